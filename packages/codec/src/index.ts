@@ -1,0 +1,3 @@
+export { pack, seal, unpack, unseal } from './msgpack.js';
+export * as is from './shapes.js';
+export type { Shape, Shaped } from './shapes.js';

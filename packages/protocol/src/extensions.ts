@@ -1,0 +1,18 @@
+/** Answers getData with `Capabilities` as JSON on Rookery, and NoNode on ZooKeeper. It is never listed as a child. */
+export const CAPABILITIES_PATH = '/zookeeper/rookery';
+
+export interface Capabilities {
+  readonly extensions: readonly ('once' | 'changes' | 'childrenPage' | 'deleteRecursive')[];
+  /** The highest id that the asking session has used in a Once request, or 0. */
+  readonly lastRequestId: number;
+  /** The largest request frame that this member takes. */
+  readonly maxFrameBytes: number;
+}
+
+/** How many unacknowledged outcomes the ensemble remembers for one session. */
+export const MAX_REMEMBERED_OUTCOMES = 4096;
+
+/** The cursor zxid that starts a feed at the present. */
+export const FROM_NOW = -1;
+/** The cursor ordinal that lies past every change of its txn. */
+export const WHOLE_TXN = 0x7fffffff;

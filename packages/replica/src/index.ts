@@ -1,0 +1,1 @@
+export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshot-store.js';

@@ -1,0 +1,45 @@
+import type { Entry } from '@rookery/consensus';
+import type { Zxid } from '@rookery/protocol';
+
+/**
+ * Snapshots on disk. Each is the state at one entry's `lastZxid`, as a sequence of opaque chunks.
+ * As in `LogStore`, a callback never runs before its call returns, and a failed write ends the process.
+ */
+export interface SnapshotStore {
+  /** Two sinks may be open at once: one for a member's own snapshot, and one for a leader's. */
+  create(zxid: Zxid): SnapshotSink;
+  /** The newest snapshot that the log continues from, if there is one. It stays readable until closed, even if purged. */
+  openNewest(): SnapshotSource | undefined;
+}
+
+/** One call is in flight at a time, except for `abort`. Until it is kept or installed, a crash leaves no trace of it. */
+export interface SnapshotSink {
+  append(chunk: Buffer, done: () => void): void;
+  /** Makes a snapshot of this member's own state durable, then purges what it makes needless. The log holds its zxid. */
+  keep(done: () => void): void;
+  /**
+   * Replaces the whole log and every other snapshot with this one: a crash leaves all the old or all the new.
+   * No log write and no `keep` is in flight meanwhile. The next entry written follows this snapshot's zxid.
+   */
+  install(done: () => void): void;
+  /** Discards it, at any time before `keep` or `install`. An `append` in flight never calls back. */
+  abort(): void;
+}
+
+export interface SnapshotSource {
+  readonly zxid: Zxid;
+  /** One call is in flight at a time. A snapshot found `damaged` is not offered again. */
+  next(done: (chunk: Buffer | 'end' | 'damaged') => void): void;
+  /** A `next` in flight never calls back. */
+  close(): void;
+}
+
+/**
+ * What storage feeds at start: a snapshot's chunks and `endSnapshot`, if it has one, then every later entry in order.
+ * Each method throws `MalformedError` on content that makes no sense, after which the target is useless.
+ */
+export interface RecoveryTarget {
+  loadChunk(chunk: Buffer): void;
+  endSnapshot(zxid: Zxid): void;
+  replay(entry: Entry): void;
+}

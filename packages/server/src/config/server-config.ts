@@ -1,0 +1,57 @@
+export interface Address {
+  /** A name or an IP address, IPv6 without brackets. */
+  readonly host: string;
+  readonly port: number;
+}
+
+/** One `server.N=` line. */
+export interface MemberConfig {
+  readonly id: number;
+  /** Where peers reach it: one address, or several to try in turn. */
+  readonly peerAddresses: readonly Address[];
+  /** The line's value as ZooKeeper publishes it in /zookeeper/config. */
+  readonly published: string;
+}
+
+/** Everything that a member is started with, checked and with defaults filled in. */
+export interface ServerConfig {
+  /** 0 for a standalone server that has no `server.N` line. */
+  readonly myId: number;
+  /** Sorted by id. Empty for a standalone server that has no `server.N` line. */
+  readonly members: readonly MemberConfig[];
+  readonly dataDir: string;
+  readonly dataLogDir: string;
+  /** With no host, every interface. */
+  readonly clientAddress: { readonly host: string | undefined; readonly port: number };
+  readonly clientPortListenBacklog: number;
+  readonly quorumListenOnAllIps: boolean;
+  readonly tickTimeMs: number;
+  readonly initLimit: number;
+  readonly syncLimit: number;
+  readonly minSessionTimeoutMs: number;
+  readonly maxSessionTimeoutMs: number;
+  readonly heartbeatMs: number;
+  readonly electionTimeoutMs: number;
+  /** 0 for no limit. */
+  readonly maxConnectionsPerAddress: number;
+  /** 0 for no limit. */
+  readonly maxConnections: number;
+  readonly maxFrameBytes: number;
+  readonly handshakeTimeoutMs: number;
+  readonly ttlNodesEnabled: boolean;
+  readonly containerCheckIntervalMs: number;
+  /** 0 keeps a container that never had a child for ever. */
+  readonly containerMaxNeverUsedMs: number;
+  readonly skipAcl: boolean;
+  readonly superDigest: string | undefined;
+  /** A hash name that node:crypto knows. */
+  readonly digestAlgorithm: string;
+  /** The enabled four-letter words; `*` stands for all. */
+  readonly fourLetterWords: readonly string[];
+  /** A snapshot is taken once the log has grown by this much and by the size of the state. */
+  readonly snapshotAfterBytes: number;
+  readonly snapshotsRetained: number;
+  /** The log is kept at least this far back, for change feeds and for members that were away. */
+  readonly historyRetainedBytes: number;
+  readonly logLevel: 'debug' | 'info' | 'warn' | 'error';
+}

@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import { defineConfig } from 'vitest/config';
+
+const SLOW_SUITES = ['interop', 'chaos'];
+
+export default defineConfig({
+  resolve: {
+    alias: [{ find: /^@rookery\/(\w+)$/, replacement: join(import.meta.dirname, 'packages/$1/src/index.ts') }],
+  },
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    maxWorkers: 3,
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'default',
+          include: ['{packages/*/src,bench/src,test}/**/*.test.ts'],
+          exclude: SLOW_SUITES.map((name) => `test/${name}/**`),
+        },
+      },
+      ...SLOW_SUITES.map((name) => ({
+        extends: true as const,
+        test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 300_000, fileParallelism: false },
+      })),
+    ],
+  },
+});
