@@ -1,0 +1,42 @@
+import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** Runs a shell command when this process ends, even by SIGKILL, unless the returned function was called first. */
+function afterOurDeath(script: string, argument: string): () => void {
+  const watcher = spawn('sh', ['-c', `read _; ${script}`, 'sh', argument], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  watcher.unref();
+  (watcher.stdin as Socket).unref();
+  return () => watcher.kill('SIGKILL');
+}
+
+/** Like `spawn`, but the child gets a process group of its own, which cannot outlive this process. */
+export function spawnTethered(command: string, words: readonly string[], options: SpawnOptions = {}): ChildProcess {
+  const child = spawn(command, words, { ...options, detached: true });
+  if (child.pid !== undefined) child.once('exit', afterOurDeath('kill -s KILL -- "-$1"', String(child.pid)));
+  return child;
+}
+
+export interface TempFolder {
+  readonly path: string;
+  remove(): void;
+}
+
+/** A new folder that is removed when this process ends, at the latest. */
+export function tempFolder(prefix = 'rookery', parent = tmpdir()): TempFolder {
+  const path = mkdtempSync(join(parent, `${prefix}-`));
+  // The pause lets tethered processes die first.
+  const cancel = afterOurDeath('sleep 1; rm -rf -- "$1"', path);
+  return {
+    path,
+    remove() {
+      rmSync(path, { recursive: true, force: true });
+      cancel();
+    },
+  };
+}
