@@ -1,0 +1,74 @@
+import { lstat, mkdir, open, readdir, readFile, rename, rmdir, stat, unlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { unseal, type Shape } from '@rookery/codec';
+import { codeOf, readFailure } from './errors.js';
+
+/** Ends the name of whatever is half made or half removed. */
+export const TEMPORARY = '.tmp';
+
+export async function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+export const exists = async (path: string): Promise<boolean> => (await unlessMissing(stat(path))) !== undefined;
+
+export const namesIn = async (folder: string): Promise<string[]> => (await unlessMissing(readdir(folder))) ?? [];
+
+export const sizeOf = async (file: string): Promise<number> => (await unlessMissing(stat(file)))?.size ?? 0;
+
+export async function syncFolder(folder: string): Promise<void> {
+  const handle = await open(folder, 'r');
+  await handle.sync().finally(() => handle.close());
+}
+
+/** Durably makes a folder and its missing parents. */
+export async function makeFolder(folder: string, mode?: number): Promise<void> {
+  if (await exists(folder)) return;
+  await makeFolder(dirname(folder));
+  await mkdir(folder, { mode, recursive: true });
+  await syncFolder(dirname(folder));
+}
+
+export async function moveDurably(from: string, to: string): Promise<void> {
+  await rename(from, to);
+  await syncFolder(dirname(to));
+  if (dirname(from) !== dirname(to)) await syncFolder(dirname(from));
+}
+
+/** A crash leaves the old file or the new one. */
+export async function replaceFile(path: string, bytes: Buffer): Promise<void> {
+  const handle = await open(path + TEMPORARY, 'w');
+  try {
+    await handle.writeFile(bytes);
+    await handle.datasync();
+  } finally {
+    await handle.close();
+  }
+  await moveDurably(path + TEMPORARY, path);
+}
+
+/** Removes a file or folder, one call at a time: `fs.rm` would fill the thread pool that log writes wait in. */
+export async function remove(path: string): Promise<void> {
+  const found = await unlessMissing(lstat(path));
+  if (found === undefined) return;
+  if (!found.isDirectory()) return unlink(path);
+  for (const name of await readdir(path)) await remove(join(path, name));
+  await rmdir(path);
+}
+
+/** Throws `Damage` unless the file holds one sealed value of this shape. */
+export async function readSealed<T>(path: string, shape: Shape<T>): Promise<T> {
+  try {
+    return unseal(await readFile(path), shape, 'it');
+  } catch (error) {
+    throw readFailure(path, error);
+  }
+}
+
+/** A number as part of a file's name, such that names sort as their numbers do. */
+export const sortable = (value: number): string => value.toString(16).padStart(16, '0');

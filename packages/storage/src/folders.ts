@@ -1,0 +1,163 @@
+import { randomUUID } from 'node:crypto';
+import { realpath } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { is, seal } from '@rookery/codec';
+import type { Ballot } from '@rookery/consensus';
+import { readBallot, writeBallot, type StoredBallot } from './ballot-file.js';
+import { Damage, orDamage, StorageError } from './errors.js';
+import { exists, makeFolder, moveDurably, namesIn, readSealed, remove, replaceFile, syncFolder } from './files.js';
+import { lockFolder } from './lock.js';
+import { createMark, readMark, type Mark } from './mark.js';
+
+const FORMAT_VERSION = 1;
+const ASIDE = '.aside';
+/** The files hold session passwords and ACL hashes. */
+const OWNER_ONLY = 0o700;
+
+/** Every later format must keep this file a sealed list that starts with its version. */
+async function checkFormat(root: string): Promise<void> {
+  const path = join(root, 'format');
+  const [version] = await readSealed(path, is.anyList);
+  if (version === FORMAT_VERSION) return;
+  if (!is.natural(version) || version < FORMAT_VERSION) throw new Damage(path, 'it names no known format');
+  const problem = `says format ${version}, and this Rookery reads format ${FORMAT_VERSION}: run a newer Rookery`;
+  throw new StorageError('NEWER_FORMAT', path, problem);
+}
+
+/**
+ * Where a store's files are, and how a store comes to be. It spans two disks, so its first ballot doubles as the note
+ * of what is under way: it is named `setting-aside`, then `creating`, and moves into place last of all.
+ */
+export class Folders {
+  /** Holds the ballot and the snapshots. */
+  readonly state: string;
+  /** Holds the mark and the segments. */
+  readonly log: string;
+  readonly ballot: string;
+  readonly mark: string;
+  readonly #dataDir: string;
+  readonly #dataLogDir: string;
+  readonly #dataRoot: string;
+  readonly #roots: readonly string[];
+  readonly #settingAside: string;
+  readonly #creating: string;
+  readonly #initialize: string;
+  readonly #unlocks: (() => Promise<void>)[] = [];
+
+  constructor(dataDir: string, dataLogDir: string) {
+    this.#dataDir = resolve(dataDir);
+    this.#dataLogDir = resolve(dataLogDir);
+    this.#dataRoot = join(this.#dataDir, 'rookery');
+    const logRoot = join(this.#dataLogDir, 'rookery');
+    this.#roots = [...new Set([this.#dataRoot, logRoot])];
+    this.state = join(this.#dataRoot, 'state');
+    this.log = join(logRoot, 'log');
+    this.ballot = join(this.state, 'ballot');
+    this.mark = join(this.log, 'mark');
+    this.#settingAside = join(this.#dataRoot, 'setting-aside');
+    this.#creating = join(this.#dataRoot, 'creating');
+    this.#initialize = join(this.#dataDir, 'initialize');
+  }
+
+  /** Takes the folders for this store. Those that are not ours to use are refused before anything is written. */
+  async lock(): Promise<void> {
+    for (const root of this.#roots) await orDamage(checkFormat(root));
+    if (await this.#isNew()) await this.#refuseZooKeeperData();
+    await this.#refuseMisplacedLog();
+    const locked = new Set<string>();
+    for (const root of this.#roots) {
+      await makeFolder(root, OWNER_ONLY);
+      const realPath = await realpath(root);
+      if (!locked.has(realPath)) this.#unlocks.push(await lockFolder(root));
+      locked.add(realPath);
+    }
+  }
+
+  async unlock(): Promise<void> {
+    for (const unlock of this.#unlocks.splice(0)) await unlock();
+  }
+
+  /** Makes the store if it is new, finishes what a crash cut short, and checks that the two halves belong together. */
+  async prepare(): Promise<StoredBallot & { mark: Mark }> {
+    if (await this.#isNew()) {
+      const standing = (await exists(this.#initialize)) ? 'trusted' : 'new';
+      await writeBallot(this.#creating, { storeId: randomUUID(), ballot: { epoch: 0, votedFor: null, standing } });
+    }
+    if (await exists(this.#settingAside)) await this.#moveAside();
+    if (await exists(this.#creating)) await this.#create();
+    for (const root of this.#roots) await checkFormat(root);
+    const stored = await readBallot(this.ballot);
+    const mark = await readMark(this.mark);
+    this.#refuseForeignLog(stored, mark);
+    // A killed process may have renamed a file and not yet synced its folder.
+    for (const folder of [this.#dataRoot, this.state, this.log]) await syncFolder(folder);
+    return { ...stored, mark };
+  }
+
+  /** Left in place, ZooKeeper's `initialize` file would vouch for this folder after some later loss. */
+  async consumeInitializeFile(): Promise<void> {
+    if (!(await exists(this.#initialize))) return;
+    await remove(this.#initialize);
+    await syncFolder(this.#dataDir);
+  }
+
+  /** Replaces what was set aside before, and returns where the files went. The next `prepare` starts empty. */
+  async setAside(): Promise<string[]> {
+    const stored = await orDamage(readBallot(this.ballot));
+    // A promise made in an election still binds, so it is carried over if it can be read.
+    const { epoch, votedFor } = stored instanceof Damage ? { epoch: 0, votedFor: null } : stored.ballot;
+    const ballot: Ballot = { epoch, votedFor, standing: 'repairing' };
+    await writeBallot(this.#settingAside, { storeId: randomUUID(), ballot });
+    await this.#moveAside();
+    return [this.state + ASIDE, this.log + ASIDE];
+  }
+
+  async #moveAside(): Promise<void> {
+    for (const folder of [this.state, this.log]) {
+      if (!(await exists(folder))) continue;
+      await remove(folder + ASIDE);
+      await moveDurably(folder, folder + ASIDE);
+    }
+    await moveDurably(this.#settingAside, this.#creating);
+  }
+
+  async #create(): Promise<void> {
+    const stored = await readBallot(this.#creating);
+    if (await exists(this.mark)) this.#refuseForeignLog(stored, await readMark(this.mark));
+    for (const root of this.#roots) await replaceFile(join(root, 'format'), seal([FORMAT_VERSION]));
+    await makeFolder(this.state);
+    await makeFolder(this.log);
+    await createMark(this.mark, stored.storeId);
+    await moveDurably(this.#creating, this.ballot);
+  }
+
+  /** Any trace of a store, in either folder, means that missing files were lost. */
+  async #isNew(): Promise<boolean> {
+    for (const root of this.#roots) {
+      if ((await namesIn(root)).some((name) => /^(format|state|log|setting-aside|creating)$/.test(name))) return false;
+    }
+    return true;
+  }
+
+  async #refuseZooKeeperData(): Promise<void> {
+    for (const folder of [this.#dataDir, this.#dataLogDir]) {
+      const path = join(folder, 'version-2');
+      if ((await namesIn(path)).length === 0) continue;
+      const problem = "holds ZooKeeper's data, which Rookery does not import: use another folder to start empty";
+      throw new StorageError('ZOOKEEPER_DATA', path, problem);
+    }
+  }
+
+  async #refuseMisplacedLog(): Promise<void> {
+    const path = join(this.#dataRoot, 'log');
+    if ((await exists(this.log)) || !(await exists(path))) return;
+    const problem = `is a log outside dataLogDir: correct the setting, or copy ${this.#dataRoot} into ${this.#dataLogDir}`;
+    throw new StorageError('MISMATCHED_FOLDERS', path, problem);
+  }
+
+  #refuseForeignLog({ storeId }: StoredBallot, mark: Mark): void {
+    if (mark.storeId === storeId) return;
+    const problem = `does not belong with ${this.state}: correct dataDir or dataLogDir`;
+    throw new StorageError('MISMATCHED_FOLDERS', this.log, problem);
+  }
+}
