@@ -1,0 +1,85 @@
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { UsageError } from '../failure.js';
+
+export const HOST = '127.0.0.1';
+const DEFAULT_SIZE = 3;
+/** Puts the peers of a cluster on 2181 at ZooKeeper's customary 2888. */
+const PEER_PORT_OFFSET = 707;
+const MAX_PORT = 65_535;
+
+export interface LayoutOptions {
+  readonly dir: string;
+  readonly size: number | undefined;
+  readonly port: number;
+  readonly peerPort: number | undefined;
+}
+
+export interface MemberPlace {
+  readonly id: number;
+  readonly folder: string;
+  readonly port: number;
+  readonly peerPort: number;
+}
+
+const memberFolder = (dir: string, id: number) => join(dir, `member-${id}`);
+
+function storedSize(dir: string): number | undefined {
+  let size = 0;
+  while (existsSync(memberFolder(dir, size + 1))) size++;
+  return size || undefined;
+}
+
+export function planMembers({
+  dir,
+  size: wanted,
+  port,
+  peerPort = port + PEER_PORT_OFFSET,
+}: LayoutOptions): MemberPlace[] {
+  const stored = storedSize(dir);
+  const size = wanted ?? stored ?? DEFAULT_SIZE;
+  // A majority of another size need not hold what the old one acknowledged.
+  if (stored !== undefined && stored !== size) {
+    throw new UsageError(`${dir} holds a cluster of ${stored}; for one of ${size}, remove it or choose another --dir`);
+  }
+  checkRange('--port', port, size);
+  checkRange('--peer-port', peerPort, 2 * size);
+  if (port < peerPort + 2 * size && peerPort < port + size) {
+    throw new UsageError(`the ${size} ports from --port overlap the ${2 * size} from --peer-port`);
+  }
+  return Array.from({ length: size }, (_, i) => ({
+    id: i + 1,
+    folder: memberFolder(dir, i + 1),
+    port: port + i,
+    peerPort: peerPort + i,
+  }));
+}
+
+function checkRange(option: string, first: number, count: number): void {
+  const highest = MAX_PORT - count + 1;
+  if (!Number.isInteger(first) || first < 1 || first > highest) {
+    throw new UsageError(`${option} must be a whole number from 1 to ${highest}`);
+  }
+}
+
+/** A member runs in its own folder, so its zoo.cfg names no absolute path and the cluster's folder can be moved. */
+export function writeMemberFiles(places: readonly MemberPlace[]): void {
+  const config = [
+    '# Written at each start of the cluster. Give further settings in SERVER_JVMFLAGS.',
+    'dataDir=data',
+    'tickTime=2000',
+    'initLimit=10',
+    'syncLimit=5',
+    'maxClientCnxns=0',
+    'extendedTypesEnabled=true',
+    '4lw.commands.whitelist=*',
+    ...places.map(
+      ({ id, port, peerPort }) => `server.${id}=${HOST}:${peerPort}:${peerPort + places.length};${HOST}:${port}`,
+    ),
+  ];
+  for (const { id, folder } of places) {
+    mkdirSync(join(folder, 'data'), { recursive: true });
+    writeFileSync(join(folder, 'data', 'myid'), `${id}\n`);
+    writeFileSync(join(folder, 'zoo.cfg'), `${config.join('\n')}\n`);
+  }
+}

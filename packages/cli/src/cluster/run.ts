@@ -1,0 +1,69 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { printable } from '../printable.js';
+import { takeOrders } from './control.js';
+import { lastWords, launch } from './launch.js';
+import { type LayoutOptions, planMembers, writeMemberFiles } from './layout.js';
+import { type ClusterStatus, describeChanges, formatStatus } from './status.js';
+import { Supervisor } from './supervisor.js';
+
+const WATCH_INTERVAL_MS = 250;
+
+/** Runs the cluster until a signal or an order stops it. */
+export async function runInForeground(options: LayoutOptions): Promise<void> {
+  const places = planMembers(options);
+  const supervisor = new Supervisor(places);
+  mkdirSync(options.dir, { recursive: true });
+  const control = await takeOrders(options.dir, async (order) => {
+    const status = await supervisor.obey(order);
+    // Before the answer, so that a start that follows at once finds the folder free.
+    if (order.verb === 'stop') control.close();
+    return status;
+  });
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => void supervisor.stop());
+  try {
+    await supervisor.checkPortsFree();
+    writeMemberFiles(places);
+    const status = await supervisor.start();
+    if (supervisor.stopping) return;
+    console.log(`${formatStatus(status)}\nData and logs are in ${printable(options.dir)}. Ctrl-C stops the cluster.`);
+    // Tells `runInBackground`, if that started this process and is still there.
+    process.send?.(status, () => {});
+    await reportChanges(supervisor, status);
+  } finally {
+    await supervisor.stop();
+    control.close();
+  }
+}
+
+async function reportChanges(supervisor: Supervisor, first: ClusterStatus): Promise<void> {
+  for (let before = first; ;) {
+    await sleep(WATCH_INTERVAL_MS);
+    const after = await supervisor.status();
+    if (supervisor.stopping) return;
+    for (const line of describeChanges(before, after)) console.log(`${new Date().toTimeString().slice(0, 8)} ${line}`);
+    before = after;
+  }
+}
+
+/** Resolves once the cluster serves, and leaves it running. */
+export function runInBackground(options: LayoutOptions): Promise<ClusterStatus> {
+  const places = planMembers(options);
+  const { port, peerPort } = places[0]!;
+  const logPath = join(options.dir, 'cluster.log');
+  mkdirSync(options.dir, { recursive: true });
+  const words = [`--dir=${options.dir}`, `--size=${places.length}`, `--port=${port}`, `--peer-port=${peerPort}`];
+  const child = launch(['cluster', ...words], logPath);
+  return new Promise((resolve, reject) => {
+    child.once('error', reject);
+    child.once('exit', (code) =>
+      reject(new Error(code === 1 ? lastWords(logPath) : 'the cluster was stopped while it started')),
+    );
+    child.once('message', (status) => {
+      child.disconnect();
+      child.unref();
+      resolve(status as ClusterStatus);
+    });
+  });
+}

@@ -1,0 +1,30 @@
+import type { MemberStatus } from './local-member.js';
+
+export interface ClusterStatus {
+  readonly connectString: string;
+  readonly members: readonly MemberStatus[];
+}
+
+export const serves = ({ role }: MemberStatus): boolean => role !== 'down' && role !== 'waiting';
+
+export const leaderOf = ({ members }: ClusterStatus): MemberStatus | undefined =>
+  members.find(({ role }) => role === 'leader' || role === 'standalone');
+
+export function formatStatus({ connectString, members }: ClusterStatus): string {
+  const rows = members.map(({ id, address, role, pid }) =>
+    `  member ${id}  ${address}  ${role.padEnd(10)}${pid === null ? '' : `pid ${pid}`}`.trimEnd(),
+  );
+  return [`Connect string: ${connectString}`, ...rows].join('\n');
+}
+
+/** One line for each thing that a person watching would want to know. */
+export function describeChanges(before: ClusterStatus, after: ClusterStatus): string[] {
+  const lines = after.members.flatMap(({ id, pid }, i) => {
+    if (pid === before.members[i]?.pid) return [];
+    return pid === null ? `member ${id} is down` : `member ${id} started (pid ${pid})`;
+  });
+  const leader = leaderOf(after);
+  if (leader?.id !== leaderOf(before)?.id)
+    lines.push(leader ? `member ${leader.id} leads (${leader.address})` : 'no member leads');
+  return lines;
+}

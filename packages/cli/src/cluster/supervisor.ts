@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Order } from './control.js';
+import { lastWords } from './launch.js';
+import type { MemberPlace } from './layout.js';
+import { LocalMember } from './local-member.js';
+import { type ClusterStatus, leaderOf, serves } from './status.js';
+
+const POLL_MS = 100;
+/** How long an order waits for the members to settle before it answers with what there is. */
+const SETTLE_TIMEOUT_MS = 30_000;
+
+/** Owns the members' processes. A member that ends stays down until it is restarted, so that failures can be watched. */
+export class Supervisor {
+  readonly #members: readonly LocalMember[];
+  #stopping = false;
+
+  constructor(places: readonly MemberPlace[]) {
+    this.#members = places.map((place) => new LocalMember(place));
+  }
+
+  get stopping(): boolean {
+    return this.#stopping;
+  }
+
+  async checkPortsFree(): Promise<void> {
+    for (const member of this.#members) await member.checkPortsFree();
+  }
+
+  /** Resolves once all serve, however long their data takes to load. */
+  start(): Promise<ClusterStatus> {
+    return this.#startAndSettle(this.#members, Infinity);
+  }
+
+  async status(): Promise<ClusterStatus> {
+    const members = await Promise.all(this.#members.map((member) => member.status()));
+    return { connectString: members.map(({ address }) => address).join(','), members };
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    // The leader goes last, so that it does not wait to hand over to members that are leaving too.
+    const leaderId = leaderOf(await this.status())?.id;
+    await Promise.all(this.#members.filter(({ id }) => id !== leaderId).map((member) => member.end('SIGTERM')));
+    await this.#members.find(({ id }) => id === leaderId)?.end('SIGTERM');
+  }
+
+  async obey(order: Order): Promise<ClusterStatus> {
+    if (order.verb === 'stop') await this.stop();
+    if (!('member' in order)) return this.status();
+    const member = await this.#find(order.member);
+    await member.end(order.verb === 'kill' ? 'SIGKILL' : 'SIGTERM');
+    if (order.verb === 'kill') return this.#startAndSettle([], SETTLE_TIMEOUT_MS);
+    await member.checkPortsFree();
+    return this.#startAndSettle([member], SETTLE_TIMEOUT_MS);
+  }
+
+  async #find(name: string): Promise<LocalMember> {
+    const id = name === 'leader' ? leaderOf(await this.status())?.id : Number(name);
+    const member = this.#members.find((member) => member.id === id);
+    if (member) return member;
+    if (name === 'leader') throw new Error('no member leads');
+    throw new Error(`there is no member ${name}; name one from 1 to ${this.#members.length}, or "leader"`);
+  }
+
+  async #startAndSettle(starting: readonly LocalMember[], timeoutMs: number): Promise<ClusterStatus> {
+    if (!this.#stopping) for (const member of starting) member.start();
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      const status = await this.status();
+      if (this.#stopping) return status;
+      const failed = starting.find((member) => !member.running);
+      if (failed)
+        throw new Error(`member ${failed.id} did not start: ${lastWords(failed.logPath)} (see ${failed.logPath})`);
+      if (isSettled(status) || performance.now() > deadline) return status;
+      await sleep(POLL_MS);
+    }
+  }
+}
+
+/** Every running member serves under a leader, or too few run for that to happen. */
+function isSettled(status: ClusterStatus): boolean {
+  const running = status.members.filter(({ pid }) => pid !== null);
+  return running.length <= status.members.length / 2 || (running.every(serves) && leaderOf(status) !== undefined);
+}
