@@ -137,6 +137,8 @@ export function setWatches(since: Zxid, lists: WatchLists): Request<undefined> {
 }
 
 export const ping = (): Request<undefined> => ({ ...raw(Op.Ping, nothing, nothing), xid: Xid.Ping });
+export const reconfig = (joining = '', leaving = '', members = '', version = ANY_VERSION) =>
+  raw(Op.Reconfig, (writer) => writer.string(joining).string(leaving).string(members).long(version), readData);
 export const closeSession = () => raw(Op.CloseSession, nothing, nothing);
 export const whoAmI = () =>
   raw(Op.WhoAmI, nothing, (reader) => reader.vector(() => ({ scheme: reader.string(), user: reader.string() })));
