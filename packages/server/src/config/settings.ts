@@ -1,0 +1,71 @@
+import { refusal, type Property } from './sources.js';
+import * as type from './value-types.js';
+import { integer, orDefault, type ValueType } from './value-types.js';
+
+export interface Setting<T = unknown, Default = unknown> {
+  /** Its name in zoo.cfg. */
+  readonly key: string;
+  readonly type: ValueType<T>;
+  /** Undefined if it has none, or if it follows from other settings. */
+  readonly fallback: Default;
+}
+
+function setting<T>(key: string, type: ValueType<T>): Setting<T, undefined>;
+function setting<T>(key: string, type: ValueType<T>, fallback: NoInfer<T> & {}): Setting<T, T & {}>;
+function setting<T>(key: string, type: ValueType<T>, fallback?: T): Setting<T> {
+  return { key, type, fallback };
+}
+
+const MIB = 2 ** 20;
+
+/** Every setting. One that is named as in `ServerConfig` gets there by itself. Each has a row in the manual. */
+export const SETTINGS = {
+  dataDir: setting('dataDir', type.path),
+  dataLogDir: setting('dataLogDir', type.path),
+  createDataDirs: setting('datadir.autocreate', type.boolean, true),
+  dynamicConfigFile: setting('dynamicConfigFile', type.path),
+  clientPort: setting('clientPort', integer(0, 65535)),
+  clientHost: setting('clientPortAddress', type.host),
+  clientPortListenBacklog: setting('clientPortListenBacklog', orDefault(integer(0)), 1024),
+  quorumListenOnAllIps: setting('quorumListenOnAllIPs', type.boolean, false),
+  tickTimeMs: setting('tickTime', integer(1, 100_000_000), 3000),
+  initLimit: setting('initLimit', integer(1), 10),
+  syncLimit: setting('syncLimit', integer(1), 5),
+  minSessionTimeoutMs: setting('minSessionTimeout', orDefault(integer(1))),
+  maxSessionTimeoutMs: setting('maxSessionTimeout', orDefault(integer(1))),
+  heartbeatMs: setting('rookery.heartbeatMs', integer(1)),
+  electionTimeoutMs: setting('rookery.electionTimeoutMs', integer(1), 800),
+  maxConnectionsPerAddress: setting('maxClientCnxns', integer(0), 60),
+  maxConnections: setting('maxCnxns', integer(0), 0),
+  maxFrameBytes: setting('jute.maxbuffer', integer(1024, 512 * MIB), MIB - 1),
+  handshakeTimeoutMs: setting('nio.sessionlessCnxnTimeout', integer(1), 10_000),
+  ttlNodesEnabled: setting('extendedTypesEnabled', type.boolean, true),
+  containerCheckIntervalMs: setting('znode.container.checkIntervalMs', integer(1), 1000),
+  containerMaxNeverUsedMs: setting('znode.container.maxNeverUsedIntervalMs', integer(0, 2 ** 50), 0),
+  skipAcl: setting('skipACL', type.yesOrNo, false),
+  superDigest: setting('DigestAuthenticationProvider.superDigest', type.digest),
+  digestAlgorithm: setting('DigestAuthenticationProvider.digestAlg', type.hashName, 'sha1'),
+  fourLetterWords: setting('4lw.commands.whitelist', type.fourLetterWords, ['srvr']),
+  snapshotAfterKib: setting('snapSizeLimitInKb', orDefault(integer(1)), 64 * 1024),
+  snapshotsRetained: setting('autopurge.snapRetainCount', integer(0), 3),
+  historyRetainedBytes: setting('rookery.historyRetainedBytes', integer(0, 2 ** 50), 512 * MIB),
+  logLevel: setting('rookery.logLevel', type.oneOf('debug', 'info', 'warn', 'error'), 'info'),
+};
+
+type ValueOf<S> = S extends Setting<infer T, infer Default> ? NonNullable<T> | Default : never;
+export type Values = { readonly [Name in keyof typeof SETTINGS]: ValueOf<(typeof SETTINGS)[Name]> };
+
+export function parseValue<T>(property: Property, { expected, parse }: ValueType<T>): T {
+  const value = parse(property.value);
+  if (value !== undefined) return value;
+  const hint = /\s#/.test(property.value) ? ' (a comment needs a line of its own)' : '';
+  throw refusal(property, `must be ${expected}${hint}`);
+}
+
+export function readSettings(given: ReadonlyMap<string, Property>): Values {
+  const values = Object.entries<Setting>(SETTINGS).map(([name, { key, type, fallback }]) => {
+    const property = given.get(key);
+    return [name, (property && parseValue(property, type)) ?? fallback];
+  });
+  return Object.fromEntries(values) as Values;
+}

@@ -1,0 +1,66 @@
+import { SETTINGS } from './settings.js';
+import { refusal, remark, type Property } from './sources.js';
+
+/** A protection or quorum rule that Rookery does not give. A key that ends in `*` stands for all that start so. */
+export interface Unsupported {
+  readonly feature: string;
+  readonly keys: readonly string[];
+  /** The value that asks for nothing, if it is not `false` or empty. */
+  readonly off?: string;
+}
+
+export const UNSUPPORTED: readonly Unsupported[] = [
+  { feature: 'TLS for clients', keys: ['secureClientPort', 'secureClientPortAddress', 'client.portUnification'] },
+  { feature: 'TLS between members', keys: ['sslQuorum', 'portUnification'] },
+  { feature: 'TLS on the admin server', keys: ['admin.forceHttps', 'admin.needClientAuth', 'admin.portUnification'] },
+  { feature: 'SASL', keys: ['java.security.auth.login.config', 'sessionRequireClientSASLAuth'] },
+  {
+    feature: 'SASL between members',
+    keys: ['quorum.auth.enableSasl', 'quorum.auth.serverRequireSasl', 'quorum.auth.learnerRequireSasl'],
+  },
+  { feature: 'an authentication provider', keys: ['authProvider.*'] },
+  { feature: 'enforced authentication', keys: ['enforce.auth.enabled', 'requireClientAuthScheme'] },
+  { feature: "a check of the ensemble's name", keys: ['ensembleAuthName'] },
+  { feature: 'a server without digest authentication', keys: ['DigestAuthenticationProvider.enabled'], off: 'true' },
+  { feature: 'an audit log', keys: ['audit.enable'] },
+  { feature: 'enforced quotas', keys: ['enforceQuota'] },
+  { feature: 'an observer', keys: ['peerType'], off: 'participant' },
+  { feature: 'a hierarchical quorum', keys: ['group.*', 'weight.*'] },
+  { feature: 'a quorum oracle', keys: ['oraclePath'] },
+];
+
+/** Why some common keys are ignored. */
+const REASONS = new Map([
+  ['autopurge.purgeInterval', 'old files are purged after every snapshot'],
+  ['forceSync', 'every write is synced'],
+  ['snapCount', 'snapshots follow snapSizeLimitInKb'],
+  ['reconfigEnabled', 'the list of members is static'],
+]);
+
+/** A slip of case or a needless prefix still shows what was meant. */
+const loosely = (key: string): string => key.toLowerCase().replace(/^(-d)?(zookeeper\.)?/, '');
+
+function unsupportedBy(key: string): Unsupported | undefined {
+  const name = loosely(key);
+  const matches = (listed: string): boolean =>
+    listed.endsWith('*') ? name.startsWith(loosely(listed.slice(0, -1))) : name === loosely(listed);
+  return UNSUPPORTED.find(({ keys }) => keys.some(matches));
+}
+
+export const isUnsupported = (key: string): boolean => unsupportedBy(key) !== undefined;
+
+export const notGiven = (property: Property, feature: string): Error =>
+  refusal(property, `asks for ${feature}, which Rookery does not provide: remove it to run without`);
+
+/** Refuses a key that is not a setting, warns of it, or passes over it if it asks for what we do anyway. */
+export function judgeOtherKey(property: Property, warnings: string[]): void {
+  const unsupported = unsupportedBy(property.key);
+  if (unsupported !== undefined) {
+    const value = property.value.toLowerCase();
+    if (value === (unsupported.off ?? 'false') || (value === '' && unsupported.off === undefined)) return;
+    throw notGiven(property, unsupported.feature);
+  }
+  const meant = Object.values(SETTINGS).find(({ key }) => loosely(key) === loosely(property.key));
+  const reason = meant ? `did you mean ${meant.key}?` : (REASONS.get(property.key) ?? 'it means nothing to Rookery');
+  warnings.push(remark(property, `is ignored: ${reason}`));
+}

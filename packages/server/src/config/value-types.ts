@@ -1,0 +1,79 @@
+import { getHashes } from 'node:crypto';
+import { isIPv6 } from 'node:net';
+import { resolve } from 'node:path';
+
+export interface ValueType<T> {
+  /** Completes "must be ...", in errors and in the manual. */
+  readonly expected: string;
+  /** Undefined if the text is not a value of this type. */
+  readonly parse: (text: string) => T | undefined;
+}
+
+/** Java's, and the longest delay that a timer takes. */
+const MAX_INT = 2 ** 31 - 1;
+
+export function integer(min: number, max = MAX_INT): ValueType<number> {
+  return {
+    expected: `a whole number from ${min} to ${max}`,
+    parse(text) {
+      const value = /^([+-]?\d+|0x[\da-f]+)$/i.test(text) ? Number(text) : NaN;
+      return value >= min && value <= max ? value : undefined;
+    },
+  };
+}
+
+/** ZooKeeper spells "use the default" as -1. */
+export function orDefault<T>(type: ValueType<T>): ValueType<T | null> {
+  return { expected: `${type.expected}, or -1`, parse: (text) => (text === '-1' ? null : type.parse(text)) };
+}
+
+export function oneOf<const T extends string>(...words: T[]): ValueType<T> {
+  return { expected: `one of ${words.join(', ')}`, parse: (text) => words.find((word) => word === text.toLowerCase()) };
+}
+
+export const boolean: ValueType<boolean> = {
+  expected: 'true or false',
+  parse: (text) => (/^(true|false)$/i.test(text) ? /^t/i.test(text) : undefined),
+};
+
+/** ZooKeeper takes nothing but a lower-case `yes` as yes, so what only resembles it must not switch a check off. */
+export const yesOrNo: ValueType<boolean> = {
+  expected: 'yes or no',
+  parse: (text) => (text === 'yes' ? true : /^(no|false)$/i.test(text) ? false : undefined),
+};
+
+/** Java would take quotes, a comment or a `~` as part of the name, and so start empty in a folder nobody meant. */
+export const path: ValueType<string> = {
+  expected: 'a path in UTF-8, with no quotes, leading ~ or control character',
+  parse: (text) => (/^$|^["'“‘~]|[\p{Cc}\uFFFD]|\s#/u.test(text) ? undefined : resolve(text)),
+};
+
+export const host: ValueType<string> = {
+  expected: 'a host name or an IP address',
+  parse(text) {
+    const bare = text.replace(/^\[(.*)\]$/, '$1');
+    return isIPv6(bare) || /^\w[\w.-]*$/.test(text) ? bare : undefined;
+  },
+};
+
+export const digest: ValueType<string> = {
+  expected: 'a user name, a colon and a Base64 hash',
+  parse: (text) => (/^[^:"']+:[A-Za-z\d+/]+=*$/.test(text) ? text : undefined),
+};
+
+/** Turns Java's name for a hash into Node's. */
+export const hashName: ValueType<string> = {
+  expected: 'a hash such as SHA1, SHA-256 or SHA3-256',
+  parse(text) {
+    const name = text.toLowerCase().replace(/^sha$/, 'sha1').replace(/^sha-/, 'sha').replace('/', '-');
+    return /^(sha\d|md5$)/.test(name) && getHashes().includes(name) ? name : undefined;
+  },
+};
+
+export const fourLetterWords: ValueType<readonly string[]> = {
+  expected: 'four-letter words between commas, or *',
+  parse(text) {
+    const words = text.split(',').map((word) => word.trim());
+    return words.every((word) => /^([a-z]{4}|\*|)$/.test(word)) ? words.filter((word) => word !== '') : undefined;
+  },
+};
