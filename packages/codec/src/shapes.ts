@@ -28,3 +28,7 @@ export function tuple<T extends unknown[]>(...items: { [K in keyof T]: Shape<T[K
 export function either<T extends unknown[]>(...options: { [K in keyof T]: Shape<T[K]> }): Shape<T[number]> {
   return (value): value is T[number] => options.some((option) => option(value));
 }
+
+export function nullable<T>(shape: Shape<T>): Shape<T | null> {
+  return (value): value is T | null => value === null || shape(value);
+}

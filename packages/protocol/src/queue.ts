@@ -32,6 +32,17 @@ export class Queue<T> {
     return this.length === 0 ? undefined : this.#items.pop();
   }
 
+  /** The index of the first item that passes a test which all later items pass too, or `length` if none does. */
+  findFirst(passes: (item: T) => boolean): number {
+    let low = 0;
+    for (let high = this.length; low < high;) {
+      const middle = (low + high) >> 1;
+      if (passes(this.at(middle) as T)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
   *[Symbol.iterator](): Iterator<T> {
     for (let i = 0; i < this.length; i++) yield this.at(i) as T;
   }

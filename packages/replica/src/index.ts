@@ -1,1 +1,6 @@
-export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshot-store.js';
+export type { Connection } from './clients/connection.js';
+export type { ClientSocket, Logger, ReplicaHost, ReplicaOptions } from './host.js';
+export { type PeerMessage, peerMessageShape } from './messages.js';
+export { Recovery } from './recovery.js';
+export { Replica } from './replica.js';
+export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshots/store.js';

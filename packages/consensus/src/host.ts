@@ -1,0 +1,27 @@
+import type { LogStore, MemberId } from './log-store.js';
+import type { Membership } from './membership.js';
+import type { Message } from './messages.js';
+
+export interface ConsensusOptions {
+  readonly id: MemberId;
+  readonly membership: Membership;
+  readonly heartbeatMs: number;
+  readonly electionTimeoutMs: number;
+  /** The zxid counter of each epoch's first entry. Anything above 0 only brings the rollover nearer. */
+  readonly openingCounter: number;
+}
+
+/** All that consensus takes from outside. */
+export interface ConsensusHost {
+  readonly log: LogStore;
+  /** Monotonic milliseconds, from 0 or more. */
+  now(): number;
+  /** From 0 up to 1. */
+  random(): number;
+  /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
+  send(to: MemberId, message: Message): void;
+  /** Asks for `advance` and `flush` to be called soon. */
+  wake(): void;
+  /** The log no longer reaches back to this follower. The host sends it a snapshot, then calls `Leadership.snapshotEnded`. */
+  sendSnapshot(to: MemberId): void;
+}

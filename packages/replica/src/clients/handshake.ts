@@ -1,0 +1,64 @@
+import {
+  Code,
+  type ConnectRequest,
+  hex,
+  Op,
+  PASSWORD_BYTES,
+  Reader,
+  readConnectRequest,
+  writeConnectResponse,
+  Writer,
+} from '@rookery/protocol';
+import type { Outcome, Session } from '@rookery/state';
+import type { Asker } from '../forwarder.js';
+import type { Connection } from './connection.js';
+
+const NO_PASSWORD = Buffer.alloc(PASSWORD_BYTES);
+const AHEAD = 'the client has seen a later zxid than this member has';
+
+/** Opens or resumes a connection's session. Both are txns, so the member is up to date by the time it answers. */
+export class Handshake implements Asker {
+  readonly #connection: Connection;
+  readonly #request: ConnectRequest;
+  readonly timeoutMs: number;
+
+  constructor(connection: Connection, frame: Reader) {
+    const { minSessionTimeoutMs, maxSessionTimeoutMs } = connection.clients.options;
+    this.#connection = connection;
+    this.#request = readConnectRequest(frame);
+    this.timeoutMs = Math.min(Math.max(this.#request.timeoutMs, minSessionTimeoutMs), maxSessionTimeoutMs);
+  }
+
+  start(): void {
+    const { forwarder, log } = this.#connection.clients;
+    const { lastZxidSeen, sessionId, password } = this.#request;
+    // No reply, so that it tries another member: a timeout of 0 would tell it that its session is gone.
+    if (lastZxidSeen > log.lastZxid) return this.#connection.close(AHEAD);
+    const body = new Writer(32).int(this.timeoutMs).bigLong(sessionId);
+    body.raw(password.length === PASSWORD_BYTES ? password : NO_PASSWORD);
+    forwarder.forward(this, 0, [], Op.CreateSession, Reader.of(body.written()));
+  }
+
+  answered({ code, bytes, at }: Outcome): void {
+    const connection = this.#connection;
+    const { state } = connection.clients;
+    if (connection.isClosed) return;
+    if (this.#request.lastZxidSeen > state.appliedZxid) return connection.close(AHEAD);
+    if (code === Code.Ok) {
+      const session = state.sessions.existing(bytes.view.getBigInt64(at));
+      this.#respond(session);
+      return connection.attached(session);
+    }
+    this.#respond({ id: 0n, timeoutMs: 0, password: NO_PASSWORD });
+    const why = code === Code.AuthFailed ? 'with the wrong password' : 'which has ended';
+    connection.close(`it asked for session ${hex(this.#request.sessionId)}, ${why}`);
+  }
+
+  #respond({ id, timeoutMs, password }: Pick<Session, 'id' | 'timeoutMs' | 'password'>): void {
+    const frame = new Writer(48);
+    const start = frame.beginFrame();
+    const readOnly = this.#request.readOnly === undefined ? undefined : false;
+    writeConnectResponse(frame, { sessionId: id, timeoutMs, password, readOnly });
+    this.#connection.output.frame(frame.endFrame(start));
+  }
+}

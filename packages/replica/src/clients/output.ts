@@ -1,0 +1,85 @@
+import { Writer, type Zxid } from '@rookery/protocol';
+import type { ClientSocket } from '../host.js';
+
+/** While this much is unsent, a connection's requests are not read and its feeds wait. */
+export const CONGESTED_BYTES = 1 << 20;
+const MAX_IDLE_WRITERS = 256;
+const MAX_IDLE_WRITER_BYTES = 128 << 10;
+
+/** Lends out buffers for one turn, so that an idle connection holds none, and writes each socket once at its end. */
+export class OutputPool {
+  readonly #idle: Writer[] = [];
+  readonly #lent: Output[] = [];
+
+  lend(to: Output): Writer {
+    this.#lent.push(to);
+    return this.#idle.pop() ?? new Writer();
+  }
+
+  takeBack(writer: Writer): void {
+    if (this.#idle.length < MAX_IDLE_WRITERS && writer.bytes.buffer.length <= MAX_IDLE_WRITER_BYTES)
+      this.#idle.push(writer);
+  }
+
+  flush(): void {
+    for (const output of this.#lent) output.flush();
+    this.#lent.length = 0;
+  }
+}
+
+/** What a connection has yet to send, in the order in which the client must see it. */
+export class Output {
+  readonly #pool: OutputPool;
+  readonly #socket: ClientSocket;
+  #writer: Writer | undefined;
+  /** Frames, of any kind. */
+  sent = 0;
+
+  constructor(pool: OutputPool, socket: ClientSocket) {
+    this.#pool = pool;
+    this.#socket = socket;
+  }
+
+  get writer(): Writer {
+    return (this.#writer ??= this.#pool.lend(this));
+  }
+
+  get isCongested(): boolean {
+    return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes >= CONGESTED_BYTES;
+  }
+
+  /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */
+  beginReply(xid: number, zxid: Zxid): number {
+    const { writer } = this;
+    const start = writer.beginFrame();
+    writer.int(xid).long(zxid).reserve(4);
+    return start;
+  }
+
+  /** An error has no body. Returns the length of the frame. */
+  endReply(start: number, code: number): number {
+    const { writer } = this;
+    if (code !== 0) writer.length = start + 20;
+    writer.endFrame(start).bytes.view.setInt32(start + 16, code);
+    this.sent++;
+    return writer.length - start - 4;
+  }
+
+  emptyReply(xid: number, zxid: Zxid, code: number): void {
+    this.endReply(this.beginReply(xid, zxid), code);
+  }
+
+  frame(frame: Writer): void {
+    this.writer.range(frame.bytes, 0, frame.length);
+    this.sent++;
+  }
+
+  flush(): void {
+    const writer = this.#writer;
+    if (writer === undefined) return;
+    this.#writer = undefined;
+    if (writer.bytes.buffer.length > MAX_IDLE_WRITER_BYTES) return this.#socket.write(writer.written());
+    this.#socket.write(writer.take());
+    this.#pool.takeBack(writer);
+  }
+}

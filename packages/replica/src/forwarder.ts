@@ -1,0 +1,112 @@
+import { invariant, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
+import type { Outcome } from '@rookery/state';
+import type { ReplicaHost } from './host.js';
+import { type Forward, type Run, Type } from './messages.js';
+
+const MAX_BATCH_BYTES = 512 << 10;
+/** Past either of these, a connection that already waits for the leader is not read. */
+export const MAX_FORWARDED_REQUESTS = 65_536;
+export const MAX_FORWARDED_BYTES = 32 << 20;
+
+export interface Asker {
+  /** The outcome of its oldest unanswered forward. */
+  answered(outcome: Outcome): void;
+}
+
+interface Batch {
+  readonly firstSequence: number;
+  readonly endSequence: number;
+  readonly runs: Run[];
+  readonly requests: Buffer;
+  readonly madeAt: number;
+}
+
+/** Carries this member's requests to whoever leads, and holds each until its outcome has been applied. */
+export class Forwarder {
+  readonly #host: ReplicaHost;
+  readonly #onLatency: (latencyMs: number, requests: number) => void;
+  readonly #askers = new Queue<Asker>();
+  readonly #requests = new Writer(4096);
+  #runs: Run[] = [];
+  #batches = new Queue<Batch>();
+  #batchBytes = 0;
+  #unsentCount = 0;
+  #oldestSequence = 0;
+  #batchedSequence = 0;
+  /** Stands for the link to the leader over which the batches were sent. */
+  #sentOver: object | undefined;
+  readonly origin: number;
+
+  constructor(host: ReplicaHost, onLatency: (latencyMs: number, requests: number) => void) {
+    this.#host = host;
+    this.#onLatency = onLatency;
+    this.origin = 1 + host.randomBytes(6).readUIntBE(0, 6);
+  }
+
+  get unanswered(): number {
+    return this.#askers.length;
+  }
+
+  get isFull(): boolean {
+    return this.#askers.length >= MAX_FORWARDED_REQUESTS || this.#batchBytes >= MAX_FORWARDED_BYTES;
+  }
+
+  forward(asker: Asker, attachment: Zxid, identities: readonly string[], opcode: number, body: Reader): void {
+    const run = this.#runs[this.#runs.length - 1];
+    if (run !== undefined && run[0] === attachment && run[1] === identities) run[2]++;
+    else this.#runs.push([attachment, identities, 1]);
+    this.#requests
+      .int(4 + body.remaining)
+      .int(opcode)
+      .range(body.bytes, body.at, body.remaining);
+    this.#askers.push(asker);
+    if (this.#requests.length >= MAX_BATCH_BYTES) this.#endBatch();
+  }
+
+  /**
+   * Call it only once every earlier epoch is applied: whatever is unanswered then did not commit there, and cannot any
+   * more. Over a new `link` all of it goes again, and a leader that has seen some of it skips that.
+   */
+  flush(epoch: number, link: object, send: (message: Forward) => void): void {
+    this.#endBatch();
+    const batches = this.#batches;
+    const from = link === this.#sentOver ? Math.max(batches.length - this.#unsentCount, 0) : 0;
+    this.#sentOver = link;
+    this.#unsentCount = 0;
+    for (let i = from; i < batches.length; i++) {
+      const { firstSequence, runs, requests } = batches.at(i)!;
+      send([Type.Forward, epoch, this.origin, this.#oldestSequence, firstSequence, runs, requests]);
+    }
+  }
+
+  answer(sequence: number, outcome: Outcome): void {
+    if (sequence < this.#oldestSequence) return;
+    const batch = this.#batches.at(0);
+    invariant(sequence === this.#oldestSequence && batch !== undefined, 'forwards commit once each, in order');
+    if (++this.#oldestSequence === batch.endSequence) {
+      this.#batches.shift();
+      this.#batchBytes -= batch.requests.length;
+      this.#onLatency(this.#host.now() - batch.madeAt, batch.endSequence - batch.firstSequence);
+    }
+    this.#askers.shift()!.answered(outcome);
+  }
+
+  /** A snapshot hides what became of the unanswered requests. The caller closes their connections. */
+  giveUp(): void {
+    this.#endBatch();
+    while (this.#askers.shift() !== undefined) this.#oldestSequence++;
+    this.#batches = new Queue();
+    this.#batchBytes = this.#unsentCount = 0;
+  }
+
+  #endBatch(): void {
+    if (this.#runs.length === 0) return;
+    const firstSequence = this.#batchedSequence;
+    const endSequence = (this.#batchedSequence = this.#oldestSequence + this.#askers.length);
+    const requests = this.#requests.take();
+    this.#batches.push({ firstSequence, endSequence, runs: this.#runs, requests, madeAt: this.#host.now() });
+    this.#batchBytes += requests.length;
+    this.#unsentCount++;
+    this.#runs = [];
+  }
+}

@@ -1,0 +1,56 @@
+import type { ConsensusOptions, LogStore, MemberId } from '@rookery/consensus';
+import type { PeerMessage } from './messages.js';
+import type { SnapshotStore } from './snapshots/store.js';
+
+export interface ReplicaOptions extends ConsensusOptions {
+  readonly minSessionTimeoutMs: number;
+  readonly maxSessionTimeoutMs: number;
+  readonly maxFrameBytes: number;
+  readonly ttlNodesEnabled: boolean;
+  readonly containerCheckIntervalMs: number;
+  readonly containerMaxNeverUsedMs: number;
+  readonly skipAcl: boolean;
+  readonly superDigest: string | undefined;
+  readonly digestAlgorithm: string;
+  readonly snapshotAfterBytes: number;
+  /** What /zookeeper/config should hold while this member leads. */
+  readonly publishedConfig: string;
+}
+
+export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
+
+/** All that a replica takes from outside. */
+export interface ReplicaHost {
+  readonly log: LogStore;
+  readonly snapshots: SnapshotStore;
+  readonly logger: Logger;
+  /** Monotonic milliseconds, from 0 or more. */
+  now(): number;
+  /** Milliseconds since 1970. It gives nodes their ctime and mtime, and so times TTLs, and nothing else. */
+  wallTime(): number;
+  /** From 0 up to 1. */
+  random(): number;
+  /** Unguessable. */
+  randomBytes(length: number): Buffer;
+  /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
+  send(to: MemberId, message: PeerMessage): void;
+  /** Asks for `Replica.step` to be called soon, after the input that is already waiting. */
+  wake(): void;
+  /** This member's state differs from another's, so it must stop. If `outvoted`, a quorum showed that it is the wrong one. */
+  diverged(outvoted: boolean): void;
+}
+
+/** A client's connection. No method calls back into the replica before it returns. */
+export interface ClientSocket {
+  /** The peer's IP address. */
+  readonly address: string;
+  readonly port: number;
+  /** Written but not yet taken by the network. `Connection.drained` is called when a large amount has gone. */
+  readonly bufferedBytes: number;
+  /** Takes ownership of `bytes`. */
+  write(bytes: Buffer): void;
+  pause(): void;
+  resume(): void;
+  /** What was written is still sent, if the client reads it soon. */
+  close(): void;
+}

@@ -1,0 +1,106 @@
+import type { Consensus, Leadership, MemberId } from '@rookery/consensus';
+import type { State } from '@rookery/state';
+import type { ReplicaHost, ReplicaOptions } from '../host.js';
+import { type Forward, type ReplicaMessage, type Report, type SnapshotAck, Type } from '../messages.js';
+import { SnapshotSender } from '../snapshots/sender.js';
+import { DigestAudit } from './digest-audit.js';
+import { Intake } from './intake.js';
+import { Sequencer } from './sequencer.js';
+
+/** All that a member does only while it leads. It lasts for one epoch, and treats its own member like any other. */
+export class Leader {
+  readonly leadership: Leadership;
+  readonly #options: ReplicaOptions;
+  readonly #host: ReplicaHost;
+  readonly #send: (to: MemberId, message: ReplicaMessage) => void;
+  readonly #intake = new Intake();
+  readonly #audit: DigestAudit;
+  readonly #senders = new Map<MemberId, SnapshotSender>();
+  readonly #reports = new Map<MemberId, { report: Report; arrivedAt: number }>();
+  /** Made once every earlier epoch is applied. */
+  #sequencer: Sequencer | undefined;
+  #transfers = 0;
+  pollAt = Infinity;
+
+  /** `send` reaches this member too. */
+  constructor(
+    options: ReplicaOptions,
+    host: ReplicaHost,
+    leadership: Leadership,
+    send: (to: MemberId, message: ReplicaMessage) => void,
+  ) {
+    this.#options = options;
+    this.#host = host;
+    this.#send = send;
+    this.#audit = new DigestAudit(options.id, options.electionTimeoutMs);
+    this.leadership = leadership;
+  }
+
+  receive(from: MemberId, message: Forward | Report | SnapshotAck): void {
+    if (message[0] === Type.Forward) {
+      this.#intake.add(from, message);
+    } else if (message[0] === Type.SnapshotAck) {
+      this.#senders.get(from)?.acknowledged(message);
+    } else {
+      const now = this.#host.now();
+      this.#reports.set(from, { report: message, arrivedAt: now });
+      this.#sequencer?.tracker.reported(from, message, now);
+    }
+  }
+
+  linkDown(id: MemberId): void {
+    this.#reports.delete(id);
+    this.#audit.forget(id);
+    this.#senders.get(id)?.end();
+  }
+
+  /** Returns false if there is no snapshot to send. */
+  sendSnapshot(to: MemberId): boolean {
+    const source = this.#host.snapshots.openNewest();
+    if (source === undefined) {
+      this.leadership.snapshotEnded(to);
+      return false;
+    }
+    this.#host.logger.info({ member: to }, 'sending a snapshot');
+    const sender = new SnapshotSender(this.#host, to, this.leadership.epoch, ++this.#transfers, source, () => {
+      this.#senders.delete(to);
+      this.leadership.snapshotEnded(to);
+    });
+    this.#senders.set(to, sender);
+    return true;
+  }
+
+  /** Called after each entry. */
+  applied(state: State): void {
+    this.#audit.applied(state.appliedZxid, state.digest);
+    if (this.#sequencer !== undefined || !this.leadership.isEstablished) return;
+    this.#sequencer = new Sequencer(this.#options, this.#host, state);
+    this.pollAt = 0;
+  }
+
+  poll(now: number): void {
+    if (now < this.pollAt) return;
+    const { id: self, heartbeatMs, membership } = this.#options;
+    const { epoch, confirmedAt, followers } = this.leadership;
+    this.pollAt = now + heartbeatMs;
+    for (const id of [self, ...followers.keys()]) {
+      const last = this.#reports.get(id);
+      // A follower can apply an entry before the leader does, so its digest is compared a little later.
+      if (last !== undefined) this.#audit.compare(id, last.report[6], last.report[7], now);
+      const unconfirmedMs = last === undefined ? 0 : Math.max(0, last.arrivedAt - confirmedAt);
+      this.#send(id, [Type.Poll, epoch, now, last?.report[2] ?? null, unconfirmedMs]);
+    }
+    for (const { member, outvoted } of this.#audit.verdicts(membership, now)) {
+      this.#send(member, [Type.Diverged, epoch, outvoted]);
+    }
+  }
+
+  sequence(consensus: Consensus): void {
+    if (consensus.proposer !== this.leadership) return;
+    this.#sequencer?.sequence(this.leadership, this.#intake, !consensus.isPatient);
+  }
+
+  end(): void {
+    for (const sender of this.#senders.values()) sender.end();
+  }
+}

@@ -1,0 +1,185 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { Leadership, MemberId } from '@rookery/consensus';
+import { Code, Op, PASSWORD_BYTES, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
+import {
+  Caller,
+  CloseReason,
+  CONFIG_PATH,
+  Draft,
+  NO_ORIGIN,
+  Pending,
+  prepareCloseSession,
+  prepareWrite,
+  type State,
+  valueOf,
+} from '@rookery/state';
+import type { ReplicaHost, ReplicaOptions } from '../host.js';
+import type { Intake, Request } from './intake.js';
+import { Reaper } from './reaper.js';
+import { type LiveSession, SessionTracker } from './session-tracker.js';
+
+/** An entry ends with the txn that takes it past this. */
+export const MAX_ENTRY_BYTES = 1 << 20;
+/** Paces a mass expiry, and a mass reaping, so that clients' requests share each entry. */
+const MAX_OWN_TXNS_PER_ENTRY = 500;
+const HANDSHAKE_BYTES = 12 + PASSWORD_BYTES;
+const ONCE_HEADER_BYTES = 20;
+
+/** Turns requests, expiries and housekeeping into txns: the only place where anything is decided. */
+export class Sequencer {
+  readonly #options: ReplicaOptions;
+  readonly #host: ReplicaHost;
+  readonly #state: State;
+  readonly #draft: Draft;
+  readonly #reaper: Reaper;
+  /** Sessions that are no longer live and still own ephemerals. */
+  readonly #closing = new Queue<{ id: bigint; reason: CloseReason }>();
+  /** Txns to make before any other, one for each. */
+  readonly #chores: (() => void)[] = [];
+  readonly #requester: { caller: Caller; sessionId: bigint; ttlNodesEnabled: boolean };
+  #lastZxid: Zxid;
+  #txnsLeft = 0;
+  readonly tracker: SessionTracker;
+
+  /** `state` holds the whole log. Every session gets a full timeout from now. */
+  constructor(options: ReplicaOptions, host: ReplicaHost, state: State) {
+    const now = host.now();
+    this.#options = options;
+    this.#host = host;
+    this.#state = state;
+    this.#lastZxid = state.appliedZxid;
+    this.#draft = new Draft(new Pending(state.tree));
+    this.#reaper = new Reaper(options, this.#draft);
+    this.#requester = { caller: new Caller([], false), sessionId: 0n, ttlNodesEnabled: options.ttlNodesEnabled };
+    this.tracker = new SessionTracker(now);
+    for (const session of state.sessions.all()) {
+      if (session.closing !== undefined) this.#closing.push({ id: session.id, reason: session.closing });
+      else this.tracker.track({ ...session, lastRequestId: session.window.lastRequestId }, now);
+    }
+    this.#planChores();
+  }
+
+  /** Proposes one entry, if there is anything to put in it. */
+  sequence(leadership: Leadership, intake: Intake, mayExpire: boolean): void {
+    const draft = this.#draft;
+    const { batch, pending } = draft;
+    pending.dropThrough(this.#state.appliedZxid);
+    draft.time = this.#host.wallTime();
+    this.#txnsLeft = leadership.zxidsLeft;
+    this.#sequenceOwn(mayExpire);
+    while (this.#hasRoom(MAX_ENTRY_BYTES)) {
+      const request = intake.take();
+      if (request === undefined) break;
+      this.#begin(request.origin, request.sequence);
+      draft.finish(this.#prepare(request));
+    }
+    const { txnCount } = batch;
+    if (txnCount === 0) return;
+    leadership.propose(batch.take(), txnCount);
+    pending.seal(this.#lastZxid);
+  }
+
+  #sequenceOwn(mayExpire: boolean): void {
+    const draft = this.#draft;
+    const now = this.#host.now();
+    this.#reaper.beginSlice(now);
+    while (this.#hasRoom(MAX_ENTRY_BYTES / 2) && draft.batch.txnCount < MAX_OWN_TXNS_PER_ENTRY) {
+      const prepare = this.#chores.shift() ?? this.#nextClose(mayExpire, now) ?? this.#nextReaping();
+      if (prepare === undefined) return;
+      this.#begin(NO_ORIGIN, 0);
+      prepare();
+      draft.finish(Code.Ok);
+    }
+  }
+
+  #planChores(): void {
+    const draft = this.#draft;
+    const { tree, ensembleId } = this.#state;
+    if (ensembleId === '') this.#chores.push(() => draft.batch.found(this.#host.randomBytes(8).toString('hex')));
+    const wanted = Buffer.from(this.#options.publishedConfig);
+    const stored = new Writer();
+    tree.writeData(tree.find(CONFIG_PATH), stored);
+    if (stored.written().subarray(4).equals(wanted)) return;
+    this.#chores.push(() => draft.setData(CONFIG_PATH, draft.node(CONFIG_PATH)!, valueOf(wanted)));
+  }
+
+  #nextClose(mayExpire: boolean, now: number): (() => void) | undefined {
+    const closing = this.#closing.shift();
+    if (closing !== undefined) return () => this.#close(closing.id, closing.reason);
+    const expired = mayExpire ? this.tracker.nextExpired(now) : undefined;
+    return expired && (() => this.#close(expired.id, CloseReason.Expired));
+  }
+
+  #nextReaping(): (() => void) | undefined {
+    const path = this.#reaper.next();
+    return path === undefined ? undefined : () => this.#draft.remove(path, this.#draft.node(path)!);
+  }
+
+  #hasRoom(maxBytes: number): boolean {
+    return this.#txnsLeft > 0 && this.#draft.batch.sizeBytes < maxBytes;
+  }
+
+  #begin(origin: number, sequence: number): void {
+    this.#txnsLeft--;
+    this.#draft.begin(++this.#lastZxid, origin, sequence);
+  }
+
+  #prepare({ member, attachment, identities, reader }: Request): Code {
+    const opcode = reader.int();
+    if (attachment === 0) return this.#attach(member, reader);
+    const session = this.tracker.attached(attachment);
+    // No client sees this code: the txn that moved or closed the session comes first, and ends the connection.
+    if (session === undefined) return Code.SessionMoved;
+    if (opcode === Op.CloseSession) return this.#close(session.id, CloseReason.Requested);
+    const requester = this.#requester;
+    if (requester.caller.identities !== identities) requester.caller = new Caller(identities, this.#options.skipAcl);
+    requester.sessionId = session.id;
+    return opcode === Op.Once ? this.#once(session, reader) : prepareWrite(this.#draft, opcode, reader, requester);
+  }
+
+  #once(session: LiveSession, request: Reader): Code {
+    if (request.remaining < ONCE_HEADER_BYTES) return Code.MarshallingError;
+    const { batch } = this.#draft;
+    const requestId = request.long();
+    const answeredThrough = request.long();
+    if (requestId < 1 || !Number.isSafeInteger(requestId)) return Code.BadArguments;
+    if (requestId <= session.lastRequestId) {
+      batch.repeat(session.attachment, requestId);
+      return Code.Ok;
+    }
+    session.lastRequestId = requestId;
+    const code = prepareWrite(this.#draft, request.int(), request, this.#requester);
+    batch.remember(session.attachment, requestId, answeredThrough);
+    return code;
+  }
+
+  /** Opens or resumes a session. The reply is its id. */
+  #attach(member: MemberId, request: Reader): Code {
+    if (request.remaining !== HANDSHAKE_BYTES) return Code.MarshallingError;
+    const { batch, reply, zxid: attachment } = this.#draft;
+    const timeoutMs = request.int();
+    const askedId = request.bigLong();
+    let session: Pick<LiveSession, 'id' | 'password' | 'lastRequestId'> | undefined;
+    if (askedId === 0n) {
+      // No zxid is used twice, so no id is. The top byte names the member, as in ZooKeeper.
+      const id = BigInt.asIntN(64, (BigInt(member) << 56n) | BigInt(attachment));
+      session = { id, password: this.#host.randomBytes(PASSWORD_BYTES), lastRequestId: 0 };
+      batch.openSession(id, timeoutMs, member, session.password);
+    } else {
+      session = this.tracker.get(askedId);
+      const password = request.bytes.buffer.subarray(request.at, request.end);
+      if (session === undefined) return Code.SessionExpired;
+      if (!timingSafeEqual(session.password, password)) return Code.AuthFailed;
+      batch.attachSession(askedId, timeoutMs, member);
+    }
+    this.tracker.track({ ...session, timeoutMs, member, attachment }, this.#host.now());
+    reply.bigLong(session.id);
+    return Code.Ok;
+  }
+
+  #close(id: bigint, reason: CloseReason): Code {
+    this.tracker.remove(id);
+    if (!prepareCloseSession(this.#draft, id, reason)) this.#closing.push({ id, reason });
+    return Code.Ok;
+  }
+}

@@ -1,0 +1,129 @@
+import type { MemberId } from '@rookery/consensus';
+import type { Zxid } from '@rookery/protocol';
+import type { Report } from '../messages.js';
+import { LEASE_SHARE } from '../reporter.js';
+
+const BUCKET_MS = 50;
+
+/** A session as of the last txn sequenced, applied or not. */
+export interface LiveSession {
+  readonly id: bigint;
+  readonly password: Buffer;
+  readonly timeoutMs: number;
+  readonly member: MemberId;
+  readonly attachment: Zxid;
+  lastRequestId: number;
+}
+
+interface Tracked extends LiveSession {
+  deadline: number;
+  bucket: number;
+}
+
+interface Witness {
+  /** When its last report arrived. */
+  heardAt: number;
+  /** It has reported every touch up to this time. */
+  vouchedAt: number;
+}
+
+/**
+ * The ensemble's one judge of expiry. A session ends only when it is certain that no member has answered it for a whole
+ * timeout: either its member says so, or that member has been silent for longer than it may serve unconfirmed.
+ */
+export class SessionTracker {
+  readonly #byId = new Map<bigint, Tracked>();
+  readonly #byAttachment = new Map<Zxid, Tracked>();
+  /** A touch only moves the deadline. The session changes bucket when its old one comes due. */
+  readonly #buckets = new Map<number, Set<Tracked>>();
+  readonly #witnesses = new Map<MemberId, Witness>();
+  readonly #startedAt: number;
+  #nextBucket: number;
+
+  constructor(now: number) {
+    this.#startedAt = now;
+    this.#nextBucket = Math.floor(now / BUCKET_MS);
+  }
+
+  get(id: bigint): LiveSession | undefined {
+    return this.#byId.get(id);
+  }
+
+  attached(attachment: Zxid): LiveSession | undefined {
+    return this.#byAttachment.get(attachment);
+  }
+
+  /** Adds or replaces a session, with a full timeout. */
+  track({ id, password, timeoutMs, member, attachment, lastRequestId }: LiveSession, now: number): void {
+    this.remove(id);
+    const session = {
+      id,
+      password,
+      timeoutMs,
+      member,
+      attachment,
+      lastRequestId,
+      deadline: now + timeoutMs,
+      bucket: 0,
+    };
+    this.#byId.set(id, session);
+    this.#byAttachment.set(attachment, session);
+    this.#schedule(session, session.deadline);
+  }
+
+  remove(id: bigint): void {
+    const session = this.#byId.get(id);
+    if (session === undefined) return;
+    this.#byId.delete(id);
+    this.#byAttachment.delete(session.attachment);
+    this.#buckets.get(session.bucket)?.delete(session);
+  }
+
+  reported(member: MemberId, [, , , polledAt, uptimeMs, touched]: Report, now: number): void {
+    const witness = this.#witness(member);
+    if (now - uptimeMs > witness.heardAt) this.#allowForLostTouches(member, witness.heardAt, now - uptimeMs);
+    witness.heardAt = now;
+    witness.vouchedAt = Math.max(witness.vouchedAt, polledAt);
+    for (const attachment of touched) {
+      const session = this.#byAttachment.get(attachment);
+      if (session !== undefined) session.deadline = now + session.timeoutMs;
+    }
+  }
+
+  /** A session that has timed out. The caller removes it before asking again. */
+  nextExpired(now: number): LiveSession | undefined {
+    for (; this.#nextBucket * BUCKET_MS <= now; this.#buckets.delete(this.#nextBucket++)) {
+      for (const session of this.#buckets.get(this.#nextBucket) ?? []) {
+        if (this.#isExpired(session, now)) return session;
+        this.#schedule(session, Math.max(session.deadline, now + 1));
+      }
+    }
+    return undefined;
+  }
+
+  #isExpired({ deadline, member, timeoutMs }: Tracked, now: number): boolean {
+    const { heardAt, vouchedAt } = this.#witness(member);
+    return vouchedAt >= deadline || now >= Math.max(deadline, heardAt + timeoutMs) + timeoutMs * LEASE_SHARE;
+  }
+
+  /** A member that restarted cannot tell whom it answered between its last report and its end. */
+  #allowForLostTouches(member: MemberId, heardAt: number, restartedAt: number): void {
+    for (const session of this.#byId.values()) {
+      if (session.member !== member) continue;
+      const lastSureAt = Math.max(heardAt, session.deadline - session.timeoutMs);
+      const servedUntil = Math.min(restartedAt, lastSureAt + session.timeoutMs * LEASE_SHARE);
+      session.deadline = Math.max(session.deadline, servedUntil + session.timeoutMs);
+    }
+  }
+
+  #schedule(session: Tracked, at: number): void {
+    this.#buckets.get(session.bucket)?.delete(session);
+    session.bucket = Math.ceil(at / BUCKET_MS);
+    this.#buckets.set(session.bucket, (this.#buckets.get(session.bucket) ?? new Set<Tracked>()).add(session));
+  }
+
+  #witness(member: MemberId): Witness {
+    if (!this.#witnesses.has(member)) this.#witnesses.set(member, { heardAt: this.#startedAt, vouchedAt: 0 });
+    return this.#witnesses.get(member)!;
+  }
+}

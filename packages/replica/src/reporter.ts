@@ -1,0 +1,46 @@
+import type { Zxid } from '@rookery/protocol';
+import type { State } from '@rookery/state';
+import type { ReplicaHost } from './host.js';
+import { type Poll, type Report, Type } from './messages.js';
+
+/** A member serves a session for this share of its timeout after `confirmedAt`. The leader's tracker counts on it. */
+export const LEASE_SHARE = 1 / 3;
+
+/** Tells the leader which sessions were heard from, and learns how recently the leader heard of it. */
+export class Reporter {
+  readonly #host: ReplicaHost;
+  readonly #startedAt: number;
+  /** A touch is repeated in every report until one that held it is known to have arrived. */
+  readonly #touchedAt = new Map<Zxid, number>();
+  #poll: Poll | undefined;
+  /** Every earlier touch has reached a leader, and no newer leader had been elected by then. */
+  confirmedAt = -Infinity;
+
+  constructor(host: ReplicaHost) {
+    this.#host = host;
+    this.#startedAt = host.now();
+  }
+
+  touch(attachment: Zxid, now: number): void {
+    this.#touchedAt.set(attachment, now);
+  }
+
+  polled(poll: Poll): void {
+    const [, , , reportedAt, unconfirmedMs] = poll;
+    this.#poll = poll;
+    if (reportedAt === null) return;
+    this.confirmedAt = Math.max(this.confirmedAt, reportedAt - unconfirmedMs);
+    for (const [attachment, at] of this.#touchedAt) if (at < reportedAt) this.#touchedAt.delete(attachment);
+  }
+
+  /** The answer to the latest poll, once. A member with unread input vouches for no silence. */
+  report(state: State, hasUnreadInput: boolean): Report | undefined {
+    if (this.#poll === undefined) return undefined;
+    const [, epoch, sentAt] = this.#poll;
+    this.#poll = undefined;
+    const now = this.#host.now();
+    const touched = [...this.#touchedAt.keys()];
+    const polledAt = hasUnreadInput ? 0 : sentAt;
+    return [Type.Report, epoch, now, polledAt, now - this.#startedAt, touched, state.appliedZxid, state.digest];
+  }
+}

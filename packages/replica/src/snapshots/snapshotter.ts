@@ -1,0 +1,81 @@
+import type { Entry } from '@rookery/consensus';
+import { hex } from '@rookery/protocol';
+import { SnapshotCapture, type State } from '@rookery/state';
+import type { ReplicaHost } from '../host.js';
+import type { SnapshotSink } from './store.js';
+
+/** What a node takes in a snapshot beside its path and data. */
+const NODE_OVERHEAD_BYTES = 80;
+
+/** The work of replaying an entry, in bytes: a small one costs more than its size. */
+export const replayCost = (entry: Entry): number => entry.bytes.length + 512;
+
+/** Decides when to take a snapshot, and writes it a chunk at a time while the member goes on serving. */
+export class Snapshotter {
+  readonly #host: ReplicaHost;
+  readonly #afterBytes: number;
+  #cost: number;
+  /** Keeps the members from all writing at once. */
+  #jitter: number;
+  #writing: { capture: SnapshotCapture; sink: SnapshotSink } | undefined;
+  #isKeeping = false;
+  #isSuspended = false;
+
+  constructor(host: ReplicaHost, afterBytes: number, replayedCost: number) {
+    this.#host = host;
+    this.#afterBytes = afterBytes;
+    this.#cost = replayedCost;
+    this.#jitter = this.#newJitter();
+  }
+
+  applied(entry: Entry): void {
+    this.#cost += replayCost(entry);
+  }
+
+  /** Makes one due, for a leader that has none to send. */
+  demand(): void {
+    if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
+  }
+
+  /** Waiting for as much log as there is state keeps the cost of snapshots in proportion to the writes. */
+  step(state: State): void {
+    if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
+    const stateBytes = state.tree.contentBytes + state.tree.nodeCount * NODE_OVERHEAD_BYTES;
+    if (this.#cost < Math.max(this.#afterBytes, stateBytes) * this.#jitter) return;
+    this.#cost = 0;
+    this.#jitter = this.#newJitter();
+    const capture = new SnapshotCapture(state);
+    this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid) };
+    this.#writeNext(capture, this.#writing.sink);
+  }
+
+  /** Makes way for a leader's snapshot. Returns false while one of its own is past calling off. */
+  suspend(): boolean {
+    this.#isSuspended = true;
+    this.#writing?.capture.stop();
+    this.#writing?.sink.abort();
+    this.#writing = undefined;
+    return !this.#isKeeping;
+  }
+
+  resume(): void {
+    this.#isSuspended = false;
+    this.#cost = 0;
+  }
+
+  #writeNext(capture: SnapshotCapture, sink: SnapshotSink): void {
+    const chunk = capture.next();
+    if (chunk !== undefined) return sink.append(chunk, () => this.#writeNext(capture, sink));
+    this.#writing = undefined;
+    this.#isKeeping = true;
+    sink.keep(() => {
+      this.#isKeeping = false;
+      this.#host.logger.info({ zxid: hex(capture.zxid) }, 'wrote a snapshot');
+      this.#host.wake();
+    });
+  }
+
+  #newJitter(): number {
+    return 1 + this.#host.random() / 4;
+  }
+}

@@ -1,0 +1,45 @@
+import { is } from '@rookery/codec';
+import { type AclEntry, MalformedError, OPEN_ACL } from '@rookery/protocol';
+import { hashText } from '../tree/hash.js';
+import { type Network, parseNetwork } from './ip.js';
+
+const keyShape = is.list(is.tuple(is.number, is.string, is.string));
+
+/** An ACL list, digested once for fast checks. */
+export class Acl {
+  static readonly OPEN = new Acl(OPEN_ACL);
+
+  readonly entries: readonly AclEntry[];
+  /** The list as text: equal for equal lists, and the form that is stored. */
+  readonly key: string;
+  readonly hash: number;
+  readonly worldPerms: number = 0;
+  /** By `scheme:id`, for the schemes that match on equality. */
+  readonly identityPerms = new Map<string, number>();
+  readonly networkPerms: (readonly [Network, number])[] = [];
+
+  constructor(entries: readonly AclEntry[]) {
+    this.entries = entries;
+    this.key = JSON.stringify(entries.map(({ perms, scheme, id }) => [perms, scheme, id]));
+    this.hash = hashText(this.key, 0);
+    for (const { perms, scheme, id } of entries) {
+      const identity = `${scheme}:${id}`;
+      const network = scheme === 'ip' ? parseNetwork(id) : undefined;
+      if (identity === 'world:anyone') this.worldPerms |= perms;
+      else if (network !== undefined) this.networkPerms.push([network, perms]);
+      else this.identityPerms.set(identity, (this.identityPerms.get(identity) ?? 0) | perms);
+    }
+  }
+
+  static fromKey(key: string): Acl {
+    if (key === Acl.OPEN.key) return Acl.OPEN;
+    let entries: unknown;
+    try {
+      entries = JSON.parse(key);
+    } catch (cause) {
+      throw new MalformedError('a stored ACL is not JSON', { cause });
+    }
+    if (!keyShape(entries)) throw new MalformedError('a stored ACL has the wrong shape');
+    return new Acl(entries.map(([perms, scheme, id]) => ({ perms, scheme, id })));
+  }
+}

@@ -1,0 +1,97 @@
+import { pack } from '@rookery/codec';
+import type { Writer } from '@rookery/protocol';
+import type { Acl } from '../access/acl.js';
+import { type CloseReason, Kind, NO_ORIGIN } from './deltas.js';
+import { FieldWriter } from './fields.js';
+
+/** Encodes txns into one log entry's payload. `BatchReader` is its mirror. */
+export class BatchWriter {
+  readonly #out = new FieldWriter();
+  #origin = NO_ORIGIN;
+  #nextSequence = 0;
+  txnCount = 0;
+
+  get sizeBytes(): number {
+    return this.#out.sizeBytes;
+  }
+
+  /** Starts the txn that answers request number `sequence` of `origin`. */
+  begin(origin: number, sequence: number): void {
+    if (origin !== this.#origin || (origin !== NO_ORIGIN && sequence !== this.#nextSequence)) {
+      this.#out.fields.push(Kind.Origin, origin, sequence);
+    }
+    this.#origin = origin;
+    this.#nextSequence = sequence + 1;
+    this.#out.mark();
+  }
+
+  /** Takes back every delta of the open txn. */
+  discardDeltas(): void {
+    this.#out.rewind();
+  }
+
+  end(code: number, reply: Writer): void {
+    this.#out.fields.push(Kind.End, code);
+    this.#out.blob.int(reply.length).range(reply.bytes, 0, reply.length);
+    this.txnCount++;
+  }
+
+  /** The caller writes the node's image to the result, here and in `setData` and `delete`. */
+  create(path: string, acl: Acl, birth: number, lifetime: number): Writer {
+    const blob = this.#node(Kind.Create, path, acl);
+    this.#out.fields.push(birth, lifetime);
+    return blob;
+  }
+
+  setData(path: string, acl: Acl): Writer {
+    return this.#node(Kind.SetData, path, acl);
+  }
+
+  delete(path: string, acl: Acl): Writer {
+    return this.#node(Kind.Delete, path, acl);
+  }
+
+  setAcl(path: string, acl: Acl, aversion: number): void {
+    this.#node(Kind.SetAcl, path, acl);
+    this.#out.fields.push(aversion);
+  }
+
+  openSession(id: bigint, timeoutMs: number, member: number, password: Buffer): void {
+    this.#out.fields.push(Kind.OpenSession, id, timeoutMs, member);
+    this.#out.blob.buffer(password);
+  }
+
+  attachSession(id: bigint, timeoutMs: number, member: number): void {
+    this.#out.fields.push(Kind.AttachSession, id, timeoutMs, member);
+  }
+
+  closeSession(id: bigint, reason: CloseReason, final: boolean): void {
+    this.#out.fields.push(Kind.CloseSession, id, reason, Number(final));
+  }
+
+  remember(attachment: number, requestId: number, answeredThrough: number): void {
+    this.#out.fields.push(Kind.Remember, attachment, requestId, answeredThrough);
+  }
+
+  repeat(attachment: number, requestId: number): void {
+    this.#out.fields.push(Kind.Repeat, attachment, requestId);
+  }
+
+  found(ensembleId: string): void {
+    this.#out.fields.push(Kind.Found, ensembleId);
+  }
+
+  /** The payload of all the ended txns. The writer is then empty. */
+  take(): Buffer {
+    const payload = this.#out.take((packed) => pack([this.txnCount, packed]));
+    this.txnCount = 0;
+    this.#origin = NO_ORIGIN;
+    return payload;
+  }
+
+  #node(kind: number, path: string, acl: Acl): Writer {
+    const out = this.#out;
+    out.fields.push(kind, out.text(path), out.acl(acl));
+    return out.blob;
+  }
+}

@@ -1,0 +1,65 @@
+import type { Bytes } from '@rookery/protocol';
+import type { Acl } from '../access/acl.js';
+import type { Image } from '../tree/image.js';
+
+/** The numbers are part of the log's format. */
+export const Kind = {
+  /** Not a delta: says whose requests the following txns answer. */
+  Origin: 0,
+  End: 1,
+  Create: 2,
+  SetData: 3,
+  Delete: 4,
+  SetAcl: 5,
+  OpenSession: 6,
+  AttachSession: 7,
+  CloseSession: 8,
+  Remember: 9,
+  Repeat: 10,
+  Found: 11,
+} as const;
+
+export const CloseReason = { Requested: 0, Expired: 1 } as const;
+export type CloseReason = (typeof CloseReason)[keyof typeof CloseReason];
+export const closeReasonOf = (stored: number): CloseReason =>
+  stored === CloseReason.Expired ? CloseReason.Expired : CloseReason.Requested;
+
+/** The origin of a txn that the leader makes on its own. */
+export const NO_ORIGIN = 0;
+
+/** A change to a node, with all that the change feed needs: `image` is the node after it, or its last Stat. */
+export interface NodeDelta {
+  readonly kind: typeof Kind.Create | typeof Kind.SetData | typeof Kind.Delete;
+  readonly path: string;
+  readonly acl: Acl;
+  readonly image: Image;
+  /** These two mean something only in a create. */
+  readonly birth: number;
+  readonly lifetime: number;
+}
+
+/** Ends a txn, with the answer to the request that made it. The body points into a buffer that must not be kept. */
+export interface Outcome {
+  readonly kind: typeof Kind.End;
+  readonly code: number;
+  readonly bytes: Bytes;
+  readonly at: number;
+  readonly length: number;
+}
+
+export type SessionDelta =
+  | { readonly kind: typeof Kind.OpenSession; id: bigint; timeoutMs: number; member: number; password: Buffer }
+  | { readonly kind: typeof Kind.AttachSession; id: bigint; timeoutMs: number; member: number }
+  /** A session with very many ephemerals closes over several txns, of which only the last is `final`. */
+  | { readonly kind: typeof Kind.CloseSession; id: bigint; reason: CloseReason; final: boolean }
+  /** Keeps this txn's outcome for retries. */
+  | { readonly kind: typeof Kind.Remember; attachment: number; requestId: number; answeredThrough: number }
+  /** Replaces this txn's outcome with a kept one. */
+  | { readonly kind: typeof Kind.Repeat; attachment: number; requestId: number };
+
+export type Delta =
+  | NodeDelta
+  | Outcome
+  | SessionDelta
+  | { readonly kind: typeof Kind.SetAcl; path: string; acl: Acl; aversion: number }
+  | { readonly kind: typeof Kind.Found; ensembleId: string };

@@ -1,0 +1,94 @@
+import { type Code, parentOf, Writer, type Zxid } from '@rookery/protocol';
+import type { Acl } from '../access/acl.js';
+import { BatchWriter } from '../batch/batch-writer.js';
+import { copyOf, newNodeState, type NodeState, writeStat } from './node-state.js';
+import type { Pending } from './pending.js';
+import { type Value, writeValue } from './value.js';
+
+type Node = Readonly<NodeState>;
+
+/** One txn in the making. Operations see their own earlier changes here; nobody else does until `finish`. */
+export class Draft {
+  readonly pending: Pending;
+  readonly batch = new BatchWriter();
+  /** The body of the answer to the txn's request. */
+  readonly reply = new Writer();
+  #changes = new Map<string, Node | null>();
+  zxid: Zxid = 0;
+  /** The wall time that the txn's changes get. */
+  time = 0;
+
+  constructor(pending: Pending) {
+    this.pending = pending;
+  }
+
+  begin(zxid: Zxid, origin: number, sequence: number): void {
+    this.zxid = zxid;
+    this.batch.begin(origin, sequence);
+  }
+
+  /** Throws away the changes and the reply so far. The txn goes on, to carry the error. */
+  discard(): void {
+    this.#changes = new Map();
+    this.reply.clear();
+    this.batch.discardDeltas();
+  }
+
+  finish(code: Code): void {
+    for (const [path, node] of this.#changes) this.pending.put(path, node);
+    this.#changes = new Map();
+    this.batch.end(code, this.reply);
+    this.reply.clear();
+  }
+
+  node(path: string): Node | undefined {
+    const changed = this.#changes.get(path);
+    return changed === undefined ? this.pending.node(path) : (changed ?? undefined);
+  }
+
+  create(path: string, parent: Node, value: Value, acl: Acl, owner: bigint, lifetime: number): Node {
+    const node = newNodeState(this.zxid, this.time, Math.max(value.length, 0), owner, acl);
+    this.#changeChildren(path, parent, +1).creates = (parent.creates + 1) | 0;
+    this.#changes.set(path, node);
+    writeStat(writeValue(this.batch.create(path, acl, parent.creates, lifetime), value), node);
+    return node;
+  }
+
+  setData(path: string, old: Node, value: Value): Node {
+    const node = this.#edit(path, old);
+    node.mzxid = this.zxid;
+    node.mtime = this.time;
+    node.version = (old.version + 1) | 0;
+    node.dataLength = Math.max(value.length, 0);
+    writeStat(writeValue(this.batch.setData(path, node.acl), value), node);
+    return node;
+  }
+
+  setAcl(path: string, old: Node, acl: Acl): Node {
+    const node = this.#edit(path, old);
+    node.acl = acl;
+    node.aversion = (old.aversion + 1) | 0;
+    this.batch.setAcl(path, acl, node.aversion);
+    return node;
+  }
+
+  /** The node exists and has no children. */
+  remove(path: string, node: Node, parent = this.node(parentOf(path))!): void {
+    this.#changeChildren(path, parent, -1);
+    this.#changes.set(path, null);
+    writeStat(this.batch.delete(path, node.acl).buffer(null), node);
+  }
+
+  #changeChildren(childPath: string, old: Node, added: number): NodeState {
+    const parent = this.#edit(parentOf(childPath), old);
+    parent.childCount += added;
+    parent.pzxid = this.zxid;
+    return parent;
+  }
+
+  #edit(path: string, old: Node): NodeState {
+    const node = copyOf(old);
+    this.#changes.set(path, node);
+    return node;
+  }
+}

@@ -1,0 +1,59 @@
+import { isWithin, type Zxid } from '@rookery/protocol';
+import { NO_NODE } from '../tree/rows.js';
+import type { Tree } from '../tree/tree.js';
+import { type NodeState, nodeStateOf } from './node-state.js';
+
+/** The changes of one log entry. Null stands for a deleted node. */
+class Layer {
+  readonly nodes = new Map<string, Readonly<NodeState> | null>();
+  readonly ephemerals = new Map<bigint, Set<string>>();
+  lastZxid = Infinity;
+}
+
+/** The leader's view of the tree: what is committed, under what it has sequenced but not yet applied. */
+export class Pending {
+  readonly tree: Tree;
+  /** Newest first, so the first is the entry being built. An applied entry's layer is dropped whole. */
+  readonly #layers = [new Layer()];
+
+  constructor(tree: Tree) {
+    this.tree = tree;
+  }
+
+  node(path: string): Readonly<NodeState> | undefined {
+    for (const layer of this.#layers) {
+      const found = layer.nodes.get(path);
+      if (found !== undefined) return found ?? undefined;
+    }
+    const node = this.tree.find(path);
+    return node === NO_NODE ? undefined : nodeStateOf(this.tree, node);
+  }
+
+  put(path: string, node: Readonly<NodeState> | null): void {
+    const { nodes, ephemerals } = this.#layers[0]!;
+    nodes.set(path, node);
+    if (node === null || node.owner === 0n) return;
+    ephemerals.set(node.owner, (ephemerals.get(node.owner) ?? new Set<string>()).add(path));
+  }
+
+  /** Every path that the session may own. Some may repeat, or be gone or another's by now. */
+  *possibleEphemerals(sessionId: bigint): Generator<string> {
+    for (const node of this.tree.ephemeralsOf(sessionId)) yield this.tree.paths.path(node);
+    for (const layer of this.#layers) yield* layer.ephemerals.get(sessionId) ?? [];
+  }
+
+  /** Every path at or below `root` that has a change on its way. */
+  changedWithin(root: string): string[] {
+    return this.#layers.flatMap((layer) => [...layer.nodes.keys()].filter((path) => isWithin(path, root)));
+  }
+
+  /** Ends the entry being built. */
+  seal(lastZxid: Zxid): void {
+    this.#layers[0]!.lastZxid = lastZxid;
+    this.#layers.unshift(new Layer());
+  }
+
+  dropThrough(appliedZxid: Zxid): void {
+    while (this.#layers.at(-1)!.lastZxid <= appliedZxid) this.#layers.pop();
+  }
+}

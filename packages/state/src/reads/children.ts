@@ -1,0 +1,78 @@
+import { childPath, Code, nameOf, Perm, Reader, type Writer } from '@rookery/protocol';
+import { Field, NO_NODE, type NodeId } from '../tree/rows.js';
+import type { Tree } from '../tree/tree.js';
+import { accessTo, findForRead, type ReadOperation } from './operation.js';
+
+const MAX_PAGE_BYTES = 512 << 10;
+
+/** Writes a vector of names from `first` on, within both limits. Returns the last child written. */
+function writeNames(tree: Tree, parent: NodeId, first: NodeId, reply: Writer, limit: number, maxBytes: number): NodeId {
+  const parentBytes = tree.rows.int(parent, Field.PathLength);
+  const prefixBytes = parentBytes === 1 ? 1 : parentBytes + 1;
+  const countAt = reply.reserve(4);
+  let count = 0;
+  let last = NO_NODE;
+  for (let child = first; child !== NO_NODE; child = tree.children.next(parent, child)) {
+    tree.paths.writePath((last = child), reply, prefixBytes);
+    if (++count >= limit || reply.length - countAt >= maxBytes) break;
+  }
+  reply.bytes.view.setInt32(countAt, count);
+  return last;
+}
+
+function childrenReader(withStat: boolean): ReadOperation {
+  return (tree, request, reply, viewer) => {
+    const path = request.string();
+    const watch = request.bool();
+    const node = findForRead(tree, path);
+    const code = accessTo(tree, node, viewer, Perm.Read);
+    if (code !== Code.Ok) return code;
+    if (watch) viewer.watchChildren(path);
+    writeNames(tree, node, tree.children.first(node), reply, Infinity, Infinity);
+    if (withStat) tree.writeStat(node, reply);
+    return Code.Ok;
+  };
+}
+
+export const getChildren = childrenReader(false);
+export const getChildren2 = childrenReader(true);
+
+export const getAllChildrenNumber: ReadOperation = (tree, request, reply, viewer) => {
+  const path = request.string();
+  const node = findForRead(tree, path);
+  const code = accessTo(tree, node, viewer, Perm.Read);
+  if (code === Code.Ok) reply.int(path === '/' ? tree.nodeCount - 1 : tree.children.countDescendants(node));
+  return code;
+};
+
+/** The name finds the place at once. If that child is gone, its place in the order of creation still does. */
+function firstAfter(tree: Tree, parent: NodeId, token: Reader): NodeId {
+  const czxid = token.long();
+  const birth = token.int();
+  const name = token.string();
+  const named = name === '' || name.includes('/') ? NO_NODE : tree.find(childPath(tree.paths.path(parent), name));
+  let child =
+    named !== NO_NODE && tree.children.compare(named, czxid, birth) === 0 ? named : tree.children.first(parent);
+  while (child !== NO_NODE && tree.children.compare(child, czxid, birth) <= 0)
+    child = tree.children.next(parent, child);
+  return child;
+}
+
+export const getChildrenPage: ReadOperation = (tree, request, reply, viewer) => {
+  const parent = findForRead(tree, request.string());
+  const after = request.buffer();
+  const limit = request.int();
+  if (limit < 1) return Code.BadArguments;
+  const code = accessTo(tree, parent, viewer, Perm.Read);
+  if (code !== Code.Ok) return code;
+  const first = after === null ? tree.children.first(parent) : firstAfter(tree, parent, Reader.of(after));
+  const last = writeNames(tree, parent, first, reply, limit, MAX_PAGE_BYTES);
+  if (last === NO_NODE || last === tree.children.last(parent)) {
+    reply.buffer(null);
+  } else {
+    const token = reply.beginFrame();
+    reply.long(tree.rows.long(last, Field.Czxid)).int(tree.rows.int(last, Field.Birth));
+    reply.string(nameOf(tree.paths.path(last))).endFrame(token);
+  }
+  return Code.Ok;
+};

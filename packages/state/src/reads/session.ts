@@ -1,0 +1,18 @@
+import { Code } from '@rookery/protocol';
+import { splitIdentity } from '../access/caller.js';
+import type { ReadOperation } from './operation.js';
+
+/** The prefix is matched as text, not by whole names. */
+export const getEphemerals: ReadOperation = (tree, request, reply, viewer) => {
+  const prefix = request.string();
+  const paths = [...tree.ephemeralsOf(viewer.sessionId)].map((node) => tree.paths.path(node));
+  reply.strings(['', '/'].includes(prefix.trim()) ? paths : paths.filter((path) => path.startsWith(prefix)));
+  return Code.Ok;
+};
+
+export const whoAmI: ReadOperation = (_tree, _request, reply, viewer) => {
+  reply.vector(viewer.caller.identities.map(splitIdentity), (_, { scheme, id }) =>
+    reply.string(scheme).string(scheme === 'digest' ? id.replace(/:.*/s, '') : id),
+  );
+  return Code.Ok;
+};

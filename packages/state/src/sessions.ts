@@ -1,0 +1,66 @@
+import { MalformedError, type Zxid } from '@rookery/protocol';
+import type { CloseReason } from './batch/deltas.js';
+import type { OutcomeWindow } from './outcome-window.js';
+import { hashText } from './tree/hash.js';
+
+export interface Session {
+  readonly id: bigint;
+  readonly password: Buffer;
+  readonly timeoutMs: number;
+  /** The member that holds, or last held, its connection. */
+  readonly member: number;
+  /** The zxid that opened or last resumed it. Requests carry this, which fences every earlier connection. */
+  readonly attachment: Zxid;
+  /** Set while a close that takes several txns is under way. */
+  readonly closing: CloseReason | undefined;
+  readonly window: OutcomeWindow;
+}
+
+/** The committed sessions. When they expire is the leader's business. */
+export class SessionTable {
+  readonly #byId = new Map<bigint, Session>();
+  readonly #byAttachment = new Map<Zxid, Session>();
+  digest = 0;
+
+  get size(): number {
+    return this.#byId.size;
+  }
+
+  all(): IterableIterator<Session> {
+    return this.#byId.values();
+  }
+
+  get(id: bigint): Session | undefined {
+    return this.#byId.get(id);
+  }
+
+  existing(id: bigint): Session {
+    return this.#byId.get(id) ?? unknownSession();
+  }
+
+  attached(attachment: Zxid): Session {
+    return this.#byAttachment.get(attachment) ?? unknownSession();
+  }
+
+  /** Adds a session, or replaces the one with its id. */
+  put(session: Session): void {
+    this.remove(session.id);
+    this.#byId.set(session.id, session);
+    this.#byAttachment.set(session.attachment, session);
+    this.digest = (this.digest + digestOf(session)) | 0;
+  }
+
+  remove(id: bigint): void {
+    const session = this.#byId.get(id);
+    if (session === undefined) return;
+    this.#byId.delete(id);
+    this.#byAttachment.delete(session.attachment);
+    this.digest = (this.digest - digestOf(session)) | 0;
+  }
+}
+
+const digestOf = ({ id, timeoutMs, attachment }: Session): number => hashText(`${id} ${timeoutMs} ${attachment}`, 0);
+
+function unknownSession(): never {
+  throw new MalformedError('a txn names a session that does not exist');
+}

@@ -1,0 +1,85 @@
+import { unpack } from '@rookery/codec';
+import { MalformedError, parentOf, type Zxid } from '@rookery/protocol';
+import { closeReasonOf } from '../batch/deltas.js';
+import { FieldReader } from '../batch/fields.js';
+import { OutcomeWindow } from '../outcome-window.js';
+import { State } from '../state.js';
+import { readImage } from '../tree/image.js';
+import { NO_NODE, type NodeId } from '../tree/rows.js';
+import { Chunk, chunkShape, NOT_CLOSING } from './chunks.js';
+
+/** Rebuilds a state from a snapshot's chunks. Throws `MalformedError` unless they make exactly the state captured. */
+export class SnapshotLoader {
+  readonly #state: State;
+  /** Nodes that came before their parents, and parents whose children came out of order. */
+  readonly #orphans: NodeId[] = [];
+  readonly #unsorted = new Set<NodeId>();
+  #stage: 'header' | 'content' | 'ended' = 'header';
+
+  constructor(hashSeed: number) {
+    this.#state = new State(hashSeed);
+  }
+
+  load(bytes: Buffer): void {
+    const state = this.#state;
+    const chunk = unpack(bytes, chunkShape, 'a snapshot chunk');
+    if (this.#stage !== (chunk[0] === Chunk.Header ? 'header' : 'content')) {
+      throw new MalformedError('a snapshot has its chunks out of order');
+    }
+    if (chunk[0] === Chunk.Header) {
+      [, , state.appliedZxid, state.ensembleId] = chunk;
+      this.#stage = 'content';
+    } else if (chunk[0] === Chunk.End) {
+      const [, nodeCount, sessionCount, digest] = chunk;
+      if (nodeCount !== state.tree.nodeCount || sessionCount !== state.sessions.size || digest !== state.digest) {
+        throw new MalformedError('a snapshot does not match its own digest');
+      }
+      this.#stage = 'ended';
+    } else {
+      const input = new FieldReader(chunk[1], state.tree.acls);
+      if (chunk[0] === Chunk.Nodes) while (!input.done) this.#loadNode(input);
+      else while (!input.done) this.#loadSession(input);
+    }
+  }
+
+  finish(zxid: Zxid): State {
+    const { tree, appliedZxid } = this.#state;
+    if (this.#stage !== 'ended') throw new MalformedError('a snapshot ends early');
+    if (appliedZxid !== zxid) throw new MalformedError('a snapshot is of another zxid than it claims');
+    for (const node of this.#orphans) {
+      if (!this.#link(node, tree.paths.path(node))) throw new MalformedError('a snapshot has a node with no parent');
+    }
+    for (const parent of this.#unsorted) tree.children.sort(parent);
+    return this.#state;
+  }
+
+  #loadNode(input: FieldReader): void {
+    const path = input.blob.string();
+    const image = readImage(input.blob);
+    const node = this.#state.tree.insert(path, input.acl(), image, input.number(), input.number(), input.number());
+    if (path !== '/' && !this.#link(node, path)) this.#orphans.push(node);
+  }
+
+  #link(node: NodeId, path: string): boolean {
+    const { tree } = this.#state;
+    const parent = tree.find(parentOf(path));
+    if (parent === NO_NODE) return false;
+    const last = tree.children.last(parent);
+    if (last !== NO_NODE && tree.children.compareNodes(last, node) > 0) this.#unsorted.add(parent);
+    tree.children.append(parent, node);
+    return true;
+  }
+
+  #loadSession(input: FieldReader): void {
+    const id = input.bigint();
+    const [timeoutMs, member, attachment, reason] = [input.number(), input.number(), input.number(), input.number()];
+    const password = input.ownBuffer();
+    const window = new OutcomeWindow();
+    for (let left = input.number(); left > 0; left--) {
+      const body = input.blob.buffer()?.toString('latin1') ?? '';
+      window.add({ requestId: input.number(), code: input.number(), body }, 0);
+    }
+    const closing = reason === NOT_CLOSING ? undefined : closeReasonOf(reason);
+    this.#state.sessions.put({ id, password, timeoutMs, member, attachment, closing, window });
+  }
+}

@@ -1,0 +1,116 @@
+import { bytesOf, Code, type Zxid } from '@rookery/protocol';
+import { BatchReader } from './batch/batch-reader.js';
+import { type CloseReason, type Delta, Kind, type NodeDelta, type Outcome } from './batch/deltas.js';
+import { OutcomeWindow } from './outcome-window.js';
+import { type Session, SessionTable } from './sessions.js';
+import { addSystemNodes } from './system-nodes.js';
+import { Tree } from './tree/tree.js';
+
+/** Hears of each change just after it is made. `State.appliedZxid` is then its txn's. */
+export interface ApplyListener {
+  nodeChanged(delta: NodeDelta): void;
+  /** `previous` is undefined for a new session. */
+  sessionAttached(session: Session, previous: Session | undefined): void;
+  sessionClosed(session: Session, reason: CloseReason, final: boolean): void;
+  /** The txn is whole, and the state may be read. */
+  txnApplied(origin: number, sequence: number, outcome: Outcome): void;
+}
+
+type RetryDelta = Extract<Delta, { kind: typeof Kind.Remember | typeof Kind.Repeat }>;
+
+/** Everything that is replicated, at exactly `appliedZxid`. */
+export class State {
+  readonly tree: Tree;
+  readonly sessions = new SessionTable();
+  appliedZxid: Zxid = 0;
+  /** Chosen by the first leader, so that members of different ensembles can tell. Empty until then. */
+  ensembleId = '';
+
+  /** Has no nodes at all: for a snapshot to be loaded into. */
+  constructor(hashSeed: number) {
+    this.tree = new Tree(hashSeed);
+  }
+
+  static initial(hashSeed: number): State {
+    const state = new State(hashSeed);
+    addSystemNodes(state.tree);
+    return state;
+  }
+
+  /** Equal on replicas that agree, at the same zxid. */
+  get digest(): number {
+    return (this.tree.digest + this.sessions.digest) >>> 0;
+  }
+
+  /** Serves commits, catch-up and replay alike. It decides nothing: the leader did. */
+  apply(payload: Buffer, lastZxid: Zxid, listener?: ApplyListener): void {
+    const { tree } = this;
+    const batch = new BatchReader(payload, lastZxid, tree.acls);
+    let retry: RetryDelta | undefined;
+    for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
+      this.appliedZxid = batch.zxid;
+      switch (delta.kind) {
+        case Kind.End: {
+          const outcome = retry === undefined ? delta : this.#settleRetry(retry, delta);
+          retry = undefined;
+          listener?.txnApplied(batch.origin, batch.sequence, outcome);
+          break;
+        }
+        case Kind.Create:
+          tree.create(delta.path, delta.acl, delta.image, delta.birth, delta.lifetime, batch.zxid);
+          listener?.nodeChanged(delta);
+          break;
+        case Kind.SetData:
+          tree.setData(delta.path, delta.image);
+          listener?.nodeChanged(delta);
+          break;
+        case Kind.Delete:
+          tree.remove(delta.path, batch.zxid);
+          listener?.nodeChanged(delta);
+          break;
+        case Kind.SetAcl:
+          tree.setAcl(delta.path, delta.acl, delta.aversion);
+          break;
+        case Kind.Remember:
+        case Kind.Repeat:
+          retry = delta;
+          break;
+        case Kind.OpenSession:
+        case Kind.AttachSession: {
+          const { id, timeoutMs, member } = delta;
+          const previous = this.sessions.get(id);
+          const { password, window } =
+            delta.kind === Kind.OpenSession
+              ? { password: delta.password, window: new OutcomeWindow() }
+              : this.sessions.existing(id);
+          const session = { id, password, timeoutMs, member, attachment: batch.zxid, closing: undefined, window };
+          this.sessions.put(session);
+          listener?.sessionAttached(session, previous);
+          break;
+        }
+        case Kind.CloseSession: {
+          const session = this.sessions.existing(delta.id);
+          if (delta.final) this.sessions.remove(session.id);
+          else this.sessions.put({ ...session, closing: delta.reason });
+          listener?.sessionClosed(session, delta.reason, delta.final);
+          break;
+        }
+        case Kind.Found:
+          this.ensembleId = delta.ensembleId;
+          break;
+      }
+    }
+    this.appliedZxid = lastZxid;
+  }
+
+  #settleRetry(retry: RetryDelta, outcome: Outcome): Outcome {
+    const { window } = this.sessions.attached(retry.attachment);
+    if (retry.kind === Kind.Remember) {
+      const body = outcome.bytes.buffer.toString('latin1', outcome.at, outcome.at + outcome.length);
+      window.add({ requestId: retry.requestId, code: outcome.code, body }, retry.answeredThrough);
+      return outcome;
+    }
+    const { code, body } = window.find(retry.requestId) ?? { code: Code.OutcomeUnknown, body: '' };
+    return { kind: Kind.End, code, bytes: bytesOf(Buffer.from(body, 'latin1')), at: 0, length: body.length };
+  }
+}

@@ -1,0 +1,24 @@
+import { bytesOf, parentOf, Perm, STAT_BYTES } from '@rookery/protocol';
+import { Acl } from './access/acl.js';
+import { Field } from './tree/rows.js';
+import { cversionOf, Lifetime, type Tree } from './tree/tree.js';
+
+export const CONFIG_PATH = '/zookeeper/config';
+
+const READ_ONLY_ACL = new Acl([{ perms: Perm.Read, scheme: 'world', id: 'anyone' }]);
+
+/** The nodes that every tree starts with and that cannot be deleted, parents first. */
+export const SYSTEM_PATHS: readonly string[] = ['/', '/zookeeper', CONFIG_PATH, '/zookeeper/quota'];
+
+/** As in ZooKeeper, no txn made these: their Stats are zero, and they used up no sequence number. */
+export function addSystemNodes(tree: Tree): void {
+  for (const [birth, path] of SYSTEM_PATHS.entries()) {
+    const childCount = SYSTEM_PATHS.filter((other) => other !== '/' && parentOf(other) === path).length;
+    const bytes = bytesOf(Buffer.alloc(STAT_BYTES));
+    bytes.view.setInt32(Field.ChildCount, childCount);
+    bytes.view.setInt32(Field.Cversion, cversionOf(0, childCount));
+    const acl = path === CONFIG_PATH ? READ_ONLY_ACL : Acl.OPEN;
+    const node = tree.insert(path, acl, { bytes, at: 0, dataLength: 0, statAt: 0 }, birth, 0, Lifetime.Unlimited);
+    if (path !== '/') tree.children.append(tree.find(parentOf(path)), node);
+  }
+}

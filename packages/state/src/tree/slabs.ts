@@ -1,0 +1,128 @@
+import { type Bytes, bytesOf, invariant } from '@rookery/protocol';
+import { Slots } from './slots.js';
+
+const GRANULE_BYTES = 8;
+const GRANULE_BITS = 15;
+const PAGE_BYTES = GRANULE_BYTES << GRANULE_BITS;
+/** Keeps every handle clear of -1, which callers use for "no block". */
+const MAX_PAGES = 2 ** (32 - GRANULE_BITS) - 1;
+/** A longer block gets a buffer of its own. */
+const MAX_PAGED_BYTES = 16 << 10;
+/** Empty pages held for reuse by any size; more than these go back to the system. */
+const MAX_SPARE_PAGES = 64;
+
+interface Page {
+  readonly index: number;
+  readonly bytes: Bytes;
+  readonly blockBytes: number;
+  used: number;
+  /** Where the never-used blocks start. */
+  freshAt: number;
+  /** The first freed block, or -1. Each holds the offset of the next. */
+  freedAt: number;
+  /** Its place in its size's list of pages with room, or -1. */
+  openAt: number;
+}
+
+/** Sizes step by 8 bytes up to 128, then by an eighth of each power of two, so at most 12.5% is wasted. */
+function blockBytesFor(length: number): number {
+  const step = length <= 128 ? GRANULE_BYTES : 1 << (28 - Math.clz32(length - 1));
+  return Math.max(GRANULE_BYTES, (length + step - 1) & -step);
+}
+
+/**
+ * Holds paths and values outside the garbage-collected heap. A block is named by an int32 handle together with its
+ * length, which the caller remembers.
+ */
+export class Slabs {
+  readonly #pages = new Slots<Page>();
+  readonly #large = new Slots<Bytes>();
+  /** For each block size, the pages with room. */
+  readonly #openPages = new Map<number, Page[]>();
+  readonly #spare: Bytes[] = [];
+  /** The memory that holds at least one block. */
+  heldBytes = 0;
+
+  bytes(handle: number, length: number): Bytes {
+    return length > MAX_PAGED_BYTES ? this.#large.get(handle) : this.#pages.get(handle >>> GRANULE_BITS).bytes;
+  }
+
+  offset(handle: number, length: number): number {
+    return length > MAX_PAGED_BYTES ? 0 : (handle & ((1 << GRANULE_BITS) - 1)) * GRANULE_BYTES;
+  }
+
+  allocate(length: number): number {
+    if (length > MAX_PAGED_BYTES) {
+      this.heldBytes += length;
+      return this.#large.add(() => bytesOf(Buffer.allocUnsafeSlow(length)));
+    }
+    const blockBytes = blockBytesFor(length);
+    const page = this.#openPages.get(blockBytes)?.at(-1) ?? this.#addPage(blockBytes);
+    let at = page.freedAt;
+    if (at >= 0) {
+      page.freedAt = page.bytes.view.getInt32(at, true);
+    } else {
+      at = page.freshAt;
+      page.freshAt += blockBytes;
+    }
+    page.used++;
+    if (page.freedAt < 0 && page.freshAt + blockBytes > PAGE_BYTES) this.#close(page);
+    return (page.index << GRANULE_BITS) | (at / GRANULE_BYTES);
+  }
+
+  free(handle: number, length: number): void {
+    if (length > MAX_PAGED_BYTES) {
+      this.heldBytes -= length;
+      this.#large.remove(handle);
+      return;
+    }
+    const page = this.#pages.get(handle >>> GRANULE_BITS);
+    const at = this.offset(handle, length);
+    page.bytes.view.setInt32(at, page.freedAt, true);
+    page.freedAt = at;
+    if (page.openAt < 0) this.#open(page);
+    if (--page.used > 0) return;
+    this.#close(page);
+    this.#pages.remove(page.index);
+    this.heldBytes -= PAGE_BYTES;
+    if (this.#spare.length < MAX_SPARE_PAGES) this.#spare.push(page.bytes);
+  }
+
+  /** Whether a block allocated for one length serves for the other. */
+  fits(allocatedLength: number, length: number): boolean {
+    if (allocatedLength === length) return true;
+    return (
+      Math.max(allocatedLength, length) <= MAX_PAGED_BYTES && blockBytesFor(allocatedLength) === blockBytesFor(length)
+    );
+  }
+
+  #addPage(blockBytes: number): Page {
+    const bytes = this.#spare.pop() ?? bytesOf(Buffer.allocUnsafeSlow(PAGE_BYTES));
+    const index = this.#pages.add((index) => ({
+      index,
+      bytes,
+      blockBytes,
+      used: 0,
+      freshAt: 0,
+      freedAt: -1,
+      openAt: -1,
+    }));
+    invariant(index < MAX_PAGES, 'small values take less than 32 GiB');
+    this.heldBytes += PAGE_BYTES;
+    const page = this.#pages.get(index);
+    this.#open(page);
+    return page;
+  }
+
+  #open(page: Page): void {
+    if (!this.#openPages.has(page.blockBytes)) this.#openPages.set(page.blockBytes, []);
+    page.openAt = this.#openPages.get(page.blockBytes)!.push(page) - 1;
+  }
+
+  #close(page: Page): void {
+    const open = this.#openPages.get(page.blockBytes)!;
+    const last = open.pop()!;
+    if (last !== page) open[(last.openAt = page.openAt)] = last;
+    page.openAt = -1;
+  }
+}

@@ -1,0 +1,217 @@
+import { copyBytes, MalformedError, parentOf, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
+import type { Acl } from '../access/acl.js';
+import { AclTable } from './acl-table.js';
+import { Children } from './children.js';
+import { hashBytes, mix } from './hash.js';
+import type { Image } from './image.js';
+import { PathIndex } from './path-index.js';
+import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
+import { Slabs } from './slabs.js';
+
+/** What ends a node besides a delete or its session: a TTL in milliseconds, or one of these. */
+export const Lifetime = { Unlimited: -1, Container: 0 } as const;
+
+const NULL_DATA = -1;
+const NO_EPHEMERALS: ReadonlySet<NodeId> = new Set();
+
+/** Told of each node before it changes or goes, and after it comes. */
+export interface TreeObserver {
+  willChange(node: NodeId): void;
+  added(node: NodeId): void;
+}
+
+/** The committed znodes. It validates nothing, and knows nothing of watches or sessions' liveness. */
+export class Tree {
+  readonly rows = new Rows();
+  readonly children = new Children(this.rows);
+  readonly acls = new AclTable();
+  readonly paths: PathIndex;
+  readonly #slabs = new Slabs();
+  readonly #ephemerals = new Map<bigint, Set<NodeId>>();
+  readonly #lifetimes = new Map<NodeId, number>();
+  observer: TreeObserver | undefined;
+  /** A sum over all nodes of everything that replicas must agree on. */
+  digest = 0;
+  /** The bytes of all paths and values. */
+  contentBytes = 0;
+  /** The longest value held since the start. */
+  largestValueBytes = 0;
+  ephemeralCount = 0;
+
+  constructor(hashSeed: number) {
+    this.paths = new PathIndex(this.rows, this.#slabs, hashSeed);
+  }
+
+  get nodeCount(): number {
+    return this.paths.count;
+  }
+
+  /** The memory that holds paths and values. */
+  get slabBytes(): number {
+    return this.#slabs.heldBytes;
+  }
+
+  /** The containers and TTL nodes. */
+  get lifetimes(): ReadonlyMap<NodeId, number> {
+    return this.#lifetimes;
+  }
+
+  find(path: string): NodeId {
+    return this.paths.find(path);
+  }
+
+  acl(node: NodeId): Acl {
+    return this.acls.get(this.rows.int(node, Field.Acl));
+  }
+
+  ephemeralsOf(sessionId: bigint): ReadonlySet<NodeId> {
+    return this.#ephemerals.get(sessionId) ?? NO_EPHEMERALS;
+  }
+
+  writeStat(node: NodeId, out: Writer): void {
+    out.range(this.rows.page(node), this.rows.offset(node), STAT_BYTES);
+  }
+
+  writeData(node: NodeId, out: Writer): void {
+    const handle = this.rows.int(node, Field.Data);
+    const length = this.rows.int(node, Field.DataLength);
+    if (handle === NULL_DATA) out.int(-1);
+    else out.int(length).range(this.#slabs.bytes(handle, length), this.#slabs.offset(handle, length), length);
+  }
+
+  create(path: string, acl: Acl, image: Image, birth: number, lifetime: number, zxid: Zxid): void {
+    const parent = this.#existing(parentOf(path));
+    this.children.append(parent, this.insert(path, acl, image, birth, 0, lifetime));
+    this.#changeChildren(parent, +1, birth + 1, zxid);
+  }
+
+  setData(path: string, image: Image): void {
+    const node = this.#existing(path);
+    this.#beginChange(node);
+    this.#store(node, image);
+    this.#endChange(node);
+  }
+
+  setAcl(path: string, acl: Acl, aversion: number): void {
+    const node = this.#existing(path);
+    this.#beginChange(node);
+    const old = this.rows.int(node, Field.Acl);
+    this.rows.setInt(node, Field.Acl, this.acls.retain(acl));
+    this.acls.release(old);
+    this.rows.setInt(node, Field.Aversion, aversion);
+    this.#endChange(node);
+  }
+
+  remove(path: string, zxid: Zxid): void {
+    const { rows } = this;
+    const node = this.#existing(path);
+    const parent = this.#existing(parentOf(path));
+    if (this.children.first(node) !== NO_NODE) throw new MalformedError('a txn deletes a node that has children');
+    this.#beginChange(node);
+    this.digest = (this.digest - this.paths.digest(node)) | 0;
+    this.contentBytes -= rows.int(node, Field.PathLength) + rows.int(node, Field.DataLength);
+    this.#disown(node);
+    this.#lifetimes.delete(node);
+    this.#freeData(node);
+    this.acls.release(rows.int(node, Field.Acl));
+    this.children.unlink(parent, node);
+    this.paths.remove(node);
+    rows.free(node);
+    this.#changeChildren(parent, -1, rows.int(parent, Field.Creates), zxid);
+  }
+
+  /** Adds a node exactly as given, without touching its parent. The caller links it there. */
+  insert(path: string, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
+    const { rows } = this;
+    if (this.find(path) !== NO_NODE) throw new MalformedError('a node is created twice');
+    const node = rows.allocate();
+    this.paths.add(node, path);
+    rows.setInt(node, Field.Acl, this.acls.retain(acl));
+    rows.setInt(node, Field.Birth, birth);
+    rows.setInt(node, Field.Creates, creates);
+    rows.setInt(node, Field.FirstChild, NO_NODE);
+    rows.setInt(node, Field.Data, NULL_DATA);
+    rows.setInt(node, Field.DataLength, 0);
+    this.#store(node, image);
+    this.#own(node);
+    if (lifetime !== Lifetime.Unlimited) this.#lifetimes.set(node, lifetime);
+    this.contentBytes += rows.int(node, Field.PathLength);
+    this.digest = (this.digest + this.paths.digest(node)) | 0;
+    this.#endChange(node);
+    this.observer?.added(node);
+    return node;
+  }
+
+  #existing(path: string): NodeId {
+    const node = this.find(path);
+    if (node === NO_NODE) throw new MalformedError('a txn names a node that the tree lacks');
+    return node;
+  }
+
+  #store(node: NodeId, { bytes, at, dataLength, statAt }: Image): void {
+    const { rows } = this;
+    const slabs = this.#slabs;
+    const oldLength = rows.int(node, Field.DataLength);
+    let handle = rows.int(node, Field.Data);
+    if (handle === NULL_DATA || dataLength < 0 || !slabs.fits(oldLength, dataLength)) {
+      this.#freeData(node);
+      handle = dataLength < 0 ? NULL_DATA : slabs.allocate(dataLength);
+      rows.setInt(node, Field.Data, handle);
+    }
+    if (dataLength > 0)
+      copyBytes(bytes, at + 4, slabs.bytes(handle, dataLength), slabs.offset(handle, dataLength), dataLength);
+    rows.setInt(node, Field.DataHash, hashBytes(bytes, at + 4, dataLength));
+    copyBytes(bytes, statAt, rows.page(node), rows.offset(node), STAT_BYTES);
+    this.contentBytes += Math.max(dataLength, 0) - oldLength;
+    this.largestValueBytes = Math.max(this.largestValueBytes, dataLength);
+  }
+
+  #freeData(node: NodeId): void {
+    const handle = this.rows.int(node, Field.Data);
+    if (handle !== NULL_DATA) this.#slabs.free(handle, this.rows.int(node, Field.DataLength));
+  }
+
+  #changeChildren(parent: NodeId, added: number, creates: number, zxid: Zxid): void {
+    const { rows } = this;
+    this.#beginChange(parent);
+    const childCount = rows.int(parent, Field.ChildCount) + added;
+    rows.setInt(parent, Field.Creates, creates);
+    rows.setInt(parent, Field.ChildCount, childCount);
+    rows.setInt(parent, Field.Cversion, cversionOf(creates, childCount));
+    rows.setLong(parent, Field.Pzxid, zxid);
+    this.#endChange(parent);
+  }
+
+  #own(node: NodeId): void {
+    const owner = this.rows.owner(node);
+    if (owner === 0n) return;
+    this.#ephemerals.set(owner, (this.#ephemerals.get(owner) ?? new Set<NodeId>()).add(node));
+    this.ephemeralCount++;
+  }
+
+  #disown(node: NodeId): void {
+    const owner = this.rows.owner(node);
+    const owned = owner === 0n ? undefined : this.#ephemerals.get(owner);
+    if (owned === undefined) return;
+    owned.delete(node);
+    if (owned.size === 0) this.#ephemerals.delete(owner);
+    this.ephemeralCount--;
+  }
+
+  #beginChange(node: NodeId): void {
+    this.observer?.willChange(node);
+    this.digest = (this.digest - this.#digestOf(node)) | 0;
+  }
+
+  #endChange(node: NodeId): void {
+    this.digest = (this.digest + this.#digestOf(node)) | 0;
+  }
+
+  /** Covers the Stat, the sequence counters, the data and the ACL. */
+  #digestOf(node: NodeId): number {
+    return mix(hashBytes(this.rows.page(node), this.rows.offset(node), Field.Data), this.acl(node).hash);
+  }
+}
+
+/** A Stat's cversion counts the creates and the deletes of children. */
+export const cversionOf = (creates: number, childCount: number): number => (creates * 2 - childCount) | 0;
