@@ -22,12 +22,12 @@ export function unpack<T>(bytes: Buffer, shape: Shape<T>, what: string): T {
   return value;
 }
 
-/** Packs `value` behind the CRC-32 of its bytes, in a buffer of its own. */
-export function seal(value: unknown): Buffer {
+/** Packs `value` behind the CRC-32 of its bytes, in a buffer of its own that starts with `headroom` spare bytes. */
+export function seal(value: unknown, headroom = 0): Buffer {
   const packed = pack(value);
-  const sealed = Buffer.allocUnsafe(CRC_BYTES + packed.length);
-  sealed.writeUInt32BE(crc32(packed));
-  sealed.set(packed, CRC_BYTES);
+  const sealed = Buffer.allocUnsafe(headroom + CRC_BYTES + packed.length);
+  sealed.writeUInt32BE(crc32(packed), headroom);
+  sealed.set(packed, headroom + CRC_BYTES);
   return sealed;
 }
 

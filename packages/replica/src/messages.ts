@@ -1,4 +1,4 @@
-import { is } from '@rookery/codec';
+import { is, type Shape } from '@rookery/codec';
 import { type ConsensusMessage, consensusMessageShape } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 
@@ -63,7 +63,7 @@ export type PeerMessage = ConsensusMessage | ReplicaMessage;
 
 const { natural, number, boolean, tuple, oneOf, list } = is;
 
-export const peerMessageShape = is.either<[ConsensusMessage, ...OwnMessages]>(
+export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage, ...OwnMessages]>(
   consensusMessageShape,
   tuple(
     oneOf(Type.Forward),

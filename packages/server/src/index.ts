@@ -1,1 +1,1 @@
-export {};
+export { Member } from './member.js';

@@ -1,0 +1,43 @@
+import type { Socket } from 'node:net';
+import type { ClientSocket } from '@rookery/replica';
+
+/** How long a closed connection's last replies may take to be read. */
+const LINGER_MS = 2000;
+
+export class TcpClient implements ClientSocket {
+  readonly #socket: Socket;
+  readonly address: string;
+  readonly port: number;
+
+  constructor(socket: Socket) {
+    this.#socket = socket;
+    // A dual-stack listener shows IPv4 clients in mapped form, which no `ip` ACL would match.
+    this.address = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
+    this.port = socket.remotePort ?? 0;
+  }
+
+  get bufferedBytes(): number {
+    return this.#socket.writableLength;
+  }
+
+  write(bytes: Buffer): void {
+    if (this.#socket.writable) this.#socket.write(bytes);
+  }
+
+  pause(): void {
+    this.#socket.pause();
+  }
+
+  resume(): void {
+    this.#socket.resume();
+  }
+
+  close(): void {
+    const socket = this.#socket;
+    if (socket.destroyed) return;
+    // Closing with input unread would reset the connection, and take the last reply with it.
+    socket.resume().end();
+    const linger = setTimeout(() => socket.destroy(), LINGER_MS).unref();
+    socket.once('close', () => clearTimeout(linger));
+  }
+}

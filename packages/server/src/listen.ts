@@ -1,0 +1,35 @@
+import { once } from 'node:events';
+import type { ListenOptions, Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from '@rookery/replica';
+
+/** A pod's own name may not resolve, or its address not be up, for a while after it starts. */
+const PASSING_ERRORS = new Set(['ENOTFOUND', 'EAI_AGAIN', 'EADDRNOTAVAIL']);
+const ATTEMPTS = 60;
+const RETRY_MS = 500;
+
+export class ListenError extends Error {
+  override readonly name = 'ListenError';
+}
+
+export const formatAddress = (host: string | undefined, port: number | undefined): string =>
+  `${host?.includes(':') ? `[${host}]` : (host ?? '*')}:${port}`;
+
+export async function listen(server: Server, options: ListenOptions, forWhom: string, logger: Logger): Promise<void> {
+  const address = formatAddress(options.host, options.port);
+  for (let attempt = 1; !server.listening; attempt++) {
+    try {
+      await once(server.listen(options), 'listening');
+    } catch (cause) {
+      const { code = 'unknown error' } = cause as NodeJS.ErrnoException;
+      const why = code === 'EADDRINUSE' ? 'another process has that port' : code;
+      if (!PASSING_ERRORS.has(code) || attempt === ATTEMPTS) {
+        throw new ListenError(`cannot listen for ${forWhom} on ${address}: ${why}`, { cause });
+      }
+      if (attempt === 1) logger.warn({ address, code }, `cannot listen for ${forWhom} yet`);
+      await sleep(RETRY_MS);
+    }
+  }
+  // Running out of file descriptors fails one accept, not the member.
+  server.on('error', (err) => logger.error({ err }, `cannot accept ${forWhom}`));
+}

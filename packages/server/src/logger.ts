@@ -1,0 +1,42 @@
+import type { Writable } from 'node:stream';
+import type { Logger } from '@rookery/replica';
+import { pino } from 'pino';
+import type { ServerConfig } from './config/server-config.js';
+
+const MAX_UNWRITTEN_BYTES = 1 << 20;
+
+/** Logs JSON lines. A reader that stalls costs lines, which are counted, and never holds up the member or its exit. */
+export function createLogger(level: ServerConfig['logLevel'], out: Writable): Logger {
+  let dropped = 0;
+  out.on('error', () => dropped++);
+  const write = (line: string): void => {
+    if (out.writableLength >= MAX_UNWRITTEN_BYTES) {
+      dropped++;
+      return;
+    }
+    out.write(line);
+    const lines = dropped;
+    dropped = 0;
+    if (lines > 0) logger.warn({ lines }, 'dropped log lines that could not be written');
+  };
+  const formatters = { level: (label: string) => ({ level: label }) };
+  const logger = pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
+  return logger;
+}
+
+const REPEAT_AFTER_MS = 5000;
+
+/** For what outsiders can cause as fast as they like: each message is logged once in a while, with a count. */
+export function throttledWarnings(logger: Logger): Logger['warn'] {
+  const recent = new Map<string, { loggedAt: number; suppressed: number }>();
+  return (fields, message) => {
+    const now = performance.now();
+    const last = recent.get(message);
+    if (last !== undefined && now - last.loggedAt < REPEAT_AFTER_MS) {
+      last.suppressed++;
+      return;
+    }
+    recent.set(message, { loggedAt: now, suppressed: 0 });
+    logger.warn({ ...fields, suppressed: last?.suppressed || undefined }, message);
+  };
+}

@@ -1,0 +1,135 @@
+import { randomBytes } from 'node:crypto';
+import { Membership } from '@rookery/consensus';
+import { hex } from '@rookery/protocol';
+import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions } from '@rookery/replica';
+import { openStorage, type Storage } from '@rookery/storage';
+import { ClientListener } from './clients/client-listener.js';
+import type { ServerConfig } from './config/server-config.js';
+import { formatAddress } from './listen.js';
+import { answerWord } from './monitoring/four-letter-words.js';
+import { Mesh } from './peers/mesh.js';
+import { Stepper } from './stepper.js';
+
+const WAITING_NOTICE_MS = 5000;
+
+export interface MemberContext {
+  readonly config: ServerConfig;
+  readonly version: string;
+  readonly logger: Logger;
+  /** Ends the process at once. */
+  readonly fail: (error: Error) => never;
+}
+
+/** A running server: the replica, joined to its disk, its peers, its clients and the clock. */
+export class Member {
+  readonly #context: MemberContext;
+  readonly #storage: Storage<Recovery>;
+  readonly #replica: Replica;
+  readonly #mesh: Mesh;
+  readonly #listener: ClientListener;
+  readonly #stepper: Stepper;
+
+  static async start(context: MemberContext): Promise<Member> {
+    const { config, logger, fail } = context;
+    const storage = await openStorage({
+      ...config,
+      hasPeers: config.members.length > 1,
+      logger,
+      onFatal: fail,
+      newTarget: () => new Recovery(randomBytes(4).readInt32BE()),
+    });
+    const member = new Member(context, storage);
+    await member.#listen();
+    return member;
+  }
+
+  private constructor(context: MemberContext, storage: Storage<Recovery>) {
+    const { config, logger, version } = context;
+    this.#context = context;
+    this.#storage = storage;
+    this.#stepper = new Stepper(() => {
+      const dueAt = this.#replica.step();
+      this.#mesh.flush();
+      return dueAt;
+    });
+    const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
+    this.#replica = replica;
+    this.#mesh = new Mesh(config, replica, logger);
+    const observed = { version, config, replica, storage };
+    this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(observed, letters));
+  }
+
+  async stop(): Promise<void> {
+    this.#listener.close();
+    await new Promise<void>((resolve) => this.#replica.retire(resolve));
+    this.#stepper.stop();
+    this.#mesh.close();
+    await this.#storage.close();
+  }
+
+  async #listen(): Promise<void> {
+    const { config, logger, version } = this.#context;
+    await this.#listener.start();
+    await this.#mesh.start();
+    const { state } = this.#replica;
+    const clients = formatAddress(config.clientAddress.host, config.clientAddress.port);
+    logger.info(
+      { version, id: config.myId, clients, zxid: hex(state.appliedZxid), nodes: state.tree.nodeCount },
+      'started',
+    );
+    setInterval(() => this.#explainWaiting(), WAITING_NOTICE_MS).unref();
+    this.#stepper.wake();
+  }
+
+  #explainWaiting(): void {
+    const { config, logger } = this.#context;
+    const { leaderId, standing } = this.#replica.consensus;
+    if (leaderId !== undefined) return;
+    const unreachable = config.members
+      .map(({ id }) => id)
+      .filter((id) => id !== config.myId && !this.#mesh.isLinkedTo(id));
+    const why = {
+      new: 'this member has no data, so it waits for a leader, or for every member to start so as to found the ensemble',
+      repairing: 'this member lost its data, so it waits for the others to elect a leader without it',
+      trusted: 'a leader needs a majority of members that have their data',
+    };
+    logger.warn({ unreachable }, `not serving: ${why[standing]}`);
+  }
+
+  #host(): ReplicaHost {
+    const { log, snapshots } = this.#storage;
+    return {
+      log,
+      snapshots,
+      logger: this.#context.logger,
+      now: () => performance.now(),
+      wallTime: Date.now,
+      random: Math.random,
+      randomBytes,
+      send: (to, message) => this.#mesh.send(to, message),
+      wake: this.#stepper.wake,
+      diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),
+    };
+  }
+
+  async #stopDiverged(outvoted: boolean): Promise<void> {
+    const reason = `this member's state differs from ${outvoted ? "a quorum's" : "the leader's"}`;
+    this.#stepper.stop();
+    this.#mesh.close();
+    if (outvoted) await this.#storage.setAside(reason);
+    const remedy = outvoted ? 'its data is set aside, and it repairs itself' : 'it reloads its own data';
+    throw new Error(`${reason}; when started again ${remedy}`);
+  }
+}
+
+function replicaOptions(config: ServerConfig): ReplicaOptions {
+  const { members, myId } = config;
+  const lines = members.map(({ id, published }) => `server.${id}=${published}\n`);
+  return {
+    ...config,
+    id: myId,
+    membership: new Membership(members.length > 0 ? members.map(({ id }) => id) : [myId]),
+    openingCounter: 0,
+    publishedConfig: members.length > 0 ? `${lines.join('')}version=0` : '',
+  };
+}

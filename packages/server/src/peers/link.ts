@@ -1,0 +1,62 @@
+import type { Socket } from 'node:net';
+import { seal, type Shape, unseal } from '@rookery/codec';
+import { FrameSplitter, MalformedError } from '@rookery/protocol';
+
+/** Until the other end has introduced itself, it may say very little. */
+const MAX_GREETING_BYTES = 4096;
+const MAX_FRAME_BYTES = 1 << 30;
+
+/** One TCP connection between two members, carrying checksummed MessagePack frames. */
+export class Link {
+  readonly socket: Socket;
+  readonly #frames = new FrameSplitter(MAX_GREETING_BYTES);
+  readonly #onClose: (reason: string) => void;
+  #onFrame: (frame: Buffer) => void = () => {};
+  #isClosed = false;
+  /** Counted by the owner, and reset by any input. */
+  silentTicks = 0;
+
+  constructor(socket: Socket, onClose: (reason: string) => void) {
+    this.socket = socket;
+    this.#onClose = onClose;
+    socket.setNoDelay(true);
+    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
+    socket.on('error', (error: NodeJS.ErrnoException) => this.close(error.code ?? error.message));
+    socket.on('end', () => this.close('the other end closed it'));
+  }
+
+  /** Every frame from now on must have this shape. A `MalformedError` from `handle` closes the link too. */
+  expect<T>(shape: Shape<T>, handle: (value: T) => void): void {
+    this.#onFrame = (frame) => handle(unseal(frame, shape, "a peer's message"));
+  }
+
+  liftFrameLimit(): void {
+    this.#frames.maxFrameBytes = MAX_FRAME_BYTES;
+  }
+
+  send(value: unknown): void {
+    const frame = seal(value, 4);
+    frame.writeInt32BE(frame.length - 4);
+    this.socket.write(frame);
+  }
+
+  close(reason: string): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.socket.destroy();
+    this.#onClose(reason);
+  }
+
+  #receive(chunk: Buffer): void {
+    this.silentTicks = 0;
+    this.#frames.push(chunk);
+    try {
+      for (let frame = this.#frames.next(); frame !== undefined && !this.#isClosed; frame = this.#frames.next()) {
+        this.#onFrame(frame.bytes.buffer.subarray(frame.at, frame.end));
+      }
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      this.close(error.message);
+    }
+  }
+}

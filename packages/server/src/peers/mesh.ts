@@ -1,0 +1,135 @@
+import { connect, createServer, type Server, type Socket } from 'node:net';
+import { is } from '@rookery/codec';
+import type { MemberId } from '@rookery/consensus';
+import { type Logger, type PeerMessage, peerMessageShape, type Replica } from '@rookery/replica';
+import type { MemberConfig, ServerConfig } from '../config/server-config.js';
+import { formatAddress, listen } from '../listen.js';
+import { throttledWarnings } from '../logger.js';
+import { greet } from './greeting.js';
+import { Link } from './link.js';
+
+const REDIAL_MS = 50;
+/** A link is checked this many times in an election timeout, and dropped after this many checks with no input. */
+const TICKS_PER_TIMEOUT = 2;
+const MAX_SILENT_TICKS = 8;
+const MAX_UNGREETED_LINKS = 256;
+
+const batchShape = is.list(peerMessageShape);
+
+interface Peer {
+  readonly link: Link;
+  outbox: PeerMessage[];
+}
+
+/** Keeps one link to each other member. The one with the higher id dials, resolving the name every time. */
+export class Mesh {
+  readonly #config: ServerConfig;
+  readonly #replica: Replica;
+  readonly #logger: Logger;
+  readonly #warn: Logger['warn'];
+  readonly #servers: Server[] = [];
+  readonly #links = new Set<Link>();
+  readonly #peers = new Map<MemberId, Peer>();
+  #ticker: NodeJS.Timeout | undefined;
+  #isClosed = false;
+
+  constructor(config: ServerConfig, replica: Replica, logger: Logger) {
+    this.#config = config;
+    this.#replica = replica;
+    this.#logger = logger;
+    this.#warn = throttledWarnings(logger);
+  }
+
+  async start(): Promise<void> {
+    const { members, myId, quorumListenOnAllIps, electionTimeoutMs } = this.#config;
+    if (members.length < 2) return;
+    const own = members.find(({ id }) => id === myId)!.peerAddresses;
+    const ports = new Set(own.map(({ port }) => port));
+    for (const address of quorumListenOnAllIps ? [...ports].map((port) => ({ port })) : own) {
+      const server = createServer((socket) => this.#answer(socket));
+      this.#servers.push(server);
+      await listen(server, address, 'peers', this.#logger);
+    }
+    for (const member of members) if (member.id < myId) this.#dial(member, 0);
+    this.#ticker = setInterval(() => this.#tick(), electionTimeoutMs / TICKS_PER_TIMEOUT);
+  }
+
+  isLinkedTo(id: MemberId): boolean {
+    return this.#peers.has(id);
+  }
+
+  send(to: MemberId, message: PeerMessage): void {
+    this.#peers.get(to)?.outbox.push(message);
+  }
+
+  /** One frame, and so one write, for all that a step had to say to a member. */
+  flush(): void {
+    for (const peer of this.#peers.values()) {
+      if (peer.outbox.length === 0) continue;
+      peer.link.send(peer.outbox);
+      peer.outbox = [];
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    clearInterval(this.#ticker);
+    for (const server of this.#servers) server.close();
+    for (const link of this.#links) link.close('this member is stopping');
+  }
+
+  #dial(member: MemberConfig, attempt: number): void {
+    if (this.#isClosed) return;
+    const { host, port } = member.peerAddresses[attempt % member.peerAddresses.length]!;
+    this.#open(connect({ host, port }), member.id, formatAddress(host, port), () => {
+      setTimeout(() => this.#dial(member, attempt + 1), REDIAL_MS).unref();
+    });
+  }
+
+  #answer(socket: Socket): void {
+    if (this.#links.size - this.#peers.size >= MAX_UNGREETED_LINKS) socket.destroy();
+    else this.#open(socket, undefined, formatAddress(socket.remoteAddress, socket.remotePort), () => {});
+  }
+
+  #open(socket: Socket, dialled: MemberId | undefined, address: string, onClose: () => void): void {
+    const { myId, members } = this.#config;
+    let peer: MemberId | undefined;
+    const link = new Link(socket, (reason) => {
+      this.#links.delete(link);
+      if (peer !== undefined) this.#lost(peer, reason);
+      else if (dialled === undefined) this.#warn({ address, reason }, 'refused a peer');
+      else if (!this.#isClosed) this.#warn({ address, reason }, `cannot reach member ${dialled}`);
+      onClose();
+    });
+    this.#links.add(link);
+    const self = {
+      id: myId,
+      ensembleId: () => this.#replica.state.ensembleId,
+      isMember: (id: MemberId) => members.some((member) => member.id === id),
+    };
+    greet(link, self, dialled, (id) => this.#joined((peer = id), link));
+  }
+
+  #joined(id: MemberId, link: Link): void {
+    this.#peers.get(id)?.link.close('the member connected again');
+    this.#peers.set(id, { link, outbox: [] });
+    link.liftFrameLimit();
+    link.expect(batchShape, (messages) => {
+      for (const message of messages) this.#replica.receive(id, message);
+    });
+    this.#logger.info({ member: id }, 'linked to a member');
+    this.#replica.linkUp(id);
+  }
+
+  #lost(id: MemberId, reason: string): void {
+    this.#peers.delete(id);
+    this.#replica.linkDown(id);
+    this.#logger.info({ member: id, reason }, 'lost the link to a member');
+  }
+
+  /** Counting ticks rather than time means that a pause of this process drops no link. */
+  #tick(): void {
+    for (const { link } of this.#peers.values()) link.send([]);
+    for (const link of this.#links) if (++link.silentTicks > MAX_SILENT_TICKS) link.close('it fell silent');
+  }
+}
