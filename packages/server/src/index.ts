@@ -1,1 +1,1 @@
-export { Member } from './member.js';
+export { runServer } from './run.js';
