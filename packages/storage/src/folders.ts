@@ -5,7 +5,17 @@ import { is, seal } from '@rookery/codec';
 import type { Ballot } from '@rookery/consensus';
 import { readBallot, writeBallot, type StoredBallot } from './ballot-file.js';
 import { Damage, orDamage, StorageError } from './errors.js';
-import { exists, makeFolder, moveDurably, namesIn, readSealed, remove, replaceFile, syncFolder } from './files.js';
+import {
+  exists,
+  makeFolder,
+  moveDurably,
+  namesIn,
+  readSealed,
+  remove,
+  replaceFile,
+  syncFolder,
+  TEMPORARY,
+} from './files.js';
 import { lockFolder } from './lock.js';
 import { createMark, readMark, type Mark } from './mark.js';
 
@@ -83,6 +93,7 @@ export class Folders {
       const standing = (await exists(this.#initialize)) ? 'trusted' : 'new';
       await writeBallot(this.#creating, { storeId: randomUUID(), ballot: { epoch: 0, votedFor: null, standing } });
     }
+    await remove(this.#settingAside + TEMPORARY);
     if (await exists(this.#settingAside)) await this.#moveAside();
     if (await exists(this.#creating)) await this.#create();
     for (const root of this.#roots) await checkFormat(root);

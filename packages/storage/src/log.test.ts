@@ -76,6 +76,14 @@ test('a read that overlaps a truncation gives the old log or the new, never a mi
   expect(store.logged.filter(({ level }) => level === 'error')).toEqual([]);
 });
 
+test('a segment large enough for LevelDB to move to tables is read back', async () => {
+  const home = scratchFolder();
+  await withStore(home, async (store) => {
+    for (let epoch = 1; epoch <= 6; epoch++) await store.write(store.history.at(-1) ?? 0, zxids(epoch, 1, 2000), 1000);
+  });
+  expect((await reopen(home)).history).toHaveLength(12_000);
+});
+
 test("D4: an entry far above the client's frame limit is stored, read and recovered", async () => {
   const home = scratchFolder();
   await withStore(home, async (store) => {

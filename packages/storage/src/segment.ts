@@ -6,6 +6,7 @@ import { counterOf, epochOf, hex, MalformedError, type Zxid } from '@rookery/pro
 import { Level } from 'level';
 import { readFailure } from './errors.js';
 import { moveDurably, namesIn, remove, sizeOf, sortable, syncFolder, TEMPORARY, unlessMissing } from './files.js';
+import { checkTables } from './table-check.js';
 
 /** Written with a segment's first entries. The newest header describes the whole log. */
 export interface SegmentHeader {
@@ -61,6 +62,7 @@ export class Segment {
   #writable: Database | undefined;
   #opened: Promise<Database> | undefined;
   #closed: Promise<void> = Promise.resolve();
+  #checked: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   readonly #reads = new Set<Promise<unknown>>();
 
@@ -83,7 +85,12 @@ export class Segment {
     await moveDurably(this.path + TEMPORARY, this.path);
     this.#opened = openDatabase(this.path);
     this.#writable = await this.#opened;
-    await syncFolder(this.path);
+    try {
+      await syncFolder(this.path);
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
     return this;
   }
 
@@ -174,7 +181,11 @@ export class Segment {
   async #read<T>(use: (database: Database) => Promise<T>): Promise<T> {
     clearTimeout(this.#idleTimer);
     const opened = (this.#opened ??= this.#closed.then(() => openDatabase(this.path)));
-    const read = opened.then(use);
+    const read = opened.then(async (database) => {
+      // What this process is still writing has had no time to decay.
+      if (this.#writable === undefined) await (this.#checked ??= checkTables(this.path));
+      return use(database);
+    });
     this.#reads.add(read);
     try {
       return await read;

@@ -94,7 +94,7 @@ export class SegmentedLog {
     const entries: Entry[] = [];
     let bytes = 0;
     let reachedZxid = afterZxid;
-    let segment = this.#segmentAfter(afterZxid);
+    let segment = this.#segments.find(({ lastZxid }) => lastZxid > afterZxid);
     const readAheadBytes = Math.min(maxBytes, MAX_READ_AHEAD_BYTES);
     const take = (entry: Entry): boolean => {
       entries.push(entry);
@@ -133,10 +133,6 @@ export class SegmentedLog {
       await spare?.destroy();
     }
     await this.#mark.close();
-  }
-
-  #segmentAfter(zxid: Zxid): Segment | undefined {
-    return this.#segments.find((segment) => segment.lastZxid > zxid);
   }
 
   async #startSegment(generation: number, afterZxid: Zxid, entries: readonly Entry[]): Promise<void> {

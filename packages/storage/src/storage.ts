@@ -84,7 +84,6 @@ async function openLocked<T extends RecoveryTarget>(folders: Folders, options: S
     await folders.consumeInitializeFile();
     await spare.create();
   } catch (error) {
-    await spare.close();
     await mark.close();
     throw error;
   }

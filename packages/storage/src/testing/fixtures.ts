@@ -69,8 +69,14 @@ export const entriesAfter = (prevZxid, lastZxids, payloadBytes = 100) =>
 export async function openStore(home, options = {}) {
   const logged = [];
   const record = (level) => (fields, message) => logged.push({ level, message, ...fields });
+  const fatalErrors = [];
   let onFatal;
-  const fatal = new Promise((_, reject) => (onFatal = reject));
+  const fatal = new Promise((_, reject) => {
+    onFatal = (error) => {
+      fatalErrors.push(error);
+      reject(error);
+    };
+  });
   fatal.catch(() => {});
   const storage = await openStorage({
     dataDir: join(home, 'data'),
@@ -89,6 +95,7 @@ export async function openStore(home, options = {}) {
   const store = {
     ...storage,
     logged,
+    fatalErrors,
     call,
     /** The zxids of every acknowledged entry. */
     history: [...storage.recovered.zxids],

@@ -1,0 +1,62 @@
+import { Level } from 'level';
+import { onTestFinished, vi } from 'vitest';
+
+/** Takes `{ call, path, to?, options? }` and the function that makes the call. */
+let interceptor;
+
+const intercept = (step, make) => (interceptor === undefined ? make() : interceptor(step, make));
+
+/** What a test puts in the place of `node:fs/promises`, so that `interceptDisk` sees the calls that change a file. */
+export function interceptable(fs) {
+  const wrap =
+    (call) =>
+    (path, ...rest) =>
+      intercept({ call, path, to: call === 'rename' ? rest[0] : undefined }, () => fs[call](path, ...rest));
+  async function open(path, flags) {
+    const handle = await (flags.startsWith('w') ? wrap('open') : fs.open)(path, flags);
+    for (const call of ['writeFile', 'writev', 'datasync', 'sync']) {
+      const method = handle[call].bind(handle);
+      handle[call] = (...args) => intercept({ call, path, args }, (others = args) => method(...others));
+    }
+    return handle;
+  }
+  return {
+    ...fs,
+    open,
+    ...Object.fromEntries(['rename', 'unlink', 'rmdir', 'mkdir'].map((call) => [call, wrap(call)])),
+  };
+}
+
+/** Passes each change of a file or of a LevelDB through `around`, until the test ends or the result is called. */
+export function interceptDisk(around) {
+  interceptor = around;
+  const wrapMethod = (owner, name, call, path) => {
+    const method = owner[name];
+    return function (...args) {
+      return intercept({ call, path: path ?? this.location, options: args.at(-1) }, () => method.apply(this, args));
+    };
+  };
+  const batch = Reflect.get(Level.prototype, 'batch');
+  const replacements = {
+    _open: wrapMethod(Level.prototype, '_open', 'openLevel'),
+    put: wrapMethod(Level.prototype, 'put', 'writeLevel'),
+    batch() {
+      const chained = batch.call(this);
+      chained.write = wrapMethod(chained, 'write', 'writeLevel', this.location);
+      return chained;
+    },
+  };
+  const spies = Object.entries(replacements).map(([name, fn]) =>
+    vi.spyOn(Level.prototype, name).mockImplementation(fn),
+  );
+  const restore = () => {
+    if (interceptor !== around) return;
+    interceptor = undefined;
+    for (const spy of spies) spy.mockRestore();
+  };
+  onTestFinished(restore);
+  return restore;
+}
+
+/** An error as Node's file calls throw it. */
+export const systemError = (code, path) => Object.assign(new Error(code), { code, path, syscall: 'write' });
