@@ -1,6 +1,7 @@
 import { loadConfig } from './config/index.js';
 import { createLogger } from './logger.js';
 import { Member } from './member.js';
+import { requirePeerSecurity } from './security/peer-policy.js';
 
 /** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
 const MAX_STOP_MS = 5000;
@@ -11,6 +12,7 @@ const MAX_STOP_MS = 5000;
  */
 export async function runServer(configFile: string | undefined, version: string): Promise<void> {
   const { config, warnings } = loadConfig(configFile, process.env);
+  requirePeerSecurity(config);
   const logger = createLogger(config.logLevel, process.stdout);
   for (const warning of warnings) logger.warn({}, warning);
   const fail = (err: Error): never => {

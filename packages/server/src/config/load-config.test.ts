@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { ConfigError, loadConfig } from './index.js';
+import { SECURITY_SETTINGS } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { UNSUPPORTED } from './unsupported.js';
 
@@ -61,6 +62,7 @@ test('with no file it is a standalone server on loopback, with every default', (
       ttlNodesEnabled: true,
       containerCheckIntervalMs: 1000,
       containerMaxNeverUsedMs: 0,
+      security: expect.objectContaining({ peerSecret: undefined }),
       skipAcl: false,
       superDigest: undefined,
       digestAlgorithm: 'sha1',
@@ -273,9 +275,12 @@ describe('the manual', () => {
     return rows.slice(2).map((row) => row.split(/\s*\|\s*/).slice(1, -1));
   }
 
-  test('lists every setting with its type and default', () => {
-    const rows = rowsUnder('Settings');
-    const settings = Object.values(SETTINGS);
+  test.each([
+    ['Settings', SETTINGS],
+    ['Security settings', SECURITY_SETTINGS],
+  ])('%s lists every key with its type and default', (heading, table) => {
+    const rows = rowsUnder(heading);
+    const settings = Object.values(table);
     expect(rows.map(([key, type]) => [key, type.replace('\\', '')])).toEqual(
       settings.map(({ key, type }) => [`\`${key}\``, type.expected]),
     );

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { findOwnLine, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
+import { SECURITY_SETTINGS } from './security-settings.js';
+import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';
-import { readSettings, SETTINGS, type Values } from './settings.js';
+import { readTable, SETTINGS, type Values } from './settings.js';
 import { readFlags, readProperties, refusal, type ConfigError, type Property } from './sources.js';
 import { isUnsupported, judgeOtherKey } from './unsupported.js';
 
@@ -13,7 +15,7 @@ const BUILT_IN: Property[] = Object.entries({
   tickTime: '2000',
 }).map(([key, value]) => ({ key, value, origin: BUILT_IN_ORIGIN }));
 
-const SETTING_KEYS = new Set(Object.values(SETTINGS).map(({ key }) => key));
+const SETTING_KEYS = new Set(Object.values({ ...SETTINGS, ...SECURITY_SETTINGS }).map(({ key }) => key));
 /** Flags that take no `zookeeper.` prefix. ZooKeeper reads these only as flags, so there a flag beats the file. */
 const BARE_FLAG = /^(jute|znode|readonlymode|fsync|rookery)\./;
 const MIN_SNAPSHOTS_RETAINED = 3;
@@ -95,7 +97,7 @@ export function loadConfig(
     if (!SETTING_KEYS.has(key) && !isServerKey(key)) judgeOtherKey(property, warnings);
   }
 
-  const values = readSettings(given);
+  const values = readTable(SETTINGS, given);
   const {
     dataDir,
     createDataDirs,
@@ -119,6 +121,7 @@ export function loadConfig(
     members: lines.map(({ id, peerAddresses, published }) => ({ id, peerAddresses, published })),
     dataDir,
     dataLogDir,
+    security: readSecurity(given, env),
     clientAddress: clientAddressOf(values, own, refuse),
     // ZooKeeper always answers srvr, which zkServer.sh depends on.
     fourLetterWords: [...new Set([...values.fourLetterWords, 'srvr'])],

@@ -1,3 +1,5 @@
+import type { SecurityConfig } from './security.js';
+
 export interface Address {
   /** A name or an IP address, IPv6 without brackets. */
   readonly host: string;
@@ -42,6 +44,7 @@ export interface ServerConfig {
   readonly containerCheckIntervalMs: number;
   /** 0 keeps a container that never had a child for ever. */
   readonly containerMaxNeverUsedMs: number;
+  readonly security: SecurityConfig;
   readonly skipAcl: boolean;
   readonly superDigest: string | undefined;
   /** A hash name that node:crypto knows. */

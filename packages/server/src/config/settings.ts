@@ -10,9 +10,9 @@ export interface Setting<T = unknown, Default = unknown> {
   readonly fallback: Default;
 }
 
-function setting<T>(key: string, type: ValueType<T>): Setting<T, undefined>;
-function setting<T>(key: string, type: ValueType<T>, fallback: NoInfer<T> & {}): Setting<T, T & {}>;
-function setting<T>(key: string, type: ValueType<T>, fallback?: T): Setting<T> {
+export function setting<T>(key: string, type: ValueType<T>): Setting<T, undefined>;
+export function setting<T>(key: string, type: ValueType<T>, fallback: NoInfer<T> & {}): Setting<T, T & {}>;
+export function setting<T>(key: string, type: ValueType<T>, fallback?: T): Setting<T> {
   return { key, type, fallback };
 }
 
@@ -53,7 +53,8 @@ export const SETTINGS = {
 };
 
 type ValueOf<S> = S extends Setting<infer T, infer Default> ? NonNullable<T> | Default : never;
-export type Values = { readonly [Name in keyof typeof SETTINGS]: ValueOf<(typeof SETTINGS)[Name]> };
+export type ValuesOf<Table> = { readonly [Name in keyof Table]: ValueOf<Table[Name]> };
+export type Values = ValuesOf<typeof SETTINGS>;
 
 export function parseValue<T>(property: Property, { expected, parse }: ValueType<T>): T {
   const value = parse(property.value);
@@ -62,10 +63,13 @@ export function parseValue<T>(property: Property, { expected, parse }: ValueType
   throw refusal(property, `must be ${expected}${hint}`);
 }
 
-export function readSettings(given: ReadonlyMap<string, Property>): Values {
-  const values = Object.entries<Setting>(SETTINGS).map(([name, { key, type, fallback }]) => {
+export function readTable<Table extends Record<string, Setting>>(
+  table: Table,
+  given: ReadonlyMap<string, Property>,
+): ValuesOf<Table> {
+  const values = Object.entries<Setting>(table).map(([name, { key, type, fallback }]) => {
     const property = given.get(key);
     return [name, (property && parseValue(property, type)) ?? fallback];
   });
-  return Object.fromEntries(values) as Values;
+  return Object.fromEntries(values) as ValuesOf<Table>;
 }

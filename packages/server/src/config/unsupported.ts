@@ -1,3 +1,4 @@
+import { SECURITY_SETTINGS } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { refusal, remark, type Property } from './sources.js';
 
@@ -47,6 +48,9 @@ function unsupportedBy(key: string): Unsupported | undefined {
   return UNSUPPORTED.find(({ keys }) => keys.some(matches));
 }
 
+const protectionMeantBy = (name: string): string | undefined =>
+  Object.values(SECURITY_SETTINGS).find(({ key }) => loosely(key) === loosely(name))?.key;
+
 export const isUnsupported = (key: string): boolean => unsupportedBy(key) !== undefined;
 
 export const notGiven = (property: Property, feature: string): Error =>
@@ -60,6 +64,8 @@ export function judgeOtherKey(property: Property, warnings: string[]): void {
     if (value === (unsupported.off ?? 'false') || (value === '' && unsupported.off === undefined)) return;
     throw notGiven(property, unsupported.feature);
   }
+  const protection = protectionMeantBy(property.key);
+  if (protection !== undefined) throw refusal(property, `is not a setting: did you mean ${protection}?`);
   const meant = Object.values(SETTINGS).find(({ key }) => loosely(key) === loosely(property.key));
   const reason = meant ? `did you mean ${meant.key}?` : (REASONS.get(property.key) ?? 'it means nothing to Rookery');
   warnings.push(remark(property, `is ignored: ${reason}`));

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { seal, type Shape, unseal } from '@rookery/codec';
-import { FrameSplitter, MalformedError } from '@rookery/protocol';
+import { FrameSplitter, MalformedError, Writer } from '@rookery/protocol';
 
 /** Until the other end has introduced itself, it may say very little. */
 const MAX_GREETING_BYTES = 4096;
@@ -28,6 +28,15 @@ export class Link {
   /** Every frame from now on must have this shape. A `MalformedError` from `handle` closes the link too. */
   expect<T>(shape: Shape<T>, handle: (value: T) => void): void {
     this.#onFrame = (frame) => handle(unseal(frame, shape, "a peer's message"));
+  }
+
+  /** The next frame must be exactly this long, and is not decoded. */
+  expectBytes(length: number, handle: (bytes: Buffer) => void): void {
+    this.#onFrame = (frame) => (frame.length === length ? handle(frame) : this.close('it is not a Rookery member'));
+  }
+
+  sendBytes(bytes: Buffer): void {
+    this.socket.write(new Writer().buffer(bytes).take());
   }
 
   liftFrameLimit(): void {

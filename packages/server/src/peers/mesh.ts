@@ -104,6 +104,7 @@ export class Mesh {
     this.#links.add(link);
     const self = {
       id: myId,
+      security: this.#config.security,
       ensembleId: () => this.#replica.state.ensembleId,
       isMember: (id: MemberId) => members.some((member) => member.id === id),
     };

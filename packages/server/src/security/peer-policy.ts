@@ -1,0 +1,26 @@
+import ipaddr from 'ipaddr.js';
+import { SECRET_RECIPE, SECRET_VARIABLE, type SecurityConfig } from '../config/security.js';
+import type { ServerConfig } from '../config/server-config.js';
+import { ConfigError } from '../config/sources.js';
+
+/** No name but `localhost` counts: what another resolves to can change. */
+export const isLoopback = (host: string): boolean =>
+  host.toLowerCase() === 'localhost' || (ipaddr.isValid(host) && ipaddr.process(host).range() === 'loopback');
+
+/** Whether a member with this security may listen for peers on `host`, or have a peer there. */
+export function mayUsePeerHost(security: SecurityConfig, host: string): boolean {
+  return security.peerSecret !== undefined || isLoopback(host);
+}
+
+/** Throws `ConfigError` if anyone beyond this machine could pose as a member. */
+export function requirePeerSecurity({ members, quorumListenOnAllIps, security }: ServerConfig): void {
+  // A lone member opens no peer port.
+  if (members.length < 2 || mayUsePeerHost(security, '::')) return;
+  const exposed = members.find(({ peerAddresses }) => peerAddresses.some(({ host }) => !isLoopback(host)));
+  if (exposed === undefined && !quorumListenOnAllIps) return;
+  throw new ConfigError(
+    `${exposed ? `server.${exposed.id} is not on loopback` : 'quorumListenOnAllIPs is set'}, so members must ` +
+      `authenticate each other. Make a secret with \`${SECRET_RECIPE}\` and give it to every member, in ` +
+      `${SECRET_VARIABLE} or in a file named by rookery.peerSecretFile; or set sslQuorum=true`,
+  );
+}
