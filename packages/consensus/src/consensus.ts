@@ -39,7 +39,7 @@ export class Consensus {
     this.#host = host;
     this.#box = new BallotBox(host, ballot);
     this.#steppedAt = host.now();
-    this.log = new Log(host, recovered);
+    this.log = new Log(host, recovered, options.logCacheBytes);
     this.#adopt(epochOf(this.log.lastZxid));
   }
 

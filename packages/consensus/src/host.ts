@@ -9,6 +9,8 @@ export interface ConsensusOptions {
   readonly electionTimeoutMs: number;
   /** The zxid counter of each epoch's first entry. Anything above 0 only brings the rollover nearer. */
   readonly openingCounter: number;
+  /** How much of the applied log stays in memory for followers and feeds that are a little behind. */
+  readonly logCacheBytes?: number;
 }
 
 /** All that consensus takes from outside. */

@@ -2,8 +2,7 @@ import { invariant, Queue, type Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
 import type { ConsensusHost } from './host.js';
 
-/** How much of the applied log stays in memory for followers and feeds that are a little behind. */
-const MAX_CACHED_BYTES = 4 << 20;
+const DEFAULT_CACHE_BYTES = 4 << 20;
 /** What an entry costs in memory beyond its bytes. */
 const ENTRY_OVERHEAD_BYTES = 1024;
 
@@ -19,6 +18,7 @@ export interface RecoveredLog {
  */
 export class Log {
   readonly #host: ConsensusHost;
+  readonly #maxCachedBytes: number;
   /** Every unapplied entry, behind some applied ones. */
   #entries = new Queue<Entry>();
   #cachedCount = 0;
@@ -31,8 +31,9 @@ export class Log {
   committedZxid: Zxid;
   appliedZxid: Zxid;
 
-  constructor(host: ConsensusHost, { appliedZxid, tail }: RecoveredLog) {
+  constructor(host: ConsensusHost, { appliedZxid, tail }: RecoveredLog, maxCachedBytes = DEFAULT_CACHE_BYTES) {
     this.#host = host;
+    this.#maxCachedBytes = maxCachedBytes;
     this.committedZxid = this.appliedZxid = appliedZxid;
     for (const entry of tail) this.#entries.push(entry);
     this.lastZxid = this.durableZxid = tail.at(-1)?.lastZxid ?? appliedZxid;
@@ -82,7 +83,7 @@ export class Log {
     this.appliedZxid = entry.lastZxid;
     this.#cachedCount++;
     this.#cachedBytes += entry.bytes.length + ENTRY_OVERHEAD_BYTES;
-    for (; this.#cachedBytes > MAX_CACHED_BYTES; this.#cachedCount--) {
+    for (; this.#cachedBytes > this.#maxCachedBytes; this.#cachedCount--) {
       this.#cachedBytes -= this.#entries.shift()!.bytes.length + ENTRY_OVERHEAD_BYTES;
     }
     return entry;
