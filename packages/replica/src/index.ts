@@ -1,6 +1,6 @@
 export type { Connection } from './clients/connection.js';
 export type { ClientSocket, Logger, ReplicaHost, ReplicaOptions } from './host.js';
-export { type PeerMessage, peerMessageShape } from './messages.js';
+export { type PeerMessage, peerMessageShape, Type as PeerType } from './messages.js';
 export { Recovery } from './recovery.js';
 export { Replica } from './replica.js';
 export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshots/store.js';

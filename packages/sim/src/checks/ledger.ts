@@ -1,0 +1,97 @@
+import type { Entry } from '@rookery/consensus';
+import type { Zxid } from '@rookery/protocol';
+import { State } from '@rookery/state';
+import type { SimMember } from '../world/member.js';
+import type { SimProcess } from '../world/process.js';
+import type { Observer, World } from '../world/world.js';
+import { check } from './violation.js';
+
+export interface Committed {
+  readonly entry: Entry;
+  readonly proposedAt: number;
+  /** When the first member applied it. */
+  readonly appliedAt: number;
+  readonly digest: number;
+}
+
+/** The one true log: every entry that any member has applied. After each step it checks that member against it. */
+export class Ledger implements Observer {
+  readonly #world: World;
+  readonly #byZxid = new Map<Zxid, Committed>();
+  readonly #proposedAt = new Map<Zxid, number>();
+  readonly #leaders = new Map<number, SimProcess>();
+  readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
+  /** How far each member's log had ever reached when its disk was erased. */
+  readonly #lostThrough = new Map<SimMember, Zxid>();
+  readonly committed: Committed[] = [];
+  /** The log replayed from its start, with no snapshot or restart on the way. */
+  readonly state = State.initial(0);
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  get lastZxid(): Zxid {
+    return this.state.appliedZxid;
+  }
+
+  noted(member: SimMember, what: string): void {
+    if (what !== 'erasing') return;
+    this.#lostThrough.set(member, Math.max(member.disk.lastZxid, this.#lostThrough.get(member) ?? 0));
+  }
+
+  stepped(process: SimProcess): void {
+    const { member, replica } = process;
+    const { log, leadership } = replica.consensus;
+    if (leadership !== undefined && !this.#proposedAt.has(log.lastZxid)) {
+      this.#proposedAt.set(log.lastZxid, this.#world.clock.now);
+    }
+    if (leadership !== undefined && this.#leaders.get(leadership.epoch) !== process) {
+      check(!this.#leaders.has(leadership.epoch), 'election', 'an epoch has one leader', leadership.epoch);
+      this.#leaders.set(leadership.epoch, process);
+    }
+    const { state } = replica;
+    const checked = this.#checked.get(process);
+    if (checked?.zxid === state.appliedZxid && checked.state === state) return;
+    this.#checked.set(process, { zxid: state.appliedZxid, state });
+    this.#compare(member, checked?.zxid ?? 0, state);
+  }
+
+  #compare(member: SimMember, fromZxid: Zxid, { appliedZxid, digest }: State): void {
+    const { disk, name } = member;
+    check(disk.has(appliedZxid), 'durability', "what is applied is on the member's disk", [name, appliedZxid]);
+    for (const entry of disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(appliedZxid))) {
+      if (entry.prevZxid === this.lastZxid) this.#commit(entry);
+      const isSame = this.#byZxid.get(entry.lastZxid)?.entry.bytes.equals(entry.bytes);
+      check(isSame, 'agreement', 'members apply the same entries', [name, entry.lastZxid]);
+    }
+    if (appliedZxid === 0 || member.onDiverged !== undefined) return;
+    const isSame = this.#byZxid.get(appliedZxid)?.digest === digest;
+    check(isSame, 'agreement', 'states are the same at one zxid', [name, appliedZxid]);
+  }
+
+  #commit(entry: Entry): void {
+    const { lastZxid, payload } = entry;
+    const { now } = this.#world.clock;
+    this.#checkDurable(lastZxid);
+    this.state.apply(payload, lastZxid);
+    const proposedAt = this.#proposedAt.get(lastZxid) ?? now;
+    const committed = { entry, proposedAt, appliedAt: now, digest: this.state.digest };
+    this.committed.push(committed);
+    this.#byZxid.set(lastZxid, committed);
+  }
+
+  /** Judged by the disks alone, as if all power failed now. */
+  #checkDurable(zxid: Zxid): void {
+    const voters = this.#world.members.filter((member) => member.isVoter);
+    const isQuorum = (agrees: (voter: SimMember) => boolean): boolean =>
+      voters.filter(agrees).length * 2 > voters.length;
+    const isHeld = isQuorum((voter) => voter.disk.has(zxid) || (this.#lostThrough.get(voter) ?? 0) >= zxid);
+    check(isHeld, 'durability', 'a committed entry is on the disks of a quorum', zxid);
+    for (const { disk, name } of voters) {
+      if (disk.has(zxid)) continue;
+      const couldWin = isQuorum(({ disk: other }) => other.isSound && other.lastZxid <= disk.lastZxid);
+      check(!couldWin, 'durability', 'no member could be elected without a committed entry', [name, zxid]);
+    }
+  }
+}

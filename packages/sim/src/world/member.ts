@@ -1,0 +1,59 @@
+import type { MemberId, Membership } from '@rookery/consensus';
+import type { Replica } from '@rookery/replica';
+import { SimDisk } from './disk.js';
+import { SimProcess } from './process.js';
+import type { World } from './world.js';
+
+/** One machine of the ensemble: a disk, a wall clock, and at most one process. */
+export class SimMember {
+  readonly #world: World;
+  readonly id: MemberId;
+  readonly name: string;
+  readonly membership: Membership;
+  readonly disk: SimDisk;
+  process: SimProcess | undefined;
+  wallOffsetMs = 0;
+  /** Unless this is set, a member that finds its state to differ fails the run. */
+  onDiverged: ((outvoted: boolean) => void) | undefined;
+  /** Every line that its processes have logged. */
+  readonly logged: { message: string; fields: object }[] = [];
+
+  constructor(world: World, id: MemberId, membership: Membership) {
+    this.#world = world;
+    this.id = id;
+    this.name = `m${id}`;
+    this.membership = membership;
+    this.disk = new SimDisk(world.settings.diskDelayMs);
+  }
+
+  get isVoter(): boolean {
+    return this.membership.voters.includes(this.id);
+  }
+
+  get isUp(): boolean {
+    return this.process !== undefined;
+  }
+
+  get isReady(): boolean {
+    return this.process?.replica.isReady ?? false;
+  }
+
+  /** Whether it believes that it leads. */
+  get isLeading(): boolean {
+    return this.process?.replica.consensus.leadership !== undefined;
+  }
+
+  get replica(): Replica {
+    if (this.process === undefined) throw new Error(`${this.name} is down`);
+    return this.process.replica;
+  }
+
+  /** Whether a request's bytes, such as its path or data, are in this member's durable log. */
+  hasLogged(text: string): boolean {
+    return this.disk.entries.some(({ payload }) => payload.includes(text));
+  }
+
+  start(): void {
+    this.process ??= new SimProcess(this.#world, this);
+  }
+}

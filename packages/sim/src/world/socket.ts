@@ -1,0 +1,95 @@
+import { Queue } from '@rookery/protocol';
+import type { ClientSocket, Connection } from '@rookery/replica';
+import { type Machine, Pipe } from './network.js';
+import type { Ending, SimProcess } from './process.js';
+import type { World } from './world.js';
+
+/** What a network holds for a client before the member sees its writes back up. */
+const WINDOW_BYTES = 64 << 10;
+
+export interface Written {
+  readonly bytes: Buffer;
+  readonly writtenAt: number;
+}
+
+/** The member's end of a client's connection, and the two pipes. */
+export class ServerSocket implements ClientSocket {
+  readonly #world: World;
+  readonly #process: SimProcess;
+  readonly #out: Pipe<Written | 'end'>;
+  readonly #unread = new Queue<Buffer | 'open' | 'end'>();
+  #unreceivedBytes = 0;
+  #isPaused = false;
+  #isClosed = false;
+  readonly in: Pipe<Buffer | 'open' | 'end'>;
+  readonly address = '127.0.0.1';
+  readonly port = 0;
+  connection: Connection | undefined;
+  /** When it last had input with no session yet. */
+  greetedAt = 0;
+
+  constructor(world: World, client: Machine, process: SimProcess, receive: (output: Written | 'end') => void) {
+    this.#world = world;
+    this.#process = process;
+    this.#out = new Pipe(world.network, process.member, client, (output) => {
+      if (output !== 'end') this.#taken(output.bytes.length);
+      receive(output);
+    });
+    this.in = new Pipe(world.network, client, process.member, (input) => {
+      // A machine that has come back resets the connections that it does not know.
+      if (!process.isAlive && process.member.isUp) this.#out.send('end');
+      this.#unread.push(input);
+      process.deliver(this, this.#read);
+    });
+    process.sockets.add(this);
+    this.in.send('open');
+  }
+
+  get bufferedBytes(): number {
+    return Math.max(this.#unreceivedBytes - WINDOW_BYTES, 0);
+  }
+
+  write(bytes: Buffer): void {
+    if (this.#isClosed) return;
+    this.#unreceivedBytes += bytes.length;
+    this.#out.send({ bytes, writtenAt: this.#world.clock.now });
+  }
+
+  pause(): void {
+    this.#isPaused = true;
+  }
+
+  resume(): void {
+    this.#isPaused = false;
+    this.#world.clock.after(0, () => this.#process.deliver(this, this.#read));
+  }
+
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#process.sockets.delete(this);
+    this.#out.send('end');
+  }
+
+  end(ending: Ending): void {
+    if (ending !== 'retired') this.#out.loseTail();
+    if (ending !== 'power cut') this.close();
+  }
+
+  #taken(length: number): void {
+    const wasBackedUp = this.bufferedBytes > 0;
+    this.#unreceivedBytes -= length;
+    if (wasBackedUp && this.bufferedBytes === 0) this.#process.deliver(this, () => this.connection?.drained());
+  }
+
+  readonly #read = (): void => {
+    while (!this.#isPaused && !this.#isClosed && this.#unread.length > 0) {
+      const input = this.#unread.shift()!;
+      if (this.connection?.attachment === 0) this.greetedAt = this.#world.clock.now;
+      if (input === 'open') this.connection = this.#process.replica.accept(this);
+      else if (input === 'end') this.connection?.close(undefined);
+      else this.connection?.receive(input);
+      if (this.connection === undefined) this.close();
+    }
+  };
+}

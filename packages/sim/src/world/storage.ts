@@ -1,0 +1,137 @@
+import type { Ballot, Entry, LogStore } from '@rookery/consensus';
+import type { Zxid } from '@rookery/protocol';
+import type { SnapshotSink, SnapshotSource, SnapshotStore } from '@rookery/replica';
+import { check } from '../checks/violation.js';
+import type { DiskOperation, SimDisk } from './disk.js';
+import type { SimProcess } from './process.js';
+import type { World } from './world.js';
+
+/** What becomes of unsynced writes: all reach the disk, none does, or some part of each. */
+export type Unsynced = 'kept' | 'dropped' | 'torn';
+
+interface InFlight {
+  readonly operation: DiskOperation;
+  /** Makes the change durable. */
+  land(): void;
+  /** Makes a part of it durable, where the contract allows that. */
+  tear?(): void;
+}
+
+/** One process's use of its disk. It takes every liberty that the contracts allow, and checks the caller's side. */
+export class SimStorage implements LogStore, SnapshotStore {
+  readonly #world: World;
+  readonly #process: SimProcess;
+  readonly #disk: SimDisk;
+  readonly #inFlight = new Set<InFlight>();
+
+  constructor(world: World, process: SimProcess) {
+    this.#world = world;
+    this.#process = process;
+    this.#disk = process.member.disk;
+  }
+
+  get floorZxid(): Zxid {
+    return this.#disk.floorZxid;
+  }
+
+  isDoing(...operations: DiskOperation[]): boolean {
+    for (const { operation } of this.#inFlight) if (operations.includes(operation)) return true;
+    return false;
+  }
+
+  write(entries: readonly Entry[], done: () => void): void {
+    const disk = this.#disk;
+    const { prevZxid } = entries[0]!;
+    check(!this.isDoing('write', 'install'), 'host contract', 'a log write overlaps no other, and no install');
+    check(prevZxid >= disk.floorZxid && disk.has(prevZxid), 'host contract', 'a write continues the log', prevZxid);
+    if (prevZxid < disk.lastZxid) this.#world.note(this.#process.member, 'truncation', prevZxid);
+    const land = (): void => disk.replaceAfter(prevZxid, entries);
+    const tear = (): void => disk.replaceAfter(prevZxid, entries.slice(0, this.#world.random.below(entries.length)));
+    this.#start({ operation: 'write', land, tear }, done, entries.at(-1)!.lastZxid);
+  }
+
+  read(afterZxid: Zxid, maxBytes: number, done: (entries: Entry[] | undefined) => void): void {
+    const disk = this.#disk;
+    check(afterZxid < disk.lastZxid, 'host contract', 'a durable entry follows where the log is read', afterZxid);
+    let entries: Entry[] | undefined;
+    const land = (): void => {
+      let bytes = 0;
+      const fits = (entry: Entry): boolean => (bytes += entry.bytes.length) - entry.bytes.length < maxBytes;
+      if (afterZxid >= disk.floorZxid) entries = disk.entries.slice(disk.indexAfter(afterZxid)).filter(fits);
+    };
+    if (this.#world.random.chance(0.5)) land();
+    this.#start({ operation: 'read', land }, () => done(entries), afterZxid);
+  }
+
+  saveBallot(ballot: Ballot, done: () => void): void {
+    check(!this.isDoing('ballot'), 'host contract', 'one ballot is saved at a time');
+    this.#start({ operation: 'ballot', land: () => (this.#disk.ballot = ballot) }, done, ballot);
+  }
+
+  create(zxid: Zxid): SnapshotSink {
+    const disk = this.#disk;
+    const { snapshotsRetained, entriesRetained } = this.#world.settings;
+    const snapshot = { zxid, chunks: [] as Buffer[], isDamaged: false };
+    let isAborted = false;
+    return {
+      append: (chunk, done) =>
+        this.#start({ operation: 'chunk', land: () => snapshot.chunks.push(chunk) }, () => isAborted || done(), zxid),
+      keep: (done) => {
+        check(disk.has(zxid) && !this.isDoing('install'), 'host contract', 'the log holds a kept snapshot', zxid);
+        const land = (): void => disk.keep(snapshot, snapshotsRetained, entriesRetained);
+        this.#start({ operation: 'keep', land }, done, zxid);
+      },
+      install: (done) => {
+        check(!this.isDoing('write', 'keep', 'install'), 'host contract', 'an install overlaps no write');
+        this.#start({ operation: 'install', land: () => disk.install(snapshot) }, done, zxid);
+      },
+      abort: () => (isAborted = true),
+    };
+  }
+
+  openNewest(): SnapshotSource | undefined {
+    const disk = this.#disk;
+    const snapshot = disk.snapshots.at(-1);
+    if (snapshot === undefined) return undefined;
+    let index = 0;
+    let isClosed = false;
+    const take = (): Buffer | 'end' | 'damaged' => {
+      if (!snapshot.isDamaged || index === 0) return snapshot.chunks[index++] ?? 'end';
+      disk.snapshots = disk.snapshots.filter((other) => other !== snapshot);
+      return 'damaged';
+    };
+    return {
+      zxid: snapshot.zxid,
+      next: (done) => this.#start({ operation: 'read chunk', land() {} }, () => isClosed || done(take()), index),
+      close: () => (isClosed = true),
+    };
+  }
+
+  /** The process has ended. */
+  end(unsynced: Unsynced): void {
+    const { random } = this.#world;
+    for (const inFlight of this.#inFlight) {
+      if (unsynced === 'kept' || (unsynced === 'torn' && random.chance(0.3))) inFlight.land();
+      else if (unsynced === 'torn' && random.chance(0.6)) inFlight.tear?.();
+    }
+    this.#inFlight.clear();
+  }
+
+  #start(inFlight: InFlight, done: () => void, detail: unknown): void {
+    const { clock, random } = this.#world;
+    const { operation } = inFlight;
+    const disk = this.#disk;
+    const wait = (): void => clock.after(disk.delayMs * (0.5 + random.next()), finish);
+    const finish = (): void => {
+      if (!this.#inFlight.has(inFlight) || disk.holds(operation, wait)) return;
+      if (disk.fails(operation)) return this.#process.end('disk failure', 'torn');
+      this.#inFlight.delete(inFlight);
+      inFlight.land();
+      this.#world.trace?.(this.#process.member.name, `${operation} done`, detail);
+      this.#process.deliver(inFlight, done);
+    };
+    this.#inFlight.add(inFlight);
+    this.#world.note(this.#process.member, operation, detail);
+    wait();
+  }
+}
