@@ -28,11 +28,13 @@ export interface EnsembleOptions {
   readonly jvmFlags?: readonly string[];
   /** Words to put before a member's command. They must `exec` it, as `taskset` and `ip netns exec` do. */
   readonly wrapper?: (id: number) => readonly string[];
+  /** A member's address, if its wrapper puts it on a `Network`. Loopback by default. */
+  readonly host?: (id: number) => string;
   /** Where the temporary folder is made. */
   readonly parentFolder?: string;
 }
 
-/** Real server processes on loopback. Neither they nor their folder outlive this process. */
+/** Real server processes. Neither they nor their folder outlive this process. */
 export class Ensemble {
   readonly kind: ServerKind;
   readonly members: readonly Member[];
@@ -62,10 +64,11 @@ export class Ensemble {
     this.#folder = tempFolder(kind, options.parentFolder);
     const places = Array.from({ length: size }, (_, i) => ({
       id: i + 1,
+      host: options.host?.(i + 1) ?? HOST,
       port: firstPort + i,
       peerPort: firstPort + size + i,
     }));
-    const servers = places.map(({ id, peerPort }) => [`server.${id}`, `${HOST}:${peerPort}:${peerPort + size}`]);
+    const servers = places.map(({ id, host, peerPort }) => [`server.${id}`, `${host}:${peerPort}:${peerPort + size}`]);
     this.members = places.map(
       (place) =>
         new Member({

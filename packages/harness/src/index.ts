@@ -3,6 +3,7 @@ export * from './four-letter-word.js';
 export * from './launchers.js';
 export * from './member.js';
 export * from './messages.js';
+export * from './namespaces.js';
 export * from './ports.js';
 export * from './processes.js';
 export * as requests from './requests.js';

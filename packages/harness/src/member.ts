@@ -2,7 +2,6 @@ import type { ChildProcess } from 'node:child_process';
 import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fourLetterWord } from './four-letter-word.js';
-import { HOST } from './ports.js';
 import { spawnTethered } from './processes.js';
 import { WireClient, type WireOptions } from './wire-client.js';
 
@@ -12,6 +11,7 @@ export type Settings = Record<string, string | number | boolean | undefined>;
 export interface MemberPlan {
   readonly id: number;
   readonly folder: string;
+  readonly host: string;
   readonly port: number;
   readonly peerPort: number;
   readonly command: readonly string[];
@@ -23,6 +23,7 @@ export interface MemberPlan {
 export class Member {
   /** Its `myid`, from 1. */
   readonly id: number;
+  readonly host: string;
   readonly port: number;
   readonly peerPort: number;
   readonly address: string;
@@ -40,13 +41,14 @@ export class Member {
   constructor(plan: MemberPlan) {
     this.#plan = plan;
     this.id = plan.id;
+    this.host = plan.host;
     this.port = plan.port;
     this.peerPort = plan.peerPort;
-    this.address = `${HOST}:${plan.port}`;
+    this.address = `${plan.host}:${plan.port}`;
     this.dataDir = join(plan.folder, 'data');
     this.configPath = join(plan.folder, 'zoo.cfg');
     this.logPath = join(plan.folder, 'server.log');
-    this.settings = { dataDir: this.dataDir, clientPort: plan.port, clientPortAddress: HOST, ...plan.settings };
+    this.settings = { dataDir: this.dataDir, clientPort: plan.port, clientPortAddress: plan.host, ...plan.settings };
     this.#writeFiles();
     appendFileSync(this.logPath, '');
   }
@@ -107,7 +109,7 @@ export class Member {
   }
 
   ask(word: string): Promise<string> {
-    return fourLetterWord(this.port, word);
+    return fourLetterWord(this.port, word, { host: this.host });
   }
 
   /** `leader`, `follower`, `observer` or `standalone`; undefined while it does not serve. */
@@ -116,7 +118,7 @@ export class Member {
   }
 
   connect(options?: WireOptions): Promise<WireClient> {
-    return WireClient.connect(this.port, options);
+    return WireClient.connect(this.port, { host: this.host, ...options });
   }
 
   #writeFiles(): void {

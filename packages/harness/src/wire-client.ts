@@ -30,6 +30,8 @@ export interface WireOptions extends Partial<ConnectRequest> {
   readonly host?: string;
   /** Keeps replies in `received` too. Leave it off under load. */
   readonly record?: boolean;
+  /** Drops the connection once it has been idle for this long. */
+  readonly silenceMs?: number;
 }
 
 export class ConnectionClosedError extends Error {
@@ -76,11 +78,12 @@ export class WireClient {
     });
   }
 
-  private constructor(port: number, { host = HOST, record = false, ...handshake }: WireOptions) {
+  private constructor(port: number, { host = HOST, record = false, silenceMs = 0, ...handshake }: WireOptions) {
     this.#record = record;
     const frames = new FrameSplitter(MAX_REPLY_BYTES);
     let cause: Error | undefined;
     this.socket = connect({ host, port, noDelay: true });
+    this.socket.setTimeout(silenceMs, () => this.drop());
     this.socket.on('error', (error) => (cause = error));
     this.socket.on('data', (chunk) => {
       frames.push(chunk);
