@@ -1,1 +1,27 @@
-export {};
+export { type AclEntry, OPEN_ACL, Perm, type Stat } from '@rookery/protocol';
+export {
+  type Client,
+  type ClientEvents,
+  connect,
+  type CreateOptions,
+  type ReadOptions,
+  type WriteOptions,
+} from './client.js';
+export { type Address, formatAddress, parseConnectString } from './connect-string.js';
+export { removeMetaData } from './envelope.js';
+export { type ErrorCode, hasCode, RookeryError } from './errors.js';
+export type { Cursor } from './feed/cursor.js';
+export type { Change } from './feed/deliveries.js';
+export type { ChangesOptions, Feed } from './feed/feed.js';
+export type { Mirror, MirroredNode, MirrorEvents } from './feed/mirror.js';
+export { fourLetterWord } from './four-letter-word.js';
+export type { Identity, ReconfigOptions } from './operations/control.js';
+export type { MultiOp, MultiResults, ReadOp } from './operations/multi.js';
+export type { NodeData } from './operations/reads.js';
+export type { Created, Data, NodeOptions } from './operations/writes.js';
+export type { Abortable, ConnectOptions, Credential, SessionKey } from './options.js';
+export type { Election, Leader } from './recipes/election.js';
+export type { Group, Member, Membership } from './recipes/group.js';
+export type { Hold, LockOptions } from './recipes/lock.js';
+export type { State } from './session/link.js';
+export type { WatchEvent, WatchKind, WatchListener } from './watches.js';

@@ -1,0 +1,271 @@
+import { EventEmitter } from 'node:events';
+import { type AclEntry, isWithin, type Stat } from '@rookery/protocol';
+import { createWithParents } from './create-parents.js';
+import { callApplication, invalidArgument, RookeryError } from './errors.js';
+import { type ChangesOptions, Feed } from './feed/feed.js';
+import { Mirror } from './feed/mirror.js';
+import { authenticate, type Identity, reconfig, type ReconfigOptions, whoAmI } from './operations/control.js';
+import { multi, type MultiOp, multiRead, type MultiResults, type ReadOp } from './operations/multi.js';
+import type { Operation } from './operations/operation.js';
+import * as reads from './operations/reads.js';
+import * as writes from './operations/writes.js';
+import { type Abortable, type ConnectOptions, type SessionKey, settingsFrom } from './options.js';
+import { Election } from './recipes/election.js';
+import { Group } from './recipes/group.js';
+import { acquire, type Hold, type LockOptions } from './recipes/lock.js';
+import { Link, type State } from './session/link.js';
+import { abortError, onAbort } from './signals.js';
+import { childPages, deleteRecursive } from './subtree.js';
+import type { WatchKind, WatchListener } from './watches.js';
+
+const CONFIG_PATH = '/zookeeper/config';
+
+export interface ReadOptions extends Abortable {
+  /** Called once, at the next change. */
+  readonly watch?: WatchListener;
+}
+
+export interface WriteOptions extends Abortable {
+  /** Fails with BAD_VERSION unless the node has this version. */
+  readonly version?: number;
+}
+
+export interface CreateOptions extends writes.NodeOptions, Abortable {
+  /** Makes missing ancestors too, empty and with the default ACL. */
+  readonly parents?: boolean;
+}
+
+export interface ClientEvents {
+  state: [state: State];
+  connecting: [];
+  connected: [];
+  disconnected: [reason: Error];
+  expired: [reason: RookeryError];
+  /** The reason is undefined after `close`. */
+  closed: [reason: RookeryError | undefined];
+}
+
+/** Opens a session with any member named in `host:port,host:port/chroot`. */
+export async function connect(connectString: string, options: ConnectOptions = {}): Promise<Client> {
+  const { signal } = options;
+  const link = new Link(connectString, settingsFrom(options));
+  const stopListening = onAbort(signal, () => signal && void link.close(true, abortError(signal)));
+  await link.connected().finally(stopListening);
+  return new Client(link);
+}
+
+/** Requests take effect, and their promises settle, in the order of the calls. */
+export class Client extends EventEmitter<ClientEvents> {
+  readonly #link: Link;
+
+  /** Use `connect`. */
+  constructor(link: Link) {
+    super();
+    this.#link = link;
+    link.stateListeners.add((state, reason) => {
+      callApplication(() => this.emit('state', state));
+      callApplication(() => (this as EventEmitter).emit(state, reason));
+    });
+  }
+
+  get state(): State {
+    return this.#link.state;
+  }
+
+  /** Pass it as the `session` option to resume this session elsewhere. The timeout is the one that was granted. */
+  get session(): SessionKey & { readonly timeoutMs: number } {
+    const { key, timeoutMs } = this.#link.session;
+    return { id: key.id, password: Buffer.from(key.password), timeoutMs };
+  }
+
+  /** The address of the member that is connected now. */
+  get server(): string | undefined {
+    return this.#link.session.address;
+  }
+
+  /** Empty for Apache ZooKeeper. */
+  get extensions(): readonly string[] {
+    return this.#link.extensions;
+  }
+
+  create(path: string, data: writes.Data = '', options: CreateOptions = {}): Promise<writes.Created> {
+    return attempt(() => {
+      const operation = writes.create(this.#link, path, data, options);
+      if (options.parents) return createWithParents(this.#link, operation, false, options.signal);
+      return this.#link.submit(operation, options.signal);
+    });
+  }
+
+  set(path: string, data: writes.Data, options?: WriteOptions): Promise<Stat> {
+    return this.#send(path, options, (path) => writes.setData(this.#link, path, data, options?.version));
+  }
+
+  delete(path: string, options?: WriteOptions): Promise<void> {
+    return this.#send(path, options, (path) => writes.deleteNode(path, options?.version));
+  }
+
+  /** Deletes the node and all below it, and returns how many nodes that was. A large subtree takes several txns. */
+  async deleteRecursive(path: string, options?: Abortable): Promise<number> {
+    return deleteRecursive(this.#link, this.#link.chroot.toServer(path), options?.signal);
+  }
+
+  /** All or nothing. The error of a failed multi has the `index` and `path` of the operation that failed. */
+  multi<const Ops extends readonly MultiOp[]>(ops: Ops, options?: Abortable): Promise<MultiResults<Ops>> {
+    return this.#send('/', options, () => multi(this.#link, ops)) as Promise<MultiResults<Ops>>;
+  }
+
+  /** Several reads in one request. One that fails has a result of type `error`. */
+  multiRead<const Ops extends readonly ReadOp[]>(ops: Ops, options?: Abortable): Promise<MultiResults<Ops>> {
+    return this.#send('/', options, () => multiRead(this.#link, ops)) as Promise<MultiResults<Ops>>;
+  }
+
+  get(path: string, options?: ReadOptions): Promise<reads.NodeData> {
+    const unwrap = this.#link.settings.identifier !== undefined;
+    return this.#send(path, options, (path) => reads.getData(path, unwrap, this.#arm(path, options)));
+  }
+
+  /** Undefined if there is no such node. A watch is set either way. */
+  exists(path: string, options?: ReadOptions): Promise<Stat | undefined> {
+    return this.#send(path, options, (path) => reads.exists(path, this.#arm(path, options)));
+  }
+
+  /** Names, in no particular order. */
+  children(path: string, options?: ReadOptions): Promise<string[]> {
+    return this.#send(path, options, (path) => reads.getChildren(path, this.#arm(path, options)));
+  }
+
+  childrenWithStat(path: string, options?: ReadOptions): Promise<{ children: string[]; stat: Stat }> {
+    return this.#send(path, options, (path) => reads.getChildrenAndStat(path, this.#arm(path, options)));
+  }
+
+  /** Names, a page at a time. A child that exists throughout appears exactly once. */
+  async *childPages(path: string, options?: Abortable & { readonly pageSize?: number }): AsyncGenerator<string[]> {
+    yield* childPages(this.#link, this.#link.chroot.toServer(path), options?.pageSize, options?.signal);
+  }
+
+  countDescendants(path: string, options?: Abortable): Promise<number> {
+    return this.#send(path, options, reads.countDescendants);
+  }
+
+  /** This session's ephemeral nodes at or below `path`. */
+  ephemerals(path = '/', options?: Abortable): Promise<string[]> {
+    const { chroot } = this.#link;
+    return this.#send(path, options, (root) =>
+      reads.getEphemerals(root, (all) =>
+        all.filter((each) => isWithin(each, root)).map((each) => chroot.toClient(each)),
+      ),
+    );
+  }
+
+  getAcl(path: string, options?: Abortable): Promise<{ acl: AclEntry[]; stat: Stat }> {
+    return this.#send(path, options, reads.getAcl);
+  }
+
+  /** `version` is compared with the node's `aversion`. */
+  setAcl(path: string, acl: readonly AclEntry[], options?: WriteOptions): Promise<Stat> {
+    return this.#send(path, options, (path) => writes.setAcl(path, acl, options?.version));
+  }
+
+  /** Reads made after this see every write that was complete before it. */
+  sync(path = '/', options?: Abortable): Promise<void> {
+    return this.#send(path, options, reads.sync);
+  }
+
+  /** Credentials that the server accepts are presented again on every connection. */
+  addAuth(scheme: string, secret: string | Uint8Array, options?: Abortable): Promise<void> {
+    return this.#send('/', options, () => {
+      const credential = { scheme, secret: Buffer.from(secret) };
+      return authenticate(credential, () => this.#link.credentials.push(credential));
+    });
+  }
+
+  whoAmI(options?: Abortable): Promise<Identity[]> {
+    return this.#send('/', options, whoAmI);
+  }
+
+  /** The ensemble's membership, from /zookeeper/config whatever the chroot. */
+  config(options?: ReadOptions): Promise<reads.NodeData> {
+    return this.#send('/', options, () => reads.getData(CONFIG_PATH, false, this.#arm(CONFIG_PATH, options)));
+  }
+
+  reconfig(options: ReconfigOptions): Promise<reads.NodeData> {
+    return this.#send('/', options, () => reconfig(options));
+  }
+
+  /** A watch that stays. It misses what happens while the client is disconnected, which `changes` does not. */
+  addWatch(
+    path: string,
+    listener: WatchListener,
+    options?: Abortable & { readonly recursive?: boolean },
+  ): Promise<void> {
+    return this.#send(path, options, (path) => this.#link.watches.addPersistent(path, listener, !!options?.recursive));
+  }
+
+  /** Removes the watches on a path: all, or only those of one listener or of some kinds. */
+  removeWatches(
+    path: string,
+    options?: Abortable & { readonly listener?: WatchListener; readonly kinds?: readonly WatchKind[] },
+  ): Promise<void> {
+    return this.#send(path, options, (path) => this.#link.watches.remove(path, options?.listener, options?.kinds));
+  }
+
+  /** Whether the server holds a watch on the path for this client. */
+  hasWatches(path: string, options?: Abortable): Promise<boolean> {
+    return this.#send(path, options, (path) => this.#link.watches.check(path));
+  }
+
+  /** Every change to the node and all below it, once and in order. It needs Rookery. */
+  changes(path: string, options: ChangesOptions = {}): Feed {
+    return new Feed(this.#link, path, options);
+  }
+
+  /** A copy of the node and all below it that follows their changes. It needs Rookery. */
+  mirror(path: string, options?: Abortable): Promise<Mirror> {
+    return Mirror.open(this.#link, path, options?.signal);
+  }
+
+  /** Waits for the lock, in order of arrival. `signal` only stops the wait. It is not re-entrant. */
+  lock(path: string, options: LockOptions = {}): Promise<Hold> {
+    return acquire(this.#link, path, options);
+  }
+
+  election(path: string): Election {
+    return new Election(this.#link, path);
+  }
+
+  group(path: string): Group {
+    return new Group(this.#link, path);
+  }
+
+  /** Opens a new session, with the same credentials and watches. If the session has not expired, it is kept. */
+  reconnectAfterExpiration(): Promise<void> {
+    if (this.#link.signal.aborted) return Promise.reject(abortError(this.#link.signal));
+    this.#link.renew();
+    return this.#link.connected();
+  }
+
+  /**
+   * Ends the session, after the requests already made. With `keepSession` it only drops the connection, at once, and
+   * the session can be resumed until it times out.
+   */
+  close({ keepSession = false }: { readonly keepSession?: boolean } = {}): Promise<void> {
+    return this.#link.close(keepSession);
+  }
+
+  #arm(path: string, options: ReadOptions | undefined): reads.Arm | undefined {
+    return this.#link.watches.arm(path, options?.watch);
+  }
+
+  #send<T>(path: string, options: Abortable | undefined, build: (serverPath: string) => Operation<T>): Promise<T> {
+    return attempt(() => this.#link.submit(build(this.#link.chroot.toServer(path)), options?.signal));
+  }
+}
+
+/** Turns bad arguments into a rejection. An async function would too, but its promise would settle out of order. */
+function attempt<T>(start: () => Promise<T>): Promise<T> {
+  try {
+    return start();
+  } catch (error) {
+    return Promise.reject(error instanceof RookeryError ? error : invalidArgument((error as Error).message));
+  }
+}

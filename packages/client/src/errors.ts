@@ -1,0 +1,95 @@
+import { Code } from '@rookery/protocol';
+
+/** What a server can answer: our name for it, its number on the wire, and what it means. */
+const SERVER_ERRORS = [
+  ['NO_NODE', Code.NoNode, 'no such node'],
+  ['NODE_EXISTS', Code.NodeExists, 'the node already exists'],
+  ['NOT_EMPTY', Code.NotEmpty, 'the node has children'],
+  ['BAD_VERSION', Code.BadVersion, 'the version does not match'],
+  ['NO_AUTH', Code.NoAuth, 'permission denied'],
+  ['AUTH_FAILED', Code.AuthFailed, 'the server refused the credentials'],
+  ['INVALID_ACL', Code.InvalidAcl, 'the ACL is not valid'],
+  ['NO_CHILDREN_FOR_EPHEMERALS', Code.NoChildrenForEphemerals, 'an ephemeral node cannot have children'],
+  ['EPHEMERAL_ON_LOCAL_SESSION', Code.EphemeralOnLocalSession, 'a local session cannot own ephemeral nodes'],
+  ['BAD_ARGUMENTS', Code.BadArguments, 'the server refused the arguments'],
+  ['UNIMPLEMENTED', Code.Unimplemented, 'the server does not offer this operation'],
+  ['NO_WATCHER', Code.NoWatcher, 'no such watch'],
+  ['QUOTA_EXCEEDED', Code.QuotaExceeded, 'a quota is exceeded'],
+  ['THROTTLED', Code.Throttled, 'the server is overloaded'],
+  ['NOT_READ_ONLY', Code.NotReadOnly, 'the server is read-only'],
+  ['SASL_REQUIRED', Code.SessionClosedRequireSasl, 'the server requires authentication'],
+  ['RECONFIG_DISABLED', Code.ReconfigDisabled, 'reconfiguration is disabled'],
+  ['RECONFIG_IN_PROGRESS', Code.ReconfigInProgress, 'another reconfiguration is in progress'],
+  ['NEW_CONFIG_NO_QUORUM', Code.NewConfigNoQuorum, 'the new configuration has no quorum that is up to date'],
+  ['SESSION_EXPIRED', Code.SessionExpired, 'the session has expired'],
+  ['CONNECTION_LOSS', Code.ConnectionLoss, 'the connection was lost'],
+  ['OUTCOME_UNKNOWN', Code.OutcomeUnknown, 'the outcome is unknown: the write may or may not have taken effect'],
+  ['HISTORY_COMPACTED', Code.HistoryCompacted, 'the changes after this cursor have been purged'],
+] as const;
+
+export type ErrorCode =
+  | (typeof SERVER_ERRORS)[number][0]
+  | 'SERVER_ERROR'
+  | 'PROTOCOL_ERROR'
+  | 'CONNECT_FAILED'
+  | 'INVALID_ARGUMENT'
+  | 'REQUEST_TOO_LARGE'
+  | 'NEEDS_ROOKERY'
+  | 'ABORTED'
+  | 'CLOSED';
+
+export interface ErrorDetails {
+  readonly path?: string;
+  /** Which operation of a multi failed, from 0. */
+  readonly index?: number;
+  readonly cause?: unknown;
+}
+
+export class RookeryError extends Error {
+  override readonly name = 'RookeryError';
+  readonly code: ErrorCode;
+  readonly path: string | undefined;
+  /** Which operation of a multi failed, from 0. */
+  readonly index: number | undefined;
+
+  constructor(code: ErrorCode, message: string, { path, index, cause }: ErrorDetails = {}) {
+    super(path === undefined ? message : `${path}: ${message}`, cause === undefined ? undefined : { cause });
+    this.code = code;
+    this.path = path;
+    this.index = index;
+  }
+}
+
+export function serverError(wireCode: number, details?: ErrorDetails): RookeryError {
+  const known = SERVER_ERRORS.find(([, code]) => code === wireCode);
+  return new RookeryError(known?.[0] ?? 'SERVER_ERROR', known?.[2] ?? `the server answered error ${wireCode}`, details);
+}
+
+export const invalidArgument = (message: string): RookeryError => new RookeryError('INVALID_ARGUMENT', message);
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is RookeryError {
+  return error instanceof RookeryError && codes.includes(error.code);
+}
+
+/** A `catch` handler that turns the given errors into undefined. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
+}
+
+export function checkInteger(name: string, value: number, min: number, max = 2 ** 31 - 1): number {
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  throw invalidArgument(`${name} must be a whole number from ${min} to ${max}, not ${String(value)}`);
+}
+
+/** Runs the application's callback. What it throws becomes an uncaught exception, and leaves the client intact. */
+export function callApplication(callback: () => void): void {
+  try {
+    callback();
+  } catch (error) {
+    process.nextTick(() => {
+      throw error;
+    });
+  }
+}

@@ -1,0 +1,102 @@
+import { hasCode } from '../errors.js';
+import type { Abortable } from '../options.js';
+import type { Link } from '../session/link.js';
+import { abortError, following, onAbort, Wakeup } from '../signals.js';
+import { type Cursor, cursorOf, positionOf } from './cursor.js';
+import type { Change, Delivery } from './deliveries.js';
+
+export interface ChangesOptions extends Abortable {
+  /** Where an earlier feed stopped. Without it, the feed starts now. */
+  readonly after?: Cursor;
+}
+
+const DONE = { done: true, value: undefined } as const;
+
+/** Each change to a subtree, once and in order. It fetches one delivery ahead of its reader, and no further. */
+export class Feed implements AsyncIterableIterator<Change> {
+  /** Resolves with the cursor that the feed starts from. Any write made after that is in the feed. */
+  readonly started: Promise<Cursor>;
+  readonly #stop: AbortController;
+  readonly #drained = new Wakeup();
+  /** Calls of `next` that wait for a delivery, oldest first. */
+  readonly #readers: (() => void)[] = [];
+  #changes: readonly Change[] = [];
+  #taken = 0;
+  #cursor: Cursor | undefined;
+  #failure: unknown;
+  #isOver = false;
+
+  constructor(link: Link, path: string, { after, signal }: ChangesOptions) {
+    const serverPath = link.chroot.toServer(path);
+    const position = after === undefined ? undefined : positionOf(after);
+    this.#cursor = after;
+    this.#stop = following(signal, link.signal);
+    const deliveries = link.deliveries.follow(serverPath, position, this.#stop.signal);
+    this.started = deliveries.next().then(({ value }) => (this.#cursor = cursorOf(value.reached)));
+    this.started.then(() => this.#pump(deliveries)).catch((error: unknown) => this.#end(error));
+    onAbort(this.#stop.signal, () => {
+      this.#changes = [];
+      this.#end(abortError(this.#stop.signal));
+    });
+  }
+
+  /**
+   * Where to resume after every change that the feed has handed out. Unlike a change's cursor it also moves while the
+   * subtree is quiet, which keeps it within the history that the ensemble retains.
+   */
+  get cursor(): Cursor | undefined {
+    return this.#cursor;
+  }
+
+  async next(): Promise<IteratorResult<Change, undefined>> {
+    for (;;) {
+      const value = this.#changes[this.#taken];
+      if (value !== undefined) {
+        this.#taken++;
+        this.#cursor = value.cursor;
+        return { done: false, value };
+      }
+      if (this.#isOver) {
+        const failure = this.#failure;
+        await this.return();
+        if (failure === undefined) return DONE;
+        throw failure;
+      }
+      this.#drained.raise();
+      await new Promise<void>((resolve) => this.#readers.push(resolve));
+    }
+  }
+
+  return(): Promise<IteratorResult<Change, undefined>> {
+    this.#stop.abort();
+    this.#failure = undefined;
+    return Promise.resolve(DONE);
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async #pump(deliveries: AsyncIterable<Delivery>): Promise<void> {
+    for await (const { changes, reached } of deliveries) {
+      while (this.#taken < this.#changes.length) await this.#drained.wait(this.#stop.signal);
+      if (this.#isOver) return;
+      this.#changes = changes;
+      this.#taken = 0;
+      if (changes.length === 0) this.#cursor = cursorOf(reached);
+      else this.#wakeReaders();
+    }
+  }
+
+  #end(error: unknown): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    // Closing the client ends its feeds as `break` would.
+    this.#failure = hasCode(error, 'CLOSED') ? undefined : error;
+    this.#wakeReaders();
+  }
+
+  #wakeReaders(): void {
+    for (const wake of this.#readers.splice(0)) wake();
+  }
+}

@@ -1,0 +1,84 @@
+import { type AclEntry, Code, Op, readAcl, type Reader, readStat, type Stat } from '@rookery/protocol';
+import { removeMetaData } from '../envelope.js';
+import type { Operation } from './operation.js';
+
+export interface NodeData {
+  /** Null only if the node was written with null. */
+  readonly data: Buffer | null;
+  readonly stat: Stat;
+}
+
+export interface ChildrenPage {
+  readonly names: string[];
+  readonly next: Buffer | null;
+}
+
+/** Called as the reply is read, so that the watch is known before its event can be. */
+export type Arm = (kind: 'data' | 'exists' | 'children') => void;
+
+/** Copies, because a view would keep the whole of the socket's chunk alive. */
+export function readData(reader: Reader, unwrap: boolean): Buffer | null {
+  const view = reader.buffer();
+  return view && Buffer.from(unwrap ? removeMetaData(view) : view);
+}
+
+export const readNodeData = (reader: Reader, unwrap: boolean): NodeData => ({
+  data: readData(reader, unwrap),
+  stat: readStat(reader),
+});
+
+function read<T>(opcode: number, path: string, decode: (reader: Reader) => T): Operation<T> {
+  return { opcode, kind: 'read', path, encode: (writer) => writer.string(path), decode };
+}
+
+function watchable<T>(opcode: number, path: string, arm: Arm | undefined, decode: (reader: Reader) => T): Operation<T> {
+  return {
+    opcode,
+    kind: 'read',
+    path,
+    encode: (writer) => writer.string(path).bool(arm !== undefined),
+    decode(reader) {
+      arm?.(opcode === Op.GetData || opcode === Op.Exists ? 'data' : 'children');
+      return decode(reader);
+    },
+  };
+}
+
+export const getData = (path: string, unwrap: boolean, arm?: Arm): Operation<NodeData> =>
+  watchable(Op.GetData, path, arm, (reader) => readNodeData(reader, unwrap));
+
+export const exists = (path: string, arm?: Arm): Operation<Stat | undefined> => ({
+  ...watchable(Op.Exists, path, arm, readStat),
+  tolerated: {
+    code: Code.NoNode,
+    result: () => {
+      arm?.('exists');
+      return undefined;
+    },
+  },
+});
+
+export const getChildren = (path: string, arm?: Arm): Operation<string[]> =>
+  watchable(Op.GetChildren, path, arm, (reader) => reader.strings());
+
+export const getChildrenAndStat = (path: string, arm?: Arm): Operation<{ children: string[]; stat: Stat }> =>
+  watchable(Op.GetChildren2, path, arm, (reader) => ({ children: reader.strings(), stat: readStat(reader) }));
+
+export const getChildrenPage = (path: string, after: Buffer | null, limit: number): Operation<ChildrenPage> => ({
+  ...read(Op.GetChildrenPage, path, (reader) => ({ names: reader.strings(), next: readData(reader, false) })),
+  encode: (writer) => writer.string(path).buffer(after).int(limit),
+});
+
+export const getAcl = (path: string): Operation<{ acl: AclEntry[]; stat: Stat }> =>
+  read(Op.GetAcl, path, (reader) => ({ acl: readAcl(reader), stat: readStat(reader) }));
+
+export const sync = (path: string): Operation<void> => read(Op.Sync, path, () => {});
+
+/** For a read that any write might change. */
+const alone = <T>(operation: Operation<T>): Operation<T> => ({ ...operation, kind: 'barrier' });
+
+export const countDescendants = (path: string): Operation<number> =>
+  alone(read(Op.GetAllChildrenNumber, path, (reader) => reader.int()));
+
+export const getEphemerals = (prefix: string, select: (paths: string[]) => string[]): Operation<string[]> =>
+  alone(read(Op.GetEphemerals, prefix, (reader) => select(reader.strings())));

@@ -1,0 +1,142 @@
+import { randomBytes } from 'node:crypto';
+import {
+  type AclEntry,
+  ANY_VERSION,
+  CreateMode,
+  MAX_TTL_MS,
+  Op,
+  parentOf,
+  readStat,
+  type Stat,
+  writeAcl,
+} from '@rookery/protocol';
+import type { Chroot } from '../chroot.js';
+import { appendMetaData } from '../envelope.js';
+import { checkInteger, invalidArgument } from '../errors.js';
+import type { Settings } from '../options.js';
+import { nothing, type Operation } from './operation.js';
+import { judgeCreate, judgeDelete, judgeSetAcl, judgeSetData } from './verdicts.js';
+
+/** A string is written as UTF-8. */
+export type Data = string | Uint8Array | null;
+
+export interface NodeOptions {
+  /** Deleted when the session ends. */
+  readonly ephemeral?: boolean;
+  /** The server appends a ten-digit number to the path. */
+  readonly sequential?: boolean;
+  /** Deleted some time after its last child is. */
+  readonly container?: boolean;
+  /** Deleted once it has had no change and no children for this long. */
+  readonly ttlMs?: number;
+  readonly acl?: readonly AclEntry[];
+}
+
+export interface Created {
+  readonly path: string;
+  readonly stat: Stat;
+}
+
+/** What turns the application's arguments into the server's. */
+export interface Context {
+  readonly chroot: Chroot;
+  readonly settings: Settings;
+}
+
+export const checkVersion = (version = ANY_VERSION): number => checkInteger('version', version, -(2 ** 31));
+
+/** A copy, because the verdict on a lost write compares it long after the call. */
+function stored(data: Data, identifier: string | undefined): Buffer | string | null {
+  if (data === null) return null;
+  if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
+    throw invalidArgument('data must be a string, a Buffer, a Uint8Array or null');
+  }
+  if (identifier !== undefined) return appendMetaData(identifier, Buffer.from(data));
+  return typeof data === 'string' ? data : Buffer.from(data);
+}
+
+function modeOf({ ephemeral, sequential, container, ttlMs }: NodeOptions): CreateMode {
+  if (container) {
+    if (!ephemeral && !sequential && ttlMs === undefined) return CreateMode.Container;
+    throw invalidArgument('a container cannot be ephemeral or sequential, or have a TTL');
+  }
+  if (ttlMs !== undefined) {
+    if (ephemeral) throw invalidArgument('an ephemeral node cannot have a TTL');
+    checkInteger('ttlMs', ttlMs, 1, MAX_TTL_MS);
+    return sequential ? CreateMode.TtlSequential : CreateMode.Ttl;
+  }
+  if (ephemeral) return sequential ? CreateMode.EphemeralSequential : CreateMode.Ephemeral;
+  return sequential ? CreateMode.PersistentSequential : CreateMode.Persistent;
+}
+
+/** Unlike its neighbours it takes the application's path, whose meaning depends on the options. */
+export function create(context: Context, clientPath: string, value: Data, options: NodeOptions): Operation<Created> {
+  const { chroot, settings } = context;
+  const { identifier } = settings;
+  const { ephemeral = false, sequential = false, ttlMs, acl = settings.defaultAcl } = options;
+  const mode = modeOf(options);
+  const data = stored(value, identifier);
+  const isMarked = identifier !== undefined;
+  // The tag is new for each call, so that a search never finds the node of an earlier one.
+  const tag = sequential && isMarked ? `${identifier}-${randomBytes(6).toString('hex')}-` : '';
+  const path = chroot.toServer(clientPath, sequential) + tag;
+  const created = (path: string, stat: Stat): Created => ({ path: chroot.toClient(path), stat });
+  return {
+    opcode: ttlMs !== undefined ? Op.CreateTtl : options.container ? Op.CreateContainer : Op.Create2,
+    kind: 'write',
+    path,
+    encode(writer) {
+      writer.string(path);
+      writeAcl(typeof data === 'string' ? writer.string(data) : writer.buffer(data), acl).int(mode);
+      if (ttlMs !== undefined) writer.long(ttlMs);
+    },
+    decode: (reader) => created(reader.string(), readStat(reader)),
+    touched: () => [path, parentOf(path)],
+    judge: (evidence) => judgeCreate(evidence, { path, data, isMarked, ephemeral, sequential }, created),
+  };
+}
+
+export function setData({ settings }: Context, path: string, value: Data, version?: number): Operation<Stat> {
+  const data = stored(value, settings.identifier);
+  const expected = checkVersion(version);
+  return {
+    opcode: Op.SetData,
+    kind: 'write',
+    path,
+    encode(writer) {
+      writer.string(path);
+      (typeof data === 'string' ? writer.string(data) : writer.buffer(data)).int(expected);
+    },
+    decode: readStat,
+    touched: () => [path],
+    judge: (evidence) => judgeSetData(evidence, { path, data, isMarked: settings.identifier !== undefined }, expected),
+  };
+}
+
+export const deleteNode = (path: string, version?: number): Operation<void> => ({
+  opcode: Op.Delete,
+  kind: 'write',
+  path,
+  encode: (writer) => writer.string(path).int(checkVersion(version)),
+  decode: nothing,
+  touched: () => [path, parentOf(path)],
+  judge: (evidence) => judgeDelete(evidence, path),
+});
+
+export const setAcl = (path: string, acl: readonly AclEntry[], version?: number): Operation<Stat> => ({
+  opcode: Op.SetAcl,
+  kind: 'write',
+  path,
+  encode: (writer) => writeAcl(writer.string(path), acl).int(checkVersion(version)),
+  decode: readStat,
+  touched: () => [path],
+  judge: (evidence) => judgeSetAcl(evidence, path, acl, checkVersion(version)),
+});
+
+export const deleteSubtree = (path: string): Operation<{ deleted: number; done: boolean }> => ({
+  opcode: Op.DeleteRecursive,
+  kind: 'write',
+  path,
+  encode: (writer) => writer.string(path),
+  decode: (reader) => ({ deleted: reader.int(), done: reader.bool() }),
+});

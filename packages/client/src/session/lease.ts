@@ -1,0 +1,64 @@
+import { RookeryError } from '../errors.js';
+
+/** The last third of the timeout is the time that the holder of a lock has to stop. */
+const ASSURED_SHARE = 2 / 3;
+
+/**
+ * The client's own view of how long its session must last. The server cannot expire a session sooner than one timeout
+ * after the client sent something that was then answered, so the lease runs from that moment, on a monotonic clock.
+ */
+export class Lease {
+  readonly #onExpired: () => void;
+  #timeoutMs: number;
+  #renewedAtMs: number;
+  #assurance = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(sentAtMs: number, timeoutMs: number, onExpired: () => void) {
+    this.#renewedAtMs = sentAtMs;
+    this.#timeoutMs = timeoutMs;
+    this.#onExpired = onExpired;
+    this.#schedule();
+  }
+
+  /** Aborts once the session may be about to expire. If it recovers, there is a new signal. */
+  get assurance(): AbortSignal {
+    this.#updateAssurance();
+    return this.#assurance.signal;
+  }
+
+  renew(sentAtMs: number): void {
+    if (sentAtMs <= this.#renewedAtMs) return;
+    this.#renewedAtMs = sentAtMs;
+    if (this.#assurance.signal.aborted) this.#schedule();
+  }
+
+  /** Members may grant different timeouts. */
+  setTimeoutMs(timeoutMs: number): void {
+    this.#timeoutMs = timeoutMs;
+    this.#schedule();
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #msUntil(share: number): number {
+    return this.#renewedAtMs + this.#timeoutMs * share - performance.now();
+  }
+
+  #updateAssurance(): void {
+    if (this.#msUntil(ASSURED_SHARE) <= 0) {
+      this.#assurance.abort(new RookeryError('CONNECTION_LOSS', 'the session is out of touch, and may expire'));
+    } else if (this.#assurance.signal.aborted) {
+      this.#assurance = new AbortController();
+    }
+  }
+
+  #schedule(): void {
+    clearTimeout(this.#timer);
+    const isAssured = !this.assurance.aborted;
+    const check = () => (this.#msUntil(1) <= 0 ? this.#onExpired() : this.#schedule());
+    this.#timer = setTimeout(check, Math.max(1, this.#msUntil(isAssured ? ASSURED_SHARE : 1)));
+  }
+}

@@ -1,0 +1,118 @@
+import type { Capabilities } from '@rookery/protocol';
+import { Chroot } from '../chroot.js';
+import { type Address, parseConnectString } from '../connect-string.js';
+import { RookeryError } from '../errors.js';
+import { Deliveries } from '../feed/deliveries.js';
+import type { Operation } from '../operations/operation.js';
+import type { Credential, Settings } from '../options.js';
+import { abortError, onAbort } from '../signals.js';
+import { Watches } from '../watches.js';
+import { Session, type SessionOwner } from './session.js';
+
+export type State = 'connecting' | 'connected' | 'disconnected' | 'expired' | 'closed';
+
+type StateListener = (state: State, reason: Error | undefined) => void;
+
+/** The client's link to the ensemble: its state, and one session after another. */
+export class Link implements SessionOwner {
+  readonly hosts: readonly Address[];
+  readonly settings: Settings;
+  readonly chroot: Chroot;
+  readonly watches: Watches;
+  readonly deliveries: Deliveries;
+  readonly credentials: Credential[];
+  readonly stateListeners = new Set<StateListener>();
+  state: State = 'connecting';
+  session: Session;
+  #capabilities: Capabilities | undefined;
+  readonly #open = new AbortController();
+  #closing: Promise<void> | undefined;
+
+  constructor(connectString: string, settings: Settings) {
+    const { hosts, chroot } = parseConnectString(connectString);
+    this.hosts = hosts;
+    this.settings = settings;
+    this.chroot = new Chroot(chroot);
+    this.watches = new Watches(this.chroot);
+    this.deliveries = new Deliveries(this);
+    this.credentials = [...settings.auth];
+    this.session = new Session(this, settings.session, 0);
+  }
+
+  /** Aborts when the client starts to close. */
+  get signal(): AbortSignal {
+    return this.#open.signal;
+  }
+
+  get extensions(): Capabilities['extensions'] {
+    return this.#capabilities?.extensions ?? [];
+  }
+
+  submit<T>(operation: Operation<T>, signal?: AbortSignal): Promise<T> {
+    return this.session.submit(operation, signal);
+  }
+
+  /** Rejects if the present session ends first. */
+  connected(): Promise<void> {
+    const { signal } = this.session;
+    if (this.state === 'connected' && !signal.aborted) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      const listener: StateListener = (state) => {
+        if (state !== 'connected') return;
+        this.stateListeners.delete(listener);
+        stopListening();
+        resolve();
+      };
+      this.stateListeners.add(listener);
+      const stopListening = onAbort(signal, () => {
+        this.stateListeners.delete(listener);
+        reject(abortError(signal));
+      });
+    });
+  }
+
+  /** Opens a new session if the last one has expired. */
+  renew(): void {
+    if (this.state !== 'expired' || this.signal.aborted) return;
+    this.#replaceSession();
+    this.#enter('connecting');
+  }
+
+  close(keepSession: boolean, reason = new RookeryError('CLOSED', 'the client is closed')): Promise<void> {
+    this.#open.abort(reason);
+    if (keepSession) this.session.end(reason);
+    return (this.#closing ??= this.session.close(reason).then(() => this.#enter('closed')));
+  }
+
+  onConnected(): void {
+    this.#capabilities = this.session.capabilities;
+    if (!this.signal.aborted) this.#enter('connected');
+  }
+
+  onDisconnected(reason: Error): void {
+    this.#enter('disconnected', reason);
+  }
+
+  onEnded(reason: RookeryError): void {
+    if (this.signal.aborted) return;
+    if (this.#capabilities === undefined || (reason.code !== 'SESSION_EXPIRED' && reason.code !== 'CONNECT_FAILED')) {
+      this.#open.abort(reason);
+      this.#enter('closed', reason);
+    } else if (this.state === 'connecting' && this.settings.reconnectAfterExpiration) {
+      this.#replaceSession();
+    } else {
+      this.#enter('expired', reason);
+      if (this.settings.reconnectAfterExpiration) this.renew();
+    }
+  }
+
+  #replaceSession(): void {
+    this.session = new Session(this, undefined, this.session.repliedZxid);
+  }
+
+  #enter(state: State, reason?: Error): void {
+    if (this.state === 'closed') return;
+    this.state = state;
+    for (const listener of Array.from(this.stateListeners)) listener(state, reason);
+  }
+}
