@@ -8,7 +8,7 @@ export class Reaper {
   readonly #options: ReplicaOptions;
   readonly #draft: Draft;
   #sweep: Iterator<[NodeId, number], undefined> | undefined;
-  #nextSweepAt = 0;
+  #nextSweepAt: number | undefined;
   #looksLeft = 0;
 
   constructor(options: ReplicaOptions, draft: Draft) {
@@ -18,6 +18,8 @@ export class Reaper {
 
   beginSlice(now: number): void {
     this.#looksLeft = MAX_LOOKS_PER_ENTRY;
+    // As in ZooKeeper, a new leader waits one interval before its first sweep.
+    this.#nextSweepAt ??= now + this.#options.containerCheckIntervalMs;
     if (this.#sweep !== undefined || now < this.#nextSweepAt) return;
     this.#nextSweepAt = now + this.#options.containerCheckIntervalMs;
     this.#sweep = this.#draft.pending.tree.lifetimes.entries();
