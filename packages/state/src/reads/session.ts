@@ -6,7 +6,10 @@ import type { ReadOperation } from './operation.js';
 export const getEphemerals: ReadOperation = (tree, request, reply, viewer) => {
   const prefix = request.string();
   const paths = [...tree.ephemeralsOf(viewer.sessionId)].map((node) => tree.paths.path(node));
-  reply.strings(['', '/'].includes(prefix.trim()) ? paths : paths.filter((path) => path.startsWith(prefix)));
+  // ZooKeeper trims the prefix as Java does, of spaces and control characters, to see whether it asks for all.
+  reply.strings(
+    ['', '/'].includes(prefix.replace(/[^!-\uffff]/g, '')) ? paths : paths.filter((path) => path.startsWith(prefix)),
+  );
   return Code.Ok;
 };
 
