@@ -38,10 +38,7 @@ export class Supervisor {
 
   async stop(): Promise<void> {
     this.#stopping = true;
-    // The leader goes last, so that it does not wait to hand over to members that are leaving too.
-    const leaderId = leaderOf(await this.status())?.id;
-    await Promise.all(this.#members.filter(({ id }) => id !== leaderId).map((member) => member.end('SIGTERM')));
-    await this.#members.find(({ id }) => id === leaderId)?.end('SIGTERM');
+    await Promise.all(this.#members.map((member) => member.end('SIGTERM')));
   }
 
   async obey(order: Order): Promise<ClusterStatus> {
