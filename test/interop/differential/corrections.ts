@@ -1,5 +1,5 @@
-// Where Debian's Apache ZooKeeper 3.8 differs from 3.9.5, which is the specification.
-import type { Created, MultiResult, Reply } from '@rookery/harness';
+// Where Rookery is meant to differ from Debian's Apache ZooKeeper 3.8. Its specification is 3.9.5.
+import type { Created, MultiResult, Reply, WatchEvent } from '@rookery/harness';
 import { Code, Op } from '@rookery/protocol';
 import type { Call } from './steps.js';
 
@@ -21,4 +21,13 @@ export function asOf38([name, parts]: Call, reply: Reply): Reply {
     };
   });
   return { ...reply, value };
+}
+
+/**
+ * ZooKeeper checks READ on every event except those that setWatches fires, and Rookery on those too. The multiRead that
+ * the generator puts after each setWatches shows which nodes the session may not read.
+ */
+export function readableOnly(events: WatchEvent[], [, reads]: Call, reply: Reply) {
+  const refused = (reads as Call[]).filter((_, i) => (reply.value as MultiResult[])[i]!.code === Code.NoAuth);
+  return events.filter((event) => !refused.some(([, path]) => path === event.path));
 }

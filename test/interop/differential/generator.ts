@@ -29,9 +29,10 @@ const ODD_PATHS = [
   '/\ue000',
   '/\uf8ff',
   '/\ufff0',
-  '/\u{1f426}',
   '/a/b/a/b/a',
 ];
+/** Apache garbles such a character when it repeats a path, so only creates use it, and they are refused. */
+const ASTRAL_PATH = '/\u{1f426}';
 const USERS = ['ann:one', 'bob:two', 'ann:other', 'no-colon'];
 const LONG_TTL_MS = 3_600_000;
 
@@ -110,7 +111,7 @@ export class Generator {
       [2, () => [[dice.pick(['whoAmI', 'ping'] as const)]]],
       [4, () => this.#addWatch(path)],
       [4, () => this.#removeWatch()],
-      [2, () => [this.#setWatches()]],
+      [2, () => this.#setWatches()],
       [1, () => [['reconfig']]],
     ]);
   }
@@ -166,7 +167,7 @@ export class Generator {
   #create(): Call {
     const dice = this.#dice;
     const mode = dice.oneIn(3) ? CreateMode.Persistent : dice.pick(Object.values(CreateMode));
-    const path = dice.oneIn(12) ? dice.pick([...ODD_PATHS, '/', `${this.#path()}/`]) : this.#newPath();
+    const path = dice.oneIn(12) ? dice.pick([...ODD_PATHS, ASTRAL_PATH, '/', `${this.#path()}/`]) : this.#newPath();
     const name = mode < CreateMode.Container && dice.oneIn(2) ? 'create2' : 'create';
     return [name, path, this.#data(), { mode, acl: this.#acl(), ttlMs: dice.pick([LONG_TTL_MS, MAX_TTL_MS]) }];
   }
@@ -233,16 +234,17 @@ export class Generator {
     ];
   }
 
-  #setWatches(): Call {
+  #setWatches(): Call[] {
     const dice = this.#dice;
     const paths = (kind: WatchKind) =>
       dice.some(3, () => this.#path()).filter((path) => this.#watchKind(path, kind) === kind);
     const lasting = dice.oneIn(2) ? { persistent: paths('persistent'), recursive: paths('recursive') } : {};
     const since = Math.max(0, this.#steps - 1 - dice.below(30));
+    const lists = { data: paths('oneShot'), exist: paths('oneShot'), children: paths('oneShot') };
+    const reads = Object.values(lists).flatMap((list) => list.map((path) => ['getData', path]));
     return [
-      'setWatches',
-      since,
-      { data: paths('oneShot'), exist: paths('oneShot'), children: paths('oneShot'), ...lasting },
+      ['setWatches', since, { ...lists, ...lasting }],
+      ['multiRead', reads],
     ];
   }
 }

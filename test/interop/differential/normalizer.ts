@@ -1,4 +1,4 @@
-import type { Stat } from '@rookery/protocol';
+import type { AclEntry, Stat } from '@rookery/protocol';
 import { expect } from 'vitest';
 
 const CLOCK_SLACK_MS = 1000;
@@ -27,9 +27,9 @@ export class Normalizer {
     if (typeof value !== 'object' || value === null) return value;
     if ('czxid' in value) return this.#stat(value as Stat, replyZxid);
     if (Array.isArray(value)) {
-      return typeof value[0] === 'string'
-        ? (value as string[]).toSorted()
-        : value.map((item) => this.normalize(item, replyZxid));
+      const items = value.map((item) => this.normalize(item, replyZxid));
+      const unordered = items.filter(isUnordered).map((item) => JSON.stringify(item));
+      return [...items.filter((item) => !isUnordered(item)), ...unordered.sort()];
     }
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.normalize(item, replyZxid)]));
   }
@@ -58,4 +58,9 @@ export class Normalizer {
     if (plausible && !this.#times.has(zxid)) this.#times.set(zxid, time);
     return this.#times.get(zxid) === time ? 'the time of its txn' : time;
   }
+}
+
+/** ZooKeeper keeps names and a connection's identities in hash sets. An `auth` entry of an ACL becomes digest ones. */
+function isUnordered(item: unknown) {
+  return typeof item === 'string' || 'user' in (item as object) || (item as AclEntry).scheme === 'digest';
 }

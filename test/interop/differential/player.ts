@@ -8,7 +8,7 @@ import {
   type WireClient,
 } from '@rookery/harness';
 import { Code, Xid } from '@rookery/protocol';
-import { asOf38, asOf39 } from './corrections.js';
+import { asOf38, asOf39, readableOnly } from './corrections.js';
 import { Normalizer } from './normalizer.js';
 import { type Call, SESSIONS, type Step, SUPER_USER } from './steps.js';
 
@@ -107,19 +107,27 @@ export class Player {
 
   async #pipeline(client: WireClient, calls: Call[]) {
     const replies = await Promise.all(calls.map((call) => client.send(this.#request(call))));
+    const isApache = this.#ensemble.kind === 'apache';
+    const seen: unknown[] = [];
+    let events: WatchEvent[] = [];
     let zxid = 0;
-    return client.received.splice(0).flatMap((item): unknown => {
-      if (!('xid' in item)) return describeEvent(item);
+    for (const item of client.received.splice(0)) {
+      if (!('xid' in item)) {
+        events.push(item);
+        continue;
+      }
       // A ping's reply may overtake, and no client reads its zxid.
-      if (item.xid === Xid.Ping && item.code === Code.Ok) return [];
-      if (item.zxid < zxid) return `the zxid went back from ${zxid} to ${item.zxid}`;
+      if (item.xid === Xid.Ping && item.code === Code.Ok) continue;
+      if (item.zxid < zxid) seen.push(`the zxid went back from ${zxid} to ${item.zxid}`);
       zxid = item.zxid;
       const i = replies.indexOf(item);
       const call = calls[i]!;
-      const { code, value } =
-        this.#ensemble.kind === 'apache' ? asOf39(call, item, replies[i + 1]) : asOf38(call, item);
-      return { call: `${i} ${call[0]}`, code, value: this.normalizer.normalize(value, zxid) };
-    });
+      if (isApache && call[0] === 'setWatches') events = readableOnly(events, calls[i + 1]!, replies[i + 1]!);
+      const { code, value } = isApache ? asOf39(call, item, replies[i + 1]) : asOf38(call, item);
+      seen.push(...events.splice(0).map(describeEvent));
+      seen.push({ call: `${i} ${call[0]}`, code, value: this.normalizer.normalize(value, zxid) });
+    }
+    return [...seen, ...events.map(describeEvent)];
   }
 
   #request([name, ...args]: Call): Request {
