@@ -6,6 +6,7 @@ import type { ConsensusHost, ConsensusOptions } from './host.js';
 import { Leadership } from './leadership.js';
 import type { Ballot, MemberId, Standing } from './log-store.js';
 import { Log, type RecoveredLog } from './log.js';
+import type { Membership } from './membership.js';
 import { type Append, type Message, Stage, Type, type Vote, type VoteRequest } from './messages.js';
 
 /** Members that lose their leader stand in order of id, this many heartbeats apart, so that votes seldom split. */
@@ -39,7 +40,7 @@ export class Consensus {
     this.#host = host;
     this.#box = new BallotBox(host, ballot);
     this.#steppedAt = host.now();
-    this.log = new Log(host, recovered, options.logCacheBytes);
+    this.log = new Log(options, host, recovered);
     this.#adopt(epochOf(this.log.lastZxid));
   }
 
@@ -49,6 +50,10 @@ export class Consensus {
 
   get standing(): Standing {
     return this.#box.ballot.standing;
+  }
+
+  get membership(): Membership {
+    return this.log.membership;
   }
 
   get leaderId(): MemberId | undefined {
@@ -161,9 +166,9 @@ export class Consensus {
     return true;
   }
 
-  endInstall(zxid: Zxid): void {
+  endInstall(zxid: Zxid, membership: Membership | undefined): void {
     this.#installing = false;
-    this.log.reset(zxid);
+    this.log.reset(zxid, membership);
   }
 
   #receiveAppend(from: MemberId, message: Append): void {
@@ -184,6 +189,9 @@ export class Consensus {
     const now = this.#host.now();
     const { votedFor, standing } = this.#box.ballot;
     const mayFound = standing === 'new' && lastZxid === 0 && !this.#installing;
+    // By reconfig a voter can be added before this member hears of it. By files, a stranger goes by another list.
+    const isByFiles = !this.#options.reconfigEnabled && this.membership.version === 0;
+    if (isByFiles && !this.membership.isVoter(from)) return;
     let granted = lastZxid >= log.lastZxid;
     if (stage === Stage.PreVote) {
       const silenceMs = this.leadership === undefined ? now - (this.following?.heardAt ?? -Infinity) : 0;
@@ -219,11 +227,13 @@ export class Consensus {
 
   #mayStand(): boolean {
     const canVote = this.#box.isTrusted || (this.standing === 'new' && this.log.lastZxid === 0);
-    return canVote && this.#box.isDurable && !this.#retiring && !this.#installing && !this.isDiskStuck;
+    // Until its removal is known to be committed, a member may hold the only log that can win.
+    const isVoter = this.membership.isVoter(this.#options.id) || this.log.appliedMembership.isVoter(this.#options.id);
+    return canVote && isVoter && this.#box.isDurable && !this.#retiring && !this.#installing && !this.isDiskStuck;
   }
 
   #stand(stage: Stage): void {
-    const { id: self, membership } = this.#options;
+    const self = this.#options.id;
     const now = this.#host.now();
     const epoch = this.epoch + 1;
     invariant(epoch <= MAX_EPOCH, 'zxids are exact');
@@ -232,14 +242,14 @@ export class Consensus {
       this.#box.change({ epoch, votedFor: self, standing: 'trusted' });
       this.#campaignAt = endsAt;
     }
-    this.#canvass(new Campaign(membership, epoch, stage, endsAt));
+    this.#canvass(new Campaign(this.membership, epoch, stage, endsAt));
   }
 
   #canvass(campaign: Campaign): void {
-    const { id: self, membership } = this.#options;
+    const self = this.#options.id;
     this.#campaign = campaign;
     campaign.count(self, true, this.#box.isTrusted);
-    for (const id of membership.voters) {
+    for (const id of this.membership.voters) {
       if (id !== self) this.#box.send(id, [Type.VoteRequest, campaign.epoch, campaign.stage, this.log.lastZxid]);
     }
     this.#countVotes();
@@ -260,7 +270,7 @@ export class Consensus {
   #reviewLeadership(leadership: Leadership, now: number): void {
     const { electionTimeoutMs } = this.#options;
     const isCutOff = now >= this.#patientUntil && now - leadership.heardAt > electionTimeoutMs;
-    if (this.#retiring || isCutOff || this.isDiskStuck) {
+    if (this.#retiring || leadership.isLeaving || isCutOff || this.isDiskStuck) {
       const successor = leadership.successor();
       if (successor === undefined && !isCutOff && !this.isDiskStuck) return;
       for (const id of this.#reachable) this.#host.send(id, [Type.Resign, this.epoch, successor ?? null]);
@@ -285,9 +295,9 @@ export class Consensus {
   }
 
   #turnAfter(leader: MemberId): number {
-    const { id: self, membership, heartbeatMs } = this.#options;
+    const { id: self, heartbeatMs } = this.#options;
     let ahead = 0;
-    for (const id of membership.voters) if (id < self && id !== leader && this.#reachable.has(id)) ahead++;
+    for (const id of this.membership.voters) if (id < self && id !== leader && this.#reachable.has(id)) ahead++;
     return ahead * heartbeatMs * STAGGER_HEARTBEATS;
   }
 

@@ -4,7 +4,9 @@ import type { Message } from './messages.js';
 
 export interface ConsensusOptions {
   readonly id: MemberId;
+  /** From the configuration. The log's overrides it once it has been changed, or at once with `reconfigEnabled`. */
   readonly membership: Membership;
+  readonly reconfigEnabled: boolean;
   readonly heartbeatMs: number;
   readonly electionTimeoutMs: number;
   /** The zxid counter of each epoch's first entry. Anything above 0 only brings the rollover nearer. */

@@ -4,7 +4,7 @@ export type { ConsensusHost, ConsensusOptions } from './host.js';
 export type { Leadership } from './leadership.js';
 export type { Ballot, LogStore, MemberId, Standing } from './log-store.js';
 export type { Log, RecoveredLog } from './log.js';
-export { Membership } from './membership.js';
+export { Membership, type MemberSpec } from './membership.js';
 export {
   type Message as ConsensusMessage,
   messageShape as consensusMessageShape,

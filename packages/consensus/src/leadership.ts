@@ -3,6 +3,7 @@ import { encodeEntry, type Entry } from './entry.js';
 import type { ConsensusHost, ConsensusOptions } from './host.js';
 import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
+import type { Membership } from './membership.js';
 import { type Ack, Type } from './messages.js';
 import { Progress } from './progress.js';
 
@@ -21,6 +22,8 @@ export class Leadership {
   readonly #followers = new Map<MemberId, Progress>();
   readonly #heardAt = new Map<MemberId, number>();
   readonly #electedAt: number;
+  /** A handover that an operator asked for. */
+  #move: { readonly to: MemberId; readonly until: number } | undefined;
 
   constructor(options: ConsensusOptions, host: ConsensusHost, log: Log, epoch: number, reachable: Iterable<MemberId>) {
     this.#options = options;
@@ -30,7 +33,27 @@ export class Leadership {
     this.epoch = epoch;
     this.openingZxid = makeZxid(epoch, options.openingCounter);
     for (const id of reachable) this.linkUp(id);
-    log.append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer));
+    // A newcomer's file lists itself too, so it must learn from the log who really votes.
+    const { membership } = log;
+    const configured = membership.version === 0 && membership.members[0]!.address !== '' ? membership : undefined;
+    log.append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer, configured));
+  }
+
+  get membership(): Membership {
+    return this.#log.membership;
+  }
+
+  /** Whether it should stop proposing and hand over: it was asked to, or it has been removed. */
+  get isLeaving(): boolean {
+    if (this.#move !== undefined && this.#host.now() > this.#move.until) this.#move = undefined;
+    return (
+      this.#move !== undefined ||
+      (!this.#log.appliedMembership.isVoter(this.#options.id) && !this.#isChangingMembership)
+    );
+  }
+
+  get #isChangingMembership(): boolean {
+    return this.#log.membership !== this.#log.appliedMembership;
   }
 
   /** Whether every earlier epoch is applied, so that txns can be prepared against the state. */
@@ -41,7 +64,9 @@ export class Leadership {
   /** What arrives while the last entry is being written becomes the next one. */
   get wantsEntry(): boolean {
     const log = this.#log;
-    return this.isEstablished && log.durableZxid === log.lastZxid && log.unappliedCount < MAX_UNAPPLIED_ENTRIES;
+    // One change of membership at a time, and each step of it only once the last is committed.
+    if (!this.isEstablished || this.#isChangingMembership || this.isLeaving) return false;
+    return log.durableZxid === log.lastZxid && log.unappliedCount < MAX_UNAPPLIED_ENTRIES;
   }
 
   /** How many more txns this epoch can number. */
@@ -56,8 +81,8 @@ export class Leadership {
 
   /** When a quorum was last heard from. */
   get heardAt(): number {
-    const { id: self, membership } = this.#options;
-    return membership.agreed((id) => (id === self ? Infinity : (this.#heardAt.get(id) ?? this.#electedAt)));
+    const self = this.#options.id;
+    return this.membership.agreed((id) => (id === self ? Infinity : (this.#heardAt.get(id) ?? this.#electedAt)));
   }
 
   get followers(): ReadonlyMap<MemberId, Readonly<Pick<Progress, 'durableZxid' | 'trusted'>>> {
@@ -66,17 +91,40 @@ export class Leadership {
 
   /** A voter that holds the whole log and answers, which is sure to win an election. */
   successor(): MemberId | undefined {
-    const heardAfter = this.#host.now() - this.#options.electionTimeoutMs / 2;
-    return this.#options.membership.voters.find((id) => {
-      const follower = this.#followers.get(id);
-      return follower?.trusted && follower.durableZxid === this.#log.lastZxid && this.#heardAt.get(id)! > heardAfter;
-    });
+    const candidates = this.#move === undefined ? this.membership.voters : [this.#move.to];
+    return candidates.find((id) => this.#isInTouch(id) && this.#followers.get(id)!.durableZxid === this.#log.lastZxid);
   }
 
-  propose(payload: Buffer, txnCount: number): void {
+  /** Returns false if that voter is in no state to lead. */
+  moveTo(id: MemberId): boolean {
+    if (id === this.#options.id) return true;
+    if (!this.#isCaughtUp(id)) return false;
+    this.#move = { to: id, until: this.#host.now() + this.#options.electionTimeoutMs };
+    return true;
+  }
+
+  /** Every new voter has caught up first, and commits would go on without a pause. */
+  canChangeTo(joint: Membership): boolean {
+    const isReady = (id: MemberId): boolean => id === this.#options.id || this.#isCaughtUp(id);
+    return joint.isQuorum(isReady) && joint.voters.every((id) => this.membership.isVoter(id) || isReady(id));
+  }
+
+  #isInTouch(id: MemberId): boolean {
+    const heardAfter = this.#host.now() - this.#options.electionTimeoutMs / 2;
+    return this.#followers.get(id)?.trusted === true && this.#heardAt.get(id)! > heardAfter;
+  }
+
+  #isCaughtUp(id: MemberId): boolean {
+    const follower = this.#followers.get(id);
+    return (
+      this.#isInTouch(id) && follower!.durableZxid >= this.openingZxid && follower!.sentZxid === this.#log.lastZxid
+    );
+  }
+
+  propose(payload: Buffer, txnCount: number, membership?: Membership): void {
     const log = this.#log;
     invariant(txnCount > 0 && txnCount <= this.zxidsLeft, 'the counter never carries into the epoch');
-    log.append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload));
+    log.append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership));
   }
 
   linkUp(id: MemberId): void {
@@ -153,7 +201,8 @@ export class Leadership {
       !follower.trusted &&
       admission !== undefined &&
       follower.durableZxid >= admission.zxid &&
-      this.confirmedAt > admission.confirmAfter;
+      this.confirmedAt > admission.confirmAfter &&
+      this.#mayAdmit(id);
     const onceDurableZxid = this.#committedOnceDurableOn(follower);
     follower.sent(entries);
     follower.toldZxid = Math.min(onceDurableZxid, follower.sentZxid);
@@ -171,6 +220,14 @@ export class Leadership {
       sentAt,
       admit,
     ]);
+  }
+
+  /** Newcomers that go by their own files could outvote the ensemble together, so they join one at a time. */
+  #mayAdmit(id: MemberId): boolean {
+    if (this.#options.reconfigEnabled || this.membership.has(id)) return true;
+    return [...this.#followers].every(
+      ([other, { trusted }]) => other === id || this.membership.has(other) || (!trusted && other > id),
+    );
   }
 
   #catchUp(id: MemberId, follower: Progress): void {
@@ -194,7 +251,7 @@ export class Leadership {
   }
 
   #agreed(own: number, valueOf: (follower: Progress) => number): number {
-    return this.#options.membership.agreed((id) => {
+    return this.membership.agreed((id) => {
       if (id === this.#options.id) return own;
       const follower = this.#followers.get(id);
       return follower?.trusted ? valueOf(follower) : 0;

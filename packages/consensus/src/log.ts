@@ -1,6 +1,7 @@
 import { invariant, Queue, type Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
-import type { ConsensusHost } from './host.js';
+import type { ConsensusHost, ConsensusOptions } from './host.js';
+import type { Membership } from './membership.js';
 
 const DEFAULT_CACHE_BYTES = 4 << 20;
 /** What an entry costs in memory beyond its bytes. */
@@ -9,6 +10,8 @@ const ENTRY_OVERHEAD_BYTES = 1024;
 /** What recovery found: the state's zxid, and the entries after it, which may not be committed. */
 export interface RecoveredLog {
   readonly appliedZxid: Zxid;
+  /** The last one in the applied entries. */
+  readonly membership: Membership | undefined;
   readonly tail: readonly Entry[];
 }
 
@@ -17,6 +20,7 @@ export interface RecoveredLog {
  * Always `appliedZxid <= min(committedZxid, durableZxid)`, so whatever has been served can be read back.
  */
 export class Log {
+  readonly #options: ConsensusOptions;
   readonly #host: ConsensusHost;
   readonly #maxCachedBytes: number;
   /** Every unapplied entry, behind some applied ones. */
@@ -30,13 +34,19 @@ export class Log {
   durableZxid: Zxid;
   committedZxid: Zxid;
   appliedZxid: Zxid;
+  /** As of `lastZxid`, and as of `appliedZxid`. */
+  membership: Membership;
+  appliedMembership: Membership;
 
-  constructor(host: ConsensusHost, { appliedZxid, tail }: RecoveredLog, maxCachedBytes = DEFAULT_CACHE_BYTES) {
+  constructor(options: ConsensusOptions, host: ConsensusHost, { appliedZxid, membership, tail }: RecoveredLog) {
+    this.#options = options;
     this.#host = host;
-    this.#maxCachedBytes = maxCachedBytes;
+    this.#maxCachedBytes = options.logCacheBytes ?? DEFAULT_CACHE_BYTES;
     this.committedZxid = this.appliedZxid = appliedZxid;
     for (const entry of tail) this.#entries.push(entry);
     this.lastZxid = this.durableZxid = tail.at(-1)?.lastZxid ?? appliedZxid;
+    this.appliedMembership = this.#after(options.membership, membership);
+    this.membership = this.#latestMembership();
   }
 
   get unappliedCount(): number {
@@ -52,11 +62,15 @@ export class Log {
   append(entry: Entry): void {
     const { prevZxid } = entry;
     invariant(prevZxid >= this.committedZxid && this.matches(prevZxid), 'an entry continues the committed log');
-    while (this.lastZxid > prevZxid) this.lastZxid = this.#entries.pop()!.prevZxid;
+    if (this.lastZxid > prevZxid) {
+      while (this.lastZxid > prevZxid) this.lastZxid = this.#entries.pop()!.prevZxid;
+      this.membership = this.#latestMembership();
+    }
     this.durableZxid = Math.min(this.durableZxid, prevZxid);
     this.#writingZxid = Math.min(this.#writingZxid, prevZxid);
     this.#entries.push(entry);
     this.lastZxid = entry.lastZxid;
+    this.membership = this.#after(this.membership, entry.membership);
   }
 
   commitThrough(zxid: Zxid): void {
@@ -81,6 +95,7 @@ export class Log {
     const entry = this.#entries.at(this.#cachedCount);
     if (entry === undefined || entry.lastZxid > Math.min(this.committedZxid, this.durableZxid)) return undefined;
     this.appliedZxid = entry.lastZxid;
+    this.appliedMembership = this.#after(this.appliedMembership, entry.membership);
     this.#cachedCount++;
     this.#cachedBytes += entry.bytes.length + ENTRY_OVERHEAD_BYTES;
     for (; this.#cachedBytes > this.#maxCachedBytes; this.#cachedCount--) {
@@ -105,11 +120,21 @@ export class Log {
   }
 
   /** Starts over from an installed snapshot. */
-  reset(zxid: Zxid): void {
+  reset(zxid: Zxid, membership: Membership | undefined): void {
     invariant(this.writingSince === undefined, 'no write overlaps the install of a snapshot');
     this.#entries = new Queue();
     this.#cachedCount = this.#cachedBytes = 0;
     this.lastZxid = this.durableZxid = this.committedZxid = this.appliedZxid = zxid;
+    this.membership = this.appliedMembership = this.#after(this.#options.membership, membership);
+  }
+
+  #after(before: Membership, logged: Membership | undefined): Membership {
+    return logged !== undefined && (logged.version > 0 || this.#options.reconfigEnabled) ? logged : before;
+  }
+
+  #latestMembership(): Membership {
+    const unapplied = this.#slice(this.appliedZxid, Infinity);
+    return unapplied.reduce((before, entry) => this.#after(before, entry.membership), this.appliedMembership);
   }
 
   #slice(afterZxid: Zxid, maxBytes: number): Entry[] {

@@ -1,11 +1,66 @@
+import { is, parseJson } from '@rookery/codec';
+import { MalformedError, type Zxid } from '@rookery/protocol';
 import type { MemberId } from './log-store.js';
 
-/** Who belongs to the ensemble, and what makes a quorum of it. */
-export class Membership {
-  readonly voters: readonly MemberId[];
+export interface MemberSpec {
+  readonly id: MemberId;
+  readonly isVoter: boolean;
+  /** How to reach it. Opaque to consensus. */
+  readonly address: string;
+}
 
-  constructor(voters: readonly MemberId[]) {
-    this.voters = voters.toSorted((one, other) => one - other);
+const specsShape = is.list(is.tuple(is.natural, is.boolean, is.string));
+const storedShape = is.tuple(is.natural, specsShape, specsShape);
+
+const byId = (members: readonly MemberSpec[]): MemberSpec[] => members.toSorted((one, other) => one.id - other.id);
+const votersOf = (members: readonly MemberSpec[]): MemberId[] => members.filter((m) => m.isVoter).map((m) => m.id);
+
+/**
+ * Who belongs to the ensemble, and what makes a quorum of it. It changes by joint consensus: first to a membership that
+ * needs a majority of the old voters and of the new, then, once that is committed, to the new alone.
+ */
+export class Membership {
+  readonly members: readonly MemberSpec[];
+  /** The zxid of the change that made it, or 0 for one taken from a configuration file. */
+  readonly version: Zxid;
+  /** While a change is under way, the members before it. */
+  readonly outgoing: readonly MemberSpec[];
+  /** Everyone whose vote can count. */
+  readonly voters: readonly MemberId[];
+  readonly #groups: readonly (readonly MemberId[])[];
+
+  constructor(members: readonly MemberSpec[], version: Zxid = 0, outgoing: readonly MemberSpec[] = []) {
+    this.members = byId(members);
+    this.version = version;
+    this.outgoing = byId(outgoing);
+    this.#groups = (outgoing.length > 0 ? [this.members, this.outgoing] : [this.members]).map(votersOf);
+    this.voters = [...new Set(this.#groups.flat())].sort((one, other) => one - other);
+  }
+
+  /** Throws `MalformedError`. */
+  static decode(text: string): Membership {
+    const [version, members, outgoing] = parseJson(text, storedShape, 'a membership');
+    const specs = (stored: typeof members): MemberSpec[] =>
+      stored.map(([id, isVoter, address]) => ({ id, isVoter, address }));
+    if (!members.some(([, isVoter]) => isVoter)) throw new MalformedError('a membership has no voter');
+    return new Membership(specs(members), version, specs(outgoing));
+  }
+
+  encode(): string {
+    const stored = (specs: readonly MemberSpec[]) => specs.map(({ id, isVoter, address }) => [id, isVoter, address]);
+    return JSON.stringify([this.version, stored(this.members), stored(this.outgoing)]);
+  }
+
+  get isJoint(): boolean {
+    return this.outgoing.length > 0;
+  }
+
+  has(id: MemberId): boolean {
+    return this.members.some((member) => member.id === id);
+  }
+
+  isVoter(id: MemberId): boolean {
+    return this.voters.includes(id);
   }
 
   /** The highest value that a quorum has reached. */
@@ -19,8 +74,11 @@ export class Membership {
   }
 
   isQuorum(agrees: (id: MemberId) => boolean): boolean {
-    let count = 0;
-    for (const id of this.voters) if (agrees(id)) count++;
-    return count * 2 > this.voters.length;
+    for (const group of this.#groups) {
+      let count = 0;
+      for (const id of group) if (agrees(id)) count++;
+      if (count * 2 <= group.length) return false;
+    }
+    return true;
   }
 }

@@ -37,6 +37,7 @@ export const Op = {
   GetChildrenPage: 1002,
   DeleteRecursive: 1003,
   CancelFetch: 1004,
+  MoveLeader: 1005,
 } as const;
 export type Op = (typeof Op)[keyof typeof Op];
 

@@ -1,4 +1,4 @@
-import type { ConsensusOptions, LogStore, MemberId } from '@rookery/consensus';
+import type { ConsensusOptions, LogStore, MemberId, MemberSpec } from '@rookery/consensus';
 import type { PeerMessage } from './messages.js';
 import type { SnapshotStore } from './snapshots/store.js';
 
@@ -13,8 +13,12 @@ export interface ReplicaOptions extends ConsensusOptions {
   readonly superDigest: string | undefined;
   readonly digestAlgorithm: string;
   readonly snapshotAfterBytes: number;
-  /** What /zookeeper/config should hold while this member leads. */
-  readonly publishedConfig: string;
+  /** Whether a member without a quorum serves reads to clients that ask for that. */
+  readonly readOnlyModeEnabled: boolean;
+  /** The fewest voters that reconfig may leave. */
+  readonly minVoters: number;
+  /** Reads reconfig's `server.N=...` items. Undefined if any is wrong, or two collide. */
+  readonly parseMembers: (items: readonly string[]) => MemberSpec[] | undefined;
 }
 
 export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;

@@ -1,6 +1,7 @@
-import type { Entry, RecoveredLog } from '@rookery/consensus';
+import type { Entry, Membership, RecoveredLog } from '@rookery/consensus';
 import { MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, State } from '@rookery/state';
+import { applyEntry, membershipOf } from './apply-entry.js';
 import { replayCost } from './snapshots/snapshotter.js';
 import type { RecoveryTarget } from './snapshots/store.js';
 
@@ -23,6 +24,10 @@ export class Recovery implements RecoveryTarget, RecoveredLog {
     return this.state.appliedZxid;
   }
 
+  get membership(): Membership | undefined {
+    return membershipOf(this.state);
+  }
+
   loadChunk(chunk: Buffer): void {
     (this.#loader ??= new SnapshotLoader(this.#hashSeed)).load(chunk);
   }
@@ -39,7 +44,7 @@ export class Recovery implements RecoveryTarget, RecoveredLog {
     tail.push(entry);
     while (tail[0]!.lastZxid <= entry.committedZxid) {
       const committed = tail.shift()!;
-      this.state.apply(committed.payload, committed.lastZxid);
+      applyEntry(this.state, committed);
       this.replayedCost += replayCost(committed);
     }
   }

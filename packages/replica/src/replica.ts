@@ -1,10 +1,12 @@
-import { type Ballot, Consensus, type ConsensusHost, type MemberId } from '@rookery/consensus';
+import { type Ballot, Consensus, type ConsensusHost, type MemberId, type Membership } from '@rookery/consensus';
 import { hex } from '@rookery/protocol';
 import type { State } from '@rookery/state';
+import { applyEntry } from './apply-entry.js';
 import { Clients } from './clients/clients.js';
 import type { Connection } from './clients/connection.js';
 import type { ClientSocket, ReplicaHost, ReplicaOptions } from './host.js';
 import { Leader } from './leader/leader.js';
+import { describeMembership } from './leader/reconfig.js';
 import { isConsensusMessage, type PeerMessage, type ReplicaMessage, Type } from './messages.js';
 import type { Recovery } from './recovery.js';
 import { Retirement } from './retirement.js';
@@ -27,6 +29,7 @@ export class Replica {
   readonly #host: ReplicaHost;
   readonly #snapshotter: Snapshotter;
   readonly #receiver: SnapshotReceiver;
+  readonly #startedAt: number;
   #leader: Leader | undefined;
   #retirement: Retirement | undefined;
   #readyAt = -Infinity;
@@ -36,6 +39,7 @@ export class Replica {
   constructor(options: ReplicaOptions, host: ReplicaHost, ballot: Ballot, recovery: Recovery) {
     this.options = options;
     this.#host = host;
+    this.#startedAt = host.now();
     this.consensus = new Consensus(options, this.#consensusHost(), ballot, recovery);
     this.clients = new Clients(options, host, this.consensus, recovery.state);
     this.#snapshotter = new Snapshotter(host, options.snapshotAfterBytes, recovery.replayedCost);
@@ -51,15 +55,28 @@ export class Replica {
   /** Whether it has a leader, has caught up with it, and counts toward its quorum. */
   get isReady(): boolean {
     const { consensus } = this;
-    const isStopping = this.#hasDiverged || this.#retirement !== undefined;
-    return consensus.isCaughtUp && consensus.standing === 'trusted' && !consensus.isDiskStuck && !isStopping;
+    return consensus.isCaughtUp && consensus.standing === 'trusted' && this.#isFit;
   }
 
   /** Undefined if the client should try another member. */
   accept(socket: ClientSocket): Connection | undefined {
-    const isBetweenLeaders = this.#host.now() - this.#readyAt < this.options.electionTimeoutMs * HOLD_TIMEOUTS;
-    const isUnfit = this.#hasDiverged || this.#retirement !== undefined || this.consensus.isDiskStuck;
-    return (this.isReady || isBetweenLeaders) && !isUnfit ? this.clients.accept(socket) : undefined;
+    const serves = this.isReady || this.#isBetweenLeaders || this.clients.isReadOnly;
+    return serves && this.#isFit ? this.clients.accept(socket) : undefined;
+  }
+
+  get #isFit(): boolean {
+    return !this.#hasDiverged && this.#retirement === undefined && !this.consensus.isDiskStuck;
+  }
+
+  get #isBetweenLeaders(): boolean {
+    return this.#host.now() - this.#readyAt < this.options.electionTimeoutMs * HOLD_TIMEOUTS;
+  }
+
+  /** A member that has just started gets as long to find a leader as one that has just lost it. */
+  get #isCutOff(): boolean {
+    const { consensus, options } = this;
+    const isNew = this.#host.now() - this.#startedAt < options.electionTimeoutMs * HOLD_TIMEOUTS;
+    return !consensus.isCaughtUp && !this.#isBetweenLeaders && !isNew && consensus.standing === 'trusted';
   }
 
   /** Both ends of a link see it go down before either sees it come up again. */
@@ -99,6 +116,7 @@ export class Replica {
     if (consensus.isDiskStuck) clients.closeAll("this member's disk does not answer");
     clients.beginStep(now);
     this.#applyCommitted();
+    if (this.options.readOnlyModeEnabled) clients.setReadOnly(this.#isCutOff && this.state.appliedZxid > 0);
     clients.serveQueued();
     this.#leader?.poll(now);
     this.#tellLeader();
@@ -129,12 +147,18 @@ export class Replica {
     for (let bytes = 0; bytes < MAX_APPLY_BYTES_PER_STEP;) {
       const entry = this.consensus.log.takeCommitted();
       if (entry === undefined) return;
-      this.state.apply(entry.payload, entry.lastZxid, this.clients);
+      applyEntry(this.state, entry, this.clients);
+      if (entry.membership?.version) this.#logMembership(entry.membership);
       this.#snapshotter.applied(entry);
       this.#leader?.applied(this.state);
       bytes += entry.bytes.length;
     }
     this.#host.wake();
+  }
+
+  #logMembership(membership: Membership): void {
+    if (!membership.isJoint)
+      this.#host.logger.info({ members: describeMembership(membership).split('\n') }, 'membership changed');
   }
 
   #tellLeader(): void {

@@ -1,12 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { Membership } from '@rookery/consensus';
 import { hex } from '@rookery/protocol';
-import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions } from '@rookery/replica';
+import {
+  describeMembership,
+  type Logger,
+  Recovery,
+  Replica,
+  type ReplicaHost,
+  type ReplicaOptions,
+} from '@rookery/replica';
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
 import type { ServerConfig } from './config/server-config.js';
 import { formatAddress } from './listen.js';
 import { answerWord } from './monitoring/four-letter-words.js';
+import { configuredMembership, parseMembers } from './peers/directory.js';
 import { Mesh } from './peers/mesh.js';
 import { Stepper } from './stepper.js';
 
@@ -33,7 +40,7 @@ export class Member {
     const { config, logger, fail } = context;
     const storage = await openStorage({
       ...config,
-      hasPeers: config.members.length > 1,
+      hasPeers: config.members.some(({ id, isVoter }) => isVoter && id !== config.myId),
       logger,
       onFatal: fail,
       newTarget: () => new Recovery(randomBytes(4).readInt32BE()),
@@ -77,23 +84,24 @@ export class Member {
       { version, id: config.myId, clients, zxid: hex(state.appliedZxid), nodes: state.tree.nodeCount },
       'started',
     );
+    const members = describeMembership(this.#replica.consensus.membership);
+    if (members.split('version=')[0] !== describeMembership(this.#replica.options.membership).split('version=')[0]) {
+      logger.warn({ members: members.split('\n') }, "going by the stored list of members, not the configuration's");
+    }
     setInterval(() => this.#explainWaiting(), WAITING_NOTICE_MS).unref();
     this.#stepper.wake();
   }
 
   #explainWaiting(): void {
-    const { config, logger } = this.#context;
+    const { logger } = this.#context;
     const { leaderId, standing } = this.#replica.consensus;
     if (leaderId !== undefined) return;
-    const unreachable = config.members
-      .map(({ id }) => id)
-      .filter((id) => id !== config.myId && !this.#mesh.isLinkedTo(id));
     const why = {
       new: 'this member has no data, so it waits for a leader, or for every member to start so as to found the ensemble',
       repairing: 'this member lost its data, so it waits for the others to elect a leader without it',
       trusted: 'a leader needs a majority of members that have their data',
     };
-    logger.warn({ unreachable }, `not serving: ${why[standing]}`);
+    logger.warn({ unreachable: this.#mesh.unreachable }, `not serving: ${why[standing]}`);
   }
 
   #host(): ReplicaHost {
@@ -123,13 +131,12 @@ export class Member {
 }
 
 function replicaOptions(config: ServerConfig): ReplicaOptions {
-  const { members, myId } = config;
-  const lines = members.map(({ id, published }) => `server.${id}=${published}\n`);
   return {
     ...config,
-    id: myId,
-    membership: new Membership(members.length > 0 ? members.map(({ id }) => id) : [myId]),
+    id: config.myId,
+    membership: configuredMembership(config),
+    minVoters: config.standaloneEnabled ? 2 : 1,
+    parseMembers: (items) => parseMembers(config, items),
     openingCounter: 0,
-    publishedConfig: members.length > 0 ? `${lines.join('')}version=0` : '',
   };
 }

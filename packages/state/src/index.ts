@@ -3,6 +3,7 @@ export { Caller, SUPER_IDENTITY } from './access/caller.js';
 export { BatchReader } from './batch/batch-reader.js';
 export { CloseReason, Kind, NO_ORIGIN, type NodeDelta, type Outcome } from './batch/deltas.js';
 export { Draft } from './prepare/draft.js';
+export { writeStat } from './prepare/node-state.js';
 export { Pending } from './prepare/pending.js';
 export { valueOf } from './prepare/value.js';
 export { READS } from './reads/index.js';

@@ -25,6 +25,8 @@ export class State {
   appliedZxid: Zxid = 0;
   /** Chosen by the first leader, so that members of different ensembles can tell. Empty until then. */
   ensembleId = '';
+  /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
+  membership = '';
 
   /** Has no nodes at all: for a snapshot to be loaded into. */
   constructor(hashSeed: number) {

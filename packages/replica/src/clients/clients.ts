@@ -46,6 +46,8 @@ export class Clients implements ApplyListener {
   #lastAnswered: Connection | undefined;
   state: State;
   isRetiring = false;
+  /** Whether handshakes are answered by this member alone, for reading only. */
+  isReadOnly = false;
 
   constructor(options: ReplicaOptions, host: ReplicaHost, consensus: Consensus, state: State) {
     this.options = options;
@@ -86,7 +88,7 @@ export class Clients implements ApplyListener {
   }
 
   attached(connection: Connection): void {
-    this.#bySession.set(connection.sessionId, connection);
+    if (!connection.isReadOnly) this.#bySession.set(connection.sessionId, connection);
   }
 
   /** The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it. */
@@ -107,6 +109,14 @@ export class Clients implements ApplyListener {
 
   closeAll(reason: string): void {
     for (const connection of this.connections) connection.close(reason);
+  }
+
+  setReadOnly(isReadOnly: boolean): void {
+    if (isReadOnly === this.isReadOnly) return;
+    this.isReadOnly = isReadOnly;
+    const reason = isReadOnly ? 'this member has no quorum, and serves only reads' : 'this member has a quorum again';
+    this.host.logger.warn({}, reason);
+    this.closeAll(reason);
   }
 
   /** A snapshot hides both the outcomes of forwards and the events that watches were owed. */
@@ -180,12 +190,17 @@ export class Clients implements ApplyListener {
     if (connection.pump(now + SLICE_MS) && !connection.isClosed) this.queue(connection);
   }
 
-  #touch({ attachment }: Connection, now: number): void {
-    if (attachment !== 0) this.reporter.touch(attachment, now);
+  #touch(connection: Connection, now: number): void {
+    connection.heardAt = now;
+    if (connection.attachment !== 0) this.reporter.touch(connection.attachment, now);
   }
 
   /** Returns whether the connection may still be served. */
   #enforceLease(connection: Connection, now: number): boolean {
+    if (connection.isReadOnly) {
+      if (now - connection.heardAt > connection.timeoutMs!) connection.close('it was silent for its whole timeout');
+      return !connection.isClosed;
+    }
     const since = now - (connection.timeoutMs ?? Infinity) * LEASE_SHARE;
     // The txn of its handshake confirms the connection as of when that was asked for.
     if (connection.openedAt >= since || this.#isConfirmedSince(since)) return true;

@@ -10,14 +10,14 @@ import {
   type Writer,
   type Zxid,
 } from '@rookery/protocol';
-import { Caller, isWrite, type Outcome, type Session, type Viewer } from '@rookery/state';
+import { Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { ClientSocket } from '../host.js';
 import { authenticate } from './authenticate.js';
 import type { Clients } from './clients.js';
 import type { FeedReader } from './feeds.js';
 import { Handshake } from './handshake.js';
-import { isLight, LOCAL_REQUESTS, sendsEvents } from './local-requests.js';
+import { goesToLeader, isLight, LOCAL_REQUESTS, sendsEvents } from './local-requests.js';
 import { Output } from './output.js';
 import { Mode, type Watcher } from './watches.js';
 
@@ -57,6 +57,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   /** Whether reading stopped with input possibly left over. */
   #isStalled = false;
   #handshake: Handshake | undefined;
+  heardAt = 0;
   /** When the handshake arrived. */
   openedAt = 0;
   caller: Caller;
@@ -75,6 +76,11 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   get timeoutMs(): number | undefined {
     return this.#handshake?.timeoutMs;
+  }
+
+  /** Such a connection has no attachment: it sends the leader nothing, and keeps no session alive. */
+  get isReadOnly(): boolean {
+    return this.attachment === 0 && this.sessionId !== 0n;
   }
 
   get inFlight(): number {
@@ -127,7 +133,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     return wasCongested && !this.isCongested;
   }
 
-  attached(session: Session): void {
+  attached(session: Pick<Session, 'id' | 'attachment'>): void {
     this.sessionId = session.id;
     this.attachment = session.attachment;
     this.clients.attached(this);
@@ -191,7 +197,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   #takesRequests(): boolean {
     if (this.isClosed || this.clients.isRetiring || this.isCongested) return false;
-    if (this.attachment === 0) return this.#handshake === undefined;
+    if (this.sessionId === 0n) return this.#handshake === undefined;
     const waiting = this.#waiting;
     if (waiting.length === 0) return true;
     // Reads with a write behind them cannot be put off, so nothing goes behind one that may be costly.
@@ -221,7 +227,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       else this.#wait(xid, opcode, frame, frame.bytes, clients.state.tree.largestValueBytes);
       return isLight(opcode);
     }
-    if (isWrite(opcode) || opcode === Op.Once || opcode === Op.CloseSession) {
+    if (goesToLeader(opcode)) {
+      if (this.isReadOnly) return this.#refuseWrite(xid, opcode);
       clients.forwarder.forward(this, this.attachment, this.caller.identities, opcode, frame);
       this.#wait(xid, opcode, frame, undefined, 0);
       clients.host.wake();
@@ -234,6 +241,15 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       if (this.#waiting.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
       this.close(`it sent the unknown opcode ${opcode}`);
     }
+    return true;
+  }
+
+  #refuseWrite(xid: number, opcode: number): true {
+    const closes = opcode === Op.CloseSession;
+    // A session that the ensemble knows can only be left to expire.
+    const code = closes && this.clients.state.sessions.get(this.sessionId) === undefined ? Code.Ok : Code.NotReadOnly;
+    this.output.emptyReply(xid, this.clients.state.appliedZxid, code);
+    if (closes) this.close(undefined);
     return true;
   }
 

@@ -1,3 +1,4 @@
+import { timingSafeEqual } from 'node:crypto';
 import {
   Code,
   type ConnectRequest,
@@ -14,6 +15,8 @@ import type { Asker } from '../forwarder.js';
 import type { Connection } from './connection.js';
 
 const NO_PASSWORD = Buffer.alloc(PASSWORD_BYTES);
+/** No zxid reaches these bits, so they mark an id that a read-only member made up. */
+const READ_ONLY_ID_BITS = 7n << 53n;
 const AHEAD = 'the client has seen a later zxid than this member has';
 
 /** Opens or resumes a connection's session. Both are txns, so the member is up to date by the time it answers. */
@@ -31,11 +34,12 @@ export class Handshake implements Asker {
 
   start(): void {
     const { forwarder, log } = this.#connection.clients;
-    const { lastZxidSeen, sessionId, password } = this.#request;
+    const { lastZxidSeen, sessionId } = this.#request;
+    if (this.#connection.clients.isReadOnly) return this.#startReadOnly();
     // No reply, so that it tries another member: a timeout of 0 would tell it that its session is gone.
     if (lastZxidSeen > log.lastZxid) return this.#connection.close(AHEAD);
     const body = new Writer(32).int(this.timeoutMs).bigLong(sessionId);
-    body.raw(password.length === PASSWORD_BYTES ? password : NO_PASSWORD);
+    body.raw(this.#password);
     forwarder.forward(this, 0, [], Op.CreateSession, Reader.of(body.written()));
   }
 
@@ -49,15 +53,42 @@ export class Handshake implements Asker {
       this.#respond(session);
       return connection.attached(session);
     }
+    this.#refuse(code);
+  }
+
+  get #password(): Buffer {
+    return this.#request.password.length === PASSWORD_BYTES ? this.#request.password : NO_PASSWORD;
+  }
+
+  #startReadOnly(): void {
+    const connection = this.#connection;
+    const { state, host } = connection.clients;
+    const { readOnly, lastZxidSeen, sessionId } = this.#request;
+    if (readOnly !== true)
+      return connection.close('this member has no quorum, and the client takes no read-only server');
+    if (lastZxidSeen > state.appliedZxid) return connection.close(AHEAD);
+    const known = state.sessions.get(sessionId);
+    if (known !== undefined && !timingSafeEqual(known.password, this.#password)) return this.#refuse(Code.AuthFailed);
+    const isMadeUp = (sessionId & READ_ONLY_ID_BITS) === READ_ONLY_ID_BITS;
+    // It may be alive on the other side of the partition, so it cannot be called expired.
+    if (known === undefined && sessionId !== 0n && !isMadeUp)
+      return connection.close('this member does not know its session');
+    const id = sessionId || READ_ONLY_ID_BITS | BigInt(host.randomBytes(6).readUIntBE(0, 6));
+    this.#respond({ id, timeoutMs: this.timeoutMs, password: this.#password }, true);
+    connection.attached({ id, attachment: 0 });
+  }
+
+  #refuse(code: number): void {
+    const connection = this.#connection;
     this.#respond({ id: 0n, timeoutMs: 0, password: NO_PASSWORD });
     const why = code === Code.AuthFailed ? 'with the wrong password' : 'which has ended';
     connection.close(`it asked for session ${hex(this.#request.sessionId)}, ${why}`);
   }
 
-  #respond({ id, timeoutMs, password }: Pick<Session, 'id' | 'timeoutMs' | 'password'>): void {
+  #respond({ id, timeoutMs, password }: Pick<Session, 'id' | 'timeoutMs' | 'password'>, isReadOnly = false): void {
     const frame = new Writer(48);
     const start = frame.beginFrame();
-    const readOnly = this.#request.readOnly === undefined ? undefined : false;
+    const readOnly = this.#request.readOnly === undefined ? undefined : isReadOnly;
     writeConnectResponse(frame, { sessionId: id, timeoutMs, password, readOnly });
     this.#connection.output.frame(frame.endFrame(start));
   }

@@ -14,7 +14,7 @@ import {
   WHOLE_TXN,
   type Writer,
 } from '@rookery/protocol';
-import { Field, NO_NODE, READS } from '@rookery/state';
+import { Field, isWrite, NO_NODE, READS } from '@rookery/state';
 import type { Connection } from './connection.js';
 import { Mode } from './watches.js';
 
@@ -108,7 +108,7 @@ const getData: LocalRequest = (connection, request, reply) => {
   if (code !== Code.NoNode || request.reset(request.bytes, at, request.end).string() !== CAPABILITIES_PATH) return code;
   const capabilities: Capabilities = {
     extensions: ['once', 'changes', 'childrenPage', 'deleteRecursive'],
-    lastRequestId: state.sessions.existing(connection.sessionId).window.lastRequestId,
+    lastRequestId: state.sessions.get(connection.sessionId)?.window.lastRequestId ?? 0,
     maxFrameBytes: options.maxFrameBytes,
   };
   const data = Buffer.from(JSON.stringify(capabilities));
@@ -132,10 +132,13 @@ export const LOCAL_REQUESTS: ReadonlyMap<number, LocalRequest> = new Map<number,
   [Op.FetchChanges, fetchChanges],
   [Op.CancelFetch, cancelFetch],
   [Op.Check, () => Code.Unimplemented],
-  [Op.Reconfig, () => Code.ReconfigDisabled],
   // A client that tries SASL on a server without it goes on unauthenticated.
   [Op.Sasl, (_connection, _request, reply) => (reply.buffer(null), Code.Ok)],
 ]);
+
+const SEQUENCED: readonly number[] = [Op.Once, Op.CloseSession, Op.Reconfig, Op.MoveLeader];
+
+export const goesToLeader = (opcode: number): boolean => isWrite(opcode) || SEQUENCED.includes(opcode);
 
 /** Whether its work and its reply are no larger than one node's. */
 export const isLight = (opcode: number): boolean =>

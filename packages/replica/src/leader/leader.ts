@@ -74,14 +74,14 @@ export class Leader {
   applied(state: State): void {
     this.#audit.applied(state.appliedZxid, state.digest);
     if (this.#sequencer !== undefined || !this.leadership.isEstablished) return;
-    this.#sequencer = new Sequencer(this.#options, this.#host, state);
+    this.#sequencer = new Sequencer(this.#options, this.#host, this.leadership, state);
     this.pollAt = 0;
   }
 
   poll(now: number): void {
     if (now < this.pollAt) return;
-    const { id: self, heartbeatMs, membership } = this.#options;
-    const { epoch, confirmedAt, followers } = this.leadership;
+    const { id: self, heartbeatMs } = this.#options;
+    const { epoch, confirmedAt, followers, membership } = this.leadership;
     this.pollAt = now + heartbeatMs;
     for (const id of [self, ...followers.keys()]) {
       const last = this.#reports.get(id);
@@ -97,7 +97,7 @@ export class Leader {
 
   sequence(consensus: Consensus): void {
     if (consensus.proposer !== this.leadership) return;
-    this.#sequencer?.sequence(this.leadership, this.#intake, !consensus.isPatient);
+    this.#sequencer?.sequence(this.#intake, !consensus.isPatient);
   }
 
   end(): void {

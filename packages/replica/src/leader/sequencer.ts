@@ -1,6 +1,6 @@
 import { timingSafeEqual } from 'node:crypto';
-import type { Leadership, MemberId } from '@rookery/consensus';
-import { Code, Op, PASSWORD_BYTES, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
+import { type Leadership, type MemberId, Membership } from '@rookery/consensus';
+import { Code, MalformedError, Op, PASSWORD_BYTES, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
 import {
   Caller,
   CloseReason,
@@ -16,6 +16,7 @@ import {
 import type { ReplicaHost, ReplicaOptions } from '../host.js';
 import type { Intake, Request } from './intake.js';
 import { Reaper } from './reaper.js';
+import { describeMembership, prepareMoveLeader, prepareReconfig } from './reconfig.js';
 import { type LiveSession, SessionTracker } from './session-tracker.js';
 
 /** An entry ends with the txn that takes it past this. */
@@ -29,6 +30,7 @@ const ONCE_HEADER_BYTES = 20;
 export class Sequencer {
   readonly #options: ReplicaOptions;
   readonly #host: ReplicaHost;
+  readonly #leadership: Leadership;
   readonly #state: State;
   readonly #draft: Draft;
   readonly #reaper: Reaper;
@@ -39,13 +41,16 @@ export class Sequencer {
   readonly #requester: { caller: Caller; sessionId: bigint; ttlNodesEnabled: boolean };
   #lastZxid: Zxid;
   #txnsLeft = 0;
+  /** The membership that the entry being built brings in. Nothing may follow the txn that set it. */
+  #membership: Membership | undefined;
   readonly tracker: SessionTracker;
 
   /** `state` holds the whole log. Every session gets a full timeout from now. */
-  constructor(options: ReplicaOptions, host: ReplicaHost, state: State) {
+  constructor(options: ReplicaOptions, host: ReplicaHost, leadership: Leadership, state: State) {
     const now = host.now();
     this.#options = options;
     this.#host = host;
+    this.#leadership = leadership;
     this.#state = state;
     this.#lastZxid = state.appliedZxid;
     this.#draft = new Draft(new Pending(state.tree));
@@ -60,12 +65,14 @@ export class Sequencer {
   }
 
   /** Proposes one entry, if there is anything to put in it. */
-  sequence(leadership: Leadership, intake: Intake, mayExpire: boolean): void {
+  sequence(intake: Intake, mayExpire: boolean): void {
+    const leadership = this.#leadership;
     const draft = this.#draft;
     const { batch, pending } = draft;
     pending.dropThrough(this.#state.appliedZxid);
     draft.time = this.#host.wallTime();
     this.#txnsLeft = leadership.zxidsLeft;
+    if (leadership.membership.isJoint && this.#txnsLeft > 0) this.#completeChange(leadership.membership);
     this.#sequenceOwn(mayExpire);
     while (this.#hasRoom(MAX_ENTRY_BYTES)) {
       const request = intake.take();
@@ -75,8 +82,16 @@ export class Sequencer {
     }
     const { txnCount } = batch;
     if (txnCount === 0) return;
-    leadership.propose(batch.take(), txnCount);
+    leadership.propose(batch.take(), txnCount, this.#membership);
+    this.#membership = undefined;
     pending.seal(this.#lastZxid);
+  }
+
+  /** Requests wait until a change is whole, so none of them ever finds one in progress. */
+  #completeChange({ members, version }: Membership): void {
+    this.#begin(NO_ORIGIN, 0);
+    this.#draft.finish(Code.Ok);
+    this.#membership = new Membership(members, version);
   }
 
   #sequenceOwn(mayExpire: boolean): void {
@@ -96,7 +111,7 @@ export class Sequencer {
     const draft = this.#draft;
     const { tree, ensembleId } = this.#state;
     if (ensembleId === '') this.#chores.push(() => draft.batch.found(this.#host.randomBytes(8).toString('hex')));
-    const wanted = Buffer.from(this.#options.publishedConfig);
+    const wanted = Buffer.from(describeMembership(this.#leadership.membership));
     const stored = new Writer();
     tree.writeData(tree.find(CONFIG_PATH), stored);
     if (stored.written().subarray(4).equals(wanted)) return;
@@ -116,7 +131,7 @@ export class Sequencer {
   }
 
   #hasRoom(maxBytes: number): boolean {
-    return this.#txnsLeft > 0 && this.#draft.batch.sizeBytes < maxBytes;
+    return this.#txnsLeft > 0 && this.#membership === undefined && this.#draft.batch.sizeBytes < maxBytes;
   }
 
   #begin(origin: number, sequence: number): void {
@@ -134,7 +149,22 @@ export class Sequencer {
     const requester = this.#requester;
     if (requester.caller.identities !== identities) requester.caller = new Caller(identities, this.#options.skipAcl);
     requester.sessionId = session.id;
+    if (opcode === Op.Reconfig || opcode === Op.MoveLeader) return this.#administer(opcode, reader);
     return opcode === Op.Once ? this.#once(session, reader) : prepareWrite(this.#draft, opcode, reader, requester);
+  }
+
+  #administer(opcode: number, request: Reader): Code {
+    const { caller } = this.#requester;
+    try {
+      if (opcode === Op.MoveLeader) return prepareMoveLeader(this.#draft, request, caller, this.#leadership);
+      const joint = prepareReconfig(this.#draft, request, caller, this.#leadership, this.#options);
+      if (typeof joint === 'number') return joint;
+      this.#membership = joint;
+      return Code.Ok;
+    } catch (error) {
+      if (error instanceof MalformedError) return Code.MarshallingError;
+      throw error;
+    }
   }
 
   #once(session: LiveSession, request: Reader): Code {

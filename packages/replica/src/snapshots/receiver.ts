@@ -1,6 +1,7 @@
 import type { Consensus, MemberId } from '@rookery/consensus';
 import { hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, type State } from '@rookery/state';
+import { membershipOf } from '../apply-entry.js';
 import type { ReplicaHost } from '../host.js';
 import { type SnapshotChunk, Type } from '../messages.js';
 import type { Snapshotter } from './snapshotter.js';
@@ -67,7 +68,7 @@ export class SnapshotReceiver {
     whole.isInstalling = true;
     whole.transfer.sink.install(() => {
       this.#whole = undefined;
-      this.#consensus.endInstall(whole.transfer.zxid);
+      this.#consensus.endInstall(whole.transfer.zxid, membershipOf(whole.state));
       this.#snapshotter.resume();
       this.#onInstalled(whole.state);
       this.#host.logger.info({ zxid: hex(whole.transfer.zxid) }, "installed the leader's snapshot");

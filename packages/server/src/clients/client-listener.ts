@@ -55,7 +55,7 @@ export class ClientListener {
     let connection: Connection | undefined;
     let head = Buffer.alloc(0);
     const deadline = setTimeout(() => {
-      if (!connection?.attachment) this.#refuse(socket, client, 'its handshake took too long');
+      if (!connection?.sessionId) this.#refuse(socket, client, 'its handshake took too long');
     }, this.#config.handshakeTimeoutMs);
     const sniff = (chunk: Buffer): void => {
       head = Buffer.concat([head, chunk]);

@@ -43,6 +43,9 @@ test('with no file it is a standalone server on loopback, with every default', (
     config: {
       myId: 0,
       members: [],
+      reconfigEnabled: false,
+      standaloneEnabled: true,
+      readOnlyModeEnabled: false,
       dataDir: resolve('.rookery/standalone'),
       dataLogDir: resolve('.rookery/standalone'),
       clientAddress: { host: '127.0.0.1', port: 2181 },
@@ -152,7 +155,7 @@ describe('server lines', () => {
     const { config } = load([...PEERS, `server.1=${value}`]);
     const peerAddresses = addresses.map(([host, port]) => ({ host, port }));
     expect(config.members.map(({ id }) => id)).toEqual([1, 2, 3]);
-    expect(config.members[0]).toEqual({ id: 1, peerAddresses, published });
+    expect(config.members[0]).toEqual({ id: 1, peerAddresses, isVoter: true, published });
     expect(config).toMatchObject({ myId: 1, clientAddress: { host: clientHost, port: 2181 } });
   });
 
@@ -161,7 +164,6 @@ describe('server lines', () => {
     ['server.4=::1:2888:3888', 'IPv6 address in brackets'],
     ['server.4=d:2888:3888;x', 'server.4 must be'],
     ['server.4=d:2888:99999', 'server.4 must be'],
-    ['server.4=d:2888:3888:observer', 'server.4 asks for an observer'],
     ['server.4=[::]:2888:3888', 'server.4 has a wildcard address'],
     ['server.4=C:2888:3889', 'server.4 has the same address as zoo.cfg:5'],
     ['server.03=d:2888:3888', 'has the same id as zoo.cfg:5'],

@@ -118,13 +118,13 @@ export function loadConfig(
     ...rest,
     ...timingOf(values, refuse),
     myId: own?.id ?? 0,
-    members: lines.map(({ id, peerAddresses, published }) => ({ id, peerAddresses, published })),
+    members: lines.map(({ id, peerAddresses, isVoter, published }) => ({ id, peerAddresses, isVoter, published })),
     dataDir,
     dataLogDir,
     security: readSecurity(given, env),
     clientAddress: clientAddressOf(values, own, refuse),
-    // ZooKeeper always answers srvr, which zkServer.sh depends on.
-    fourLetterWords: [...new Set([...values.fourLetterWords, 'srvr'])],
+    // ZooKeeper always answers srvr, which zkServer.sh depends on. Read-only clients find a quorum by isro.
+    fourLetterWords: [...new Set([...values.fourLetterWords, 'srvr', ...(values.readOnlyModeEnabled ? ['isro'] : [])])],
     snapshotAfterBytes: snapshotAfterKib * 1024,
     snapshotsRetained: Math.max(MIN_SNAPSHOTS_RETAINED, values.snapshotsRetained),
   };

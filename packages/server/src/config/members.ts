@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import type { Address, MemberConfig } from './server-config.js';
 import { parseValue } from './settings.js';
 import { ConfigError, readText, refusal, type Property } from './sources.js';
-import { notGiven } from './unsupported.js';
 import { host, integer, type ValueType } from './value-types.js';
 
 export interface ServerLine extends MemberConfig {
@@ -44,7 +43,7 @@ function parsePeerAddress(text: string): PeerAddress | undefined {
 }
 
 const serverValue: ValueType<{ peers: PeerAddress[]; client: Address | undefined }> = {
-  expected: 'host:port:port[:participant][;[host:]clientPort], with an IPv6 address in brackets',
+  expected: 'host:port:port[:participant|:observer][;[host:]clientPort], with an IPv6 address in brackets',
   parse(text) {
     const words = text.split(/([:;|])/).map((word) => word.trim());
     const [peerPart = '', clientPart = '', ...rest] = words.join('').split(';');
@@ -60,14 +59,15 @@ function parseServerLine(property: Property): ServerLine {
   const id = memberId.parse(property.key.slice('server.'.length));
   if (id === undefined) throw refusal(property, `must end in ${memberId.expected}`);
   const { peers, client } = parseValue(property, serverValue);
-  if (peers.some((peer) => peer.isObserver)) throw notGiven(property, 'an observer');
+  const isVoter = !peers.some((peer) => peer.isObserver);
   const listed = peers
     .toSorted((a, b) => Number(a.host > b.host) - Number(a.host < b.host))
     .map((peer) => `${bracketed(peer.host)}:${peer.port}:${peer.electionPort}`);
   return {
     id,
     peerAddresses: peers.map((peer) => ({ host: peer.host, port: peer.port })),
-    published: `${listed.join('|')}:participant${client ? `;${bracketed(client.host)}:${client.port}` : ''}`,
+    isVoter,
+    published: `${listed.join('|')}:${isVoter ? 'participant' : 'observer'}${client ? `;${bracketed(client.host)}:${client.port}` : ''}`,
     clientAddress: client,
     property,
   };
@@ -101,6 +101,8 @@ function readMyId(file: string): number {
 export function findOwnLine(lines: readonly ServerLine[], dataDir: string): ServerLine | undefined {
   const file = join(dataDir, 'myid');
   if (lines.length === 0) return undefined;
+  if (!lines.some(({ isVoter }) => isVoter))
+    throw refusal(lines[0]!.property, 'is an observer, as all are: one must vote');
   if (!existsSync(file)) {
     if (lines.length === 1) return lines[0];
     throw new ConfigError(`${file}: is missing: write into it the N of this member's server.N line`);

@@ -11,6 +11,8 @@ export interface MemberConfig {
   readonly id: number;
   /** Where peers reach it: one address, or several to try in turn. */
   readonly peerAddresses: readonly Address[];
+  /** False for an observer. */
+  readonly isVoter: boolean;
   /** The line's value as ZooKeeper publishes it in /zookeeper/config. */
   readonly published: string;
 }
@@ -21,6 +23,10 @@ export interface ServerConfig {
   readonly myId: number;
   /** Sorted by id. Empty for a standalone server that has no `server.N` line. */
   readonly members: readonly MemberConfig[];
+  readonly reconfigEnabled: boolean;
+  /** Whether reconfig must leave at least two voters. */
+  readonly standaloneEnabled: boolean;
+  readonly readOnlyModeEnabled: boolean;
   readonly dataDir: string;
   readonly dataLogDir: string;
   /** With no host, every interface. */

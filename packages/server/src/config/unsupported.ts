@@ -25,7 +25,6 @@ export const UNSUPPORTED: readonly Unsupported[] = [
   { feature: 'a server without digest authentication', keys: ['DigestAuthenticationProvider.enabled'], off: 'true' },
   { feature: 'an audit log', keys: ['audit.enable'] },
   { feature: 'enforced quotas', keys: ['enforceQuota'] },
-  { feature: 'an observer', keys: ['peerType'], off: 'participant' },
   { feature: 'a hierarchical quorum', keys: ['group.*', 'weight.*'] },
   { feature: 'a quorum oracle', keys: ['oraclePath'] },
 ];
@@ -35,7 +34,9 @@ const REASONS = new Map([
   ['autopurge.purgeInterval', 'old files are purged after every snapshot'],
   ['forceSync', 'every write is synced'],
   ['snapCount', 'snapshots follow snapSizeLimitInKb'],
-  ['reconfigEnabled', 'the list of members is static'],
+  ['peerType', "a member's role comes from its server.N line"],
+  ['localSessionsEnabled', 'every session is global'],
+  ['localSessionsUpgradingEnabled', 'every session is global'],
 ]);
 
 /** A slip of case or a needless prefix still shows what was meant. */

@@ -1,5 +1,6 @@
 import { hostname, release } from 'node:os';
 import { hex } from '@rookery/protocol';
+import { describeMembership } from '@rookery/replica';
 import { formatAddress } from '../listen.js';
 import { configurationValues, monitorValues, type Observed, versionLine } from './status.js';
 
@@ -12,7 +13,9 @@ const assignment = (key: string, value: string): string => `${key}=${value}`;
 
 function whileServing(word: Word): Word {
   return (observed) =>
-    observed.replica.isReady ? word(observed) : lines('This ZooKeeper instance is not currently serving requests');
+    observed.replica.isReady || observed.replica.clients.isReadOnly
+      ? word(observed)
+      : lines('This ZooKeeper instance is not currently serving requests');
 }
 
 function summary(observed: Observed, clientList: string): string {
@@ -42,8 +45,8 @@ function clientList({ replica }: Observed): string {
 }
 
 function configuration(observed: Observed): string {
-  const { publishedConfig } = observed.replica.options;
-  return pairs(configurationValues(observed), assignment) + (publishedConfig && `membership: \n${publishedConfig}`);
+  const members = describeMembership(observed.replica.consensus.membership);
+  return pairs(configurationValues(observed), assignment) + (members && `membership: \n${members}`);
 }
 
 function environment(observed: Observed): string {
@@ -61,7 +64,7 @@ function environment(observed: Observed): string {
 
 const WORDS = new Map<string, Word>([
   ['ruok', () => 'imok'],
-  ['isro', ({ replica }) => (replica.isReady ? 'rw' : 'null')],
+  ['isro', ({ replica }) => (replica.clients.isReadOnly ? 'ro' : replica.isReady ? 'rw' : 'null')],
   ['srvr', whileServing((observed) => summary(observed, ''))],
   ['stat', whileServing((observed) => summary(observed, clientList(observed)))],
   ['mntr', whileServing((observed) => pairs(monitorValues(observed), (key, value) => `zk_${key}\t${value}`))],

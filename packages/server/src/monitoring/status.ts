@@ -10,18 +10,22 @@ export interface Observed {
   readonly storage: Pick<Storage<never>, 'sizes'>;
 }
 
-export type Mode = 'standalone' | 'leader' | 'follower';
+export type Mode = 'standalone' | 'leader' | 'follower' | 'observer' | 'read-only';
 
 /** Tools choose what to expect by the number at the front, so it is that of the ZooKeeper whose protocol this is. */
 export const versionLine = ({ version }: Observed): string => `3.9.5-rookery-${version}, built on 1970-01-01 00:00 UTC`;
 
 export function modeOf({ config, replica }: Observed): Mode {
-  return config.members.length < 2 ? 'standalone' : replica.consensus.leadership ? 'leader' : 'follower';
+  const { leadership, membership } = replica.consensus;
+  if (replica.clients.isReadOnly) return 'read-only';
+  if (leadership !== undefined)
+    return config.members.length < 2 && membership.version === 0 && config.standaloneEnabled ? 'standalone' : 'leader';
+  return membership.members.find(({ id }) => id === config.myId)?.isVoter === false ? 'observer' : 'follower';
 }
 
 /** The figures of `mntr`, by ZooKeeper's names. */
 export function monitorValues(observed: Observed) {
-  const { clients, state, consensus, options } = observed.replica;
+  const { clients, state, consensus } = observed.replica;
   const { traffic, connections } = clients;
   let [received, sent, outstanding] = [traffic.receivedByClosed, traffic.sentByClosed, 0];
   for (const connection of connections) {
@@ -30,8 +34,12 @@ export function monitorValues(observed: Observed) {
     outstanding += connection.inFlight;
   }
   const mode = modeOf(observed);
-  const followers = [...(consensus.leadership?.followers.values() ?? [])];
-  const openingZxid = consensus.leadership?.openingZxid ?? 0;
+  const { leadership, membership } = consensus;
+  const learners = [...(leadership?.followers ?? [])];
+  const synced = learners
+    .filter(([, { trusted, durableZxid }]) => trusted && durableZxid >= leadership!.openingZxid)
+    .map(([id]) => id);
+  const syncedVoters = synced.filter((id) => membership.isVoter(id)).length;
   return {
     version: versionLine(observed),
     server_state: mode,
@@ -48,11 +56,12 @@ export function monitorValues(observed: Observed) {
     approximate_data_size: state.tree.contentBytes,
     global_sessions: state.sessions.size,
     uptime: Math.round(performance.now()),
-    ...(mode !== 'standalone' && { quorum_size: options.membership.voters.length }),
+    ...(mode !== 'standalone' && { quorum_size: membership.voters.length }),
     ...(mode === 'leader' && {
-      learners: followers.length,
-      followers: followers.length,
-      synced_followers: followers.filter(({ trusted, durableZxid }) => trusted && durableZxid >= openingZxid).length,
+      learners: learners.length,
+      followers: learners.filter(([id]) => membership.isVoter(id)).length,
+      synced_followers: syncedVoters,
+      synced_observers: synced.length - syncedVoters,
     }),
   };
 }
@@ -78,7 +87,7 @@ export function configurationValues({ config, storage }: Observed): Record<strin
       initLimit: config.initLimit,
       syncLimit: config.syncLimit,
       quorumPort: own.peerAddresses.map(({ port }) => port).join('|'),
-      peerType: 0,
+      peerType: Number(!own.isVoter),
     }),
   };
 }

@@ -20,7 +20,7 @@ async function socketPair() {
 /** Resolves with the peer's id, or with the reason for closing. */
 function run(socket, { id, dialled, secret = SECRET, ensemble = 'e1' }) {
   const security = { peerSecret: secret ? createSecretKey(secret, 'utf8') : undefined };
-  const self = { id, security, ensembleId: () => ensemble, isMember: (peer) => peer <= 3 };
+  const self = { id, security, ensembleId: () => ensemble };
   return new Promise((resolve) => greet(new Link(socket, resolve), self, dialled, resolve));
 }
 
@@ -45,7 +45,6 @@ test.each([
   ['X3: no secret', { secret: '' }, /this member has none/, /member 2 has no peer secret/],
   ['another secret', { secret: `${SECRET}!` }, /the same peer secret/, /the same peer secret/],
   ['another ensemble', { ensemble: 'e2' }, /ensemble e1, and this member to e2/, /ensemble e2, and this member to e1/],
-  ['an unknown id', { id: 9 }, /./, /member 9 is not a peer/],
   ['a call meant for another member', { dialled: 3 }, /member 3 leads to member 1/, /for member 3/],
 ])('%s is refused at both ends', async (_, dialler, diallerLogs, answererLogs) => {
   expect(await meet(dialler, {})).toEqual([expect.stringMatching(diallerLogs), expect.stringMatching(answererLogs)]);

@@ -8,7 +8,6 @@ const helloShape = is.tuple(is.string);
 export interface Identity extends Prover {
   /** Empty while this member has no data. */
   ensembleId(): string;
-  isMember(id: MemberId): boolean;
 }
 
 /**
@@ -17,7 +16,6 @@ export interface Identity extends Prover {
  */
 export function greet(link: Link, self: Identity, dialled: MemberId | undefined, done: (peer: MemberId) => void): void {
   exchangeProofs(link, self, dialled, (peer) => {
-    if (!self.isMember(peer)) return link.close(`member ${peer} is not a peer in this configuration`);
     link.send([self.ensembleId()]);
     link.expect(helloShape, ([ensembleId]) => {
       const own = self.ensembleId();

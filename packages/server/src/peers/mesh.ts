@@ -1,14 +1,16 @@
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { is } from '@rookery/codec';
-import type { MemberId } from '@rookery/consensus';
+import type { MemberId, Membership } from '@rookery/consensus';
 import { type Logger, type PeerMessage, peerMessageShape, type Replica } from '@rookery/replica';
-import type { MemberConfig, ServerConfig } from '../config/server-config.js';
+import type { Address, ServerConfig } from '../config/server-config.js';
 import { formatAddress, listen } from '../listen.js';
 import { throttledWarnings } from '../logger.js';
+import { opensPeerPort } from '../security/peer-policy.js';
+import { Dialler } from './dialler.js';
+import { peerAddresses } from './directory.js';
 import { greet } from './greeting.js';
 import { Link } from './link.js';
 
-const REDIAL_MS = 50;
 /** A link is checked this many times in an election timeout, and dropped after this many checks with no input. */
 const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
@@ -21,7 +23,7 @@ interface Peer {
   outbox: PeerMessage[];
 }
 
-/** Keeps one link to each other member. The one with the higher id dials, resolving the name every time. */
+/** Keeps one link to each other member, and to any server that calls in order to join. Names are resolved on every call. */
 export class Mesh {
   readonly #config: ServerConfig;
   readonly #replica: Replica;
@@ -30,6 +32,8 @@ export class Mesh {
   readonly #servers: Server[] = [];
   readonly #links = new Set<Link>();
   readonly #peers = new Map<MemberId, Peer>();
+  #directory: { membership: Membership; addresses: ReadonlyMap<MemberId, readonly Address[]> } | undefined;
+  #dialler: Dialler | undefined;
   #ticker: NodeJS.Timeout | undefined;
   #isClosed = false;
 
@@ -42,7 +46,7 @@ export class Mesh {
 
   async start(): Promise<void> {
     const { members, myId, quorumListenOnAllIps, electionTimeoutMs } = this.#config;
-    if (members.length < 2) return;
+    if (!opensPeerPort(this.#config)) return;
     const own = members.find(({ id }) => id === myId)!.peerAddresses;
     const ports = new Set(own.map(({ port }) => port));
     for (const address of quorumListenOnAllIps ? [...ports].map((port) => ({ port })) : own) {
@@ -50,12 +54,16 @@ export class Mesh {
       this.#servers.push(server);
       await listen(server, address, 'peers', this.#logger);
     }
-    for (const member of members) if (member.id < myId) this.#dial(member, 0);
+    this.#dialler = new Dialler(myId, {
+      wanted: () => this.#wanted(),
+      isLinkedTo: (id) => this.#peers.has(id),
+      dial: (id, { host, port }, ended) => this.#open(connect({ host, port }), id, formatAddress(host, port), ended),
+    });
     this.#ticker = setInterval(() => this.#tick(), electionTimeoutMs / TICKS_PER_TIMEOUT);
   }
 
-  isLinkedTo(id: MemberId): boolean {
-    return this.#peers.has(id);
+  get unreachable(): MemberId[] {
+    return [...this.#wanted().keys()].filter((id) => !this.#peers.has(id));
   }
 
   send(to: MemberId, message: PeerMessage): void {
@@ -74,16 +82,17 @@ export class Mesh {
   close(): void {
     this.#isClosed = true;
     clearInterval(this.#ticker);
+    this.#dialler?.stop();
     for (const server of this.#servers) server.close();
     for (const link of this.#links) link.close('this member is stopping');
   }
 
-  #dial(member: MemberConfig, attempt: number): void {
-    if (this.#isClosed) return;
-    const { host, port } = member.peerAddresses[attempt % member.peerAddresses.length]!;
-    this.#open(connect({ host, port }), member.id, formatAddress(host, port), () => {
-      setTimeout(() => this.#dial(member, attempt + 1), REDIAL_MS).unref();
-    });
+  #wanted(): ReadonlyMap<MemberId, readonly Address[]> {
+    const { membership } = this.#replica.consensus;
+    if (this.#directory?.membership !== membership) {
+      this.#directory = { membership, addresses: peerAddresses(this.#config, membership) };
+    }
+    return this.#directory.addresses;
   }
 
   #answer(socket: Socket): void {
@@ -92,7 +101,7 @@ export class Mesh {
   }
 
   #open(socket: Socket, dialled: MemberId | undefined, address: string, onClose: () => void): void {
-    const { myId, members } = this.#config;
+    const { myId } = this.#config;
     let peer: MemberId | undefined;
     const link = new Link(socket, (reason) => {
       this.#links.delete(link);
@@ -106,9 +115,13 @@ export class Mesh {
       id: myId,
       security: this.#config.security,
       ensembleId: () => this.#replica.state.ensembleId,
-      isMember: (id: MemberId) => members.some((member) => member.id === id),
     };
-    greet(link, self, dialled, (id) => this.#joined((peer = id), link));
+    greet(link, self, dialled, (id) => {
+      // When both have called, both ends keep the call of the higher id.
+      const isCallOfLower = dialled === undefined ? id < myId : myId < id;
+      if (isCallOfLower && this.#peers.has(id)) link.close('the two members are linked already');
+      else this.#joined((peer = id), link);
+    });
   }
 
   #joined(id: MemberId, link: Link): void {

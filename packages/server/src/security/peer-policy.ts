@@ -12,10 +12,14 @@ export function mayUsePeerHost(security: SecurityConfig, host: string): boolean 
   return security.peerSecret !== undefined || isLoopback(host);
 }
 
+/** A lone member has no use for one, unless others may join it. */
+export const opensPeerPort = ({ members, reconfigEnabled }: ServerConfig): boolean =>
+  members.length > (reconfigEnabled ? 0 : 1);
+
 /** Throws `ConfigError` if anyone beyond this machine could pose as a member. */
-export function requirePeerSecurity({ members, quorumListenOnAllIps, security }: ServerConfig): void {
-  // A lone member opens no peer port.
-  if (members.length < 2 || mayUsePeerHost(security, '::')) return;
+export function requirePeerSecurity(config: ServerConfig): void {
+  const { members, quorumListenOnAllIps, security } = config;
+  if (!opensPeerPort(config) || mayUsePeerHost(security, '::')) return;
   const exposed = members.find(({ peerAddresses }) => peerAddresses.some(({ host }) => !isLoopback(host)));
   if (exposed === undefined && !quorumListenOnAllIps) return;
   throw new ConfigError(

@@ -1,5 +1,5 @@
-import { is } from '@rookery/codec';
-import { type AclEntry, MalformedError, OPEN_ACL } from '@rookery/protocol';
+import { is, parseJson } from '@rookery/codec';
+import { type AclEntry, OPEN_ACL } from '@rookery/protocol';
 import { hashText } from '../tree/hash.js';
 import { type Network, parseNetwork } from './ip.js';
 
@@ -33,13 +33,7 @@ export class Acl {
 
   static fromKey(key: string): Acl {
     if (key === Acl.OPEN.key) return Acl.OPEN;
-    let entries: unknown;
-    try {
-      entries = JSON.parse(key);
-    } catch (cause) {
-      throw new MalformedError('a stored ACL is not JSON', { cause });
-    }
-    if (!keyShape(entries)) throw new MalformedError('a stored ACL has the wrong shape');
+    const entries = parseJson(key, keyShape, 'a stored ACL');
     return new Acl(entries.map(([perms, scheme, id]) => ({ perms, scheme, id })));
   }
 }

@@ -28,7 +28,7 @@ export class SnapshotCapture implements TreeObserver {
     this.#tree = state.tree;
     this.#done = new Uint8Array(state.tree.rows.limit);
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
-    this.#ready.push(pack([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId]));
+    this.#ready.push(pack([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]));
     for (const session of state.sessions.all()) this.#writeSession(session);
     this.#endChunk(Chunk.Sessions);
     state.tree.observer = this;

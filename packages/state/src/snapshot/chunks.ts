@@ -8,8 +8,8 @@ export const SNAPSHOT_FORMAT = 1;
 export const NOT_CLOSING = -1;
 
 export const chunkShape = is.either(
-  // format, zxid, ensemble id
-  is.tuple(is.oneOf(Chunk.Header), is.oneOf(SNAPSHOT_FORMAT), is.natural, is.string),
+  // format, zxid, ensemble id, membership
+  is.tuple(is.oneOf(Chunk.Header), is.oneOf(SNAPSHOT_FORMAT), is.natural, is.string, is.string),
   is.tuple(is.oneOf(Chunk.Sessions), packedShape),
   is.tuple(is.oneOf(Chunk.Nodes), packedShape),
   // nodes, sessions, digest

@@ -27,7 +27,7 @@ export class SnapshotLoader {
       throw new MalformedError('a snapshot has its chunks out of order');
     }
     if (chunk[0] === Chunk.Header) {
-      [, , state.appliedZxid, state.ensembleId] = chunk;
+      [, , state.appliedZxid, state.ensembleId, state.membership] = chunk;
       this.#stage = 'content';
     } else if (chunk[0] === Chunk.End) {
       const [, nodeCount, sessionCount, digest] = chunk;

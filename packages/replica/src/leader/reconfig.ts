@@ -1,0 +1,67 @@
+import { type Leadership, type MemberSpec, Membership } from '@rookery/consensus';
+import { ANY_VERSION, Code, hex, Perm, type Reader } from '@rookery/protocol';
+import { type Caller, CONFIG_PATH, type Draft, valueOf, writeStat } from '@rookery/state';
+import type { ReplicaOptions } from '../host.js';
+
+/** The content of /zookeeper/config, in ZooKeeper's format. A standalone server has none. */
+export function describeMembership({ members, version }: Membership): string {
+  if (members.every(({ address }) => address === '')) return '';
+  return `${members.map(({ id, address }) => `server.${id}=${address}\n`).join('')}version=${hex(version).slice(2)}`;
+}
+
+const itemsOf = (list: string): string[] =>
+  list
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
+
+function proposedMembers(request: Reader, current: Membership, options: ReplicaOptions): MemberSpec[] | undefined {
+  const [joining, leaving, replacing] = [
+    itemsOf(request.string()),
+    itemsOf(request.string()),
+    itemsOf(request.string()),
+  ];
+  if (!leaving.every((id) => /^\d+$/.test(id))) return undefined;
+  const lines = replacing.length > 0 ? replacing.filter((line) => !line.startsWith('version=')) : joining;
+  const named = options.parseMembers(lines);
+  if (named === undefined || replacing.length > 0) return named;
+  const gone = [...leaving.map(Number), ...named.map(({ id }) => id)];
+  const kept = current.members.filter(({ id }) => !gone.includes(id));
+  // Parsed once more as a whole, which finds a newcomer that has another's address.
+  return options.parseMembers([...kept, ...named].map(({ id, address }) => `server.${id}=${address}`));
+}
+
+const mayAdminister = (draft: Draft, caller: Caller): boolean => caller.may(Perm.Write, draft.node(CONFIG_PATH)!.acl);
+
+/** Returns the joint membership that the txn's entry must carry, or why there is none. Throws `MalformedError`. */
+export function prepareReconfig(
+  draft: Draft,
+  request: Reader,
+  caller: Caller,
+  leadership: Leadership,
+  options: ReplicaOptions,
+): Membership | Code {
+  if (!options.reconfigEnabled) return Code.ReconfigDisabled;
+  const current = leadership.membership;
+  if (describeMembership(current) === '') return Code.Unimplemented;
+  const members = proposedMembers(request, current, options);
+  const fromVersion = request.long();
+  if (fromVersion !== ANY_VERSION && fromVersion !== current.version) return Code.BadVersion;
+  if (members === undefined || members.filter(({ isVoter }) => isVoter).length < options.minVoters)
+    return Code.BadArguments;
+  if (!mayAdminister(draft, caller)) return Code.NoAuth;
+  const joint = new Membership(members, draft.zxid, current.members);
+  if (!leadership.canChangeTo(joint)) return Code.NewConfigNoQuorum;
+  const text = Buffer.from(describeMembership(joint));
+  const node = draft.setData(CONFIG_PATH, draft.node(CONFIG_PATH)!, valueOf(text));
+  writeStat(draft.reply.buffer(text), node);
+  return joint;
+}
+
+/** Ok means that the handover starts. The caller learns from the members whether it ended well. */
+export function prepareMoveLeader(draft: Draft, request: Reader, caller: Caller, leadership: Leadership): Code {
+  const id = request.int();
+  if (!mayAdminister(draft, caller)) return Code.NoAuth;
+  if (!leadership.membership.isVoter(id)) return Code.BadArguments;
+  return leadership.moveTo(id) ? Code.Ok : Code.NewConfigNoQuorum;
+}
