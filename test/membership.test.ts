@@ -37,7 +37,7 @@ const moveLeader = (id) =>
 
 /** Keeps sequential creates in flight on one connection, which must never drop. */
 function load(client) {
-  const acknowledged = [];
+  const acknowledged: string[] = [];
   let running = true;
   const lanes = Array.from({ length: 4 }, async () => {
     while (running) {
