@@ -24,7 +24,10 @@ const DEFAULTS: Settings = {
   superDigest: undefined,
   digestAlgorithm: 'sha1',
   snapshotAfterBytes: 64 << 20,
-  publishedConfig: '',
+  reconfigEnabled: false,
+  readOnlyModeEnabled: false,
+  minVoters: 1,
+  parseMembers: () => undefined,
   networkDelayMs: 0.5,
   diskDelayMs: 2,
   snapshotsRetained: 2,
@@ -65,7 +68,7 @@ export class SimCluster {
   /** A cluster with empty disks, and every member down. */
   constructor({ voters = 3, ...settings }: ClusterOptions = {}) {
     const ids = typeof voters === 'number' ? Array.from({ length: voters }, (_, index) => index + 1) : voters;
-    const membership = new Membership(ids);
+    const membership = new Membership(ids.map((id) => ({ id, isVoter: true, address: '' })));
     this.world = new World({ ...DEFAULTS, ...settings });
     this.world.members.push(...ids.map((id) => new SimMember(this.world, id, membership)));
     this.members = this.world.members;
