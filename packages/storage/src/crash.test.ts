@@ -251,7 +251,7 @@ describe('a failed write', () => {
     const home = scratchFolder();
     const history = await buildStore(home);
     let refusals = 0;
-    for (let failAt = 0; refusals === failAt; failAt++) {
+    for (let failAt = 0, reachedFailure = true; reachedFailure; failAt++) {
       let calls = 0;
       const restore = interceptDisk(({ path }, make) =>
         calls++ === failAt ? Promise.reject(systemError(code, path)) : make(),
@@ -260,6 +260,7 @@ describe('a failed write', () => {
       restore();
       if (outcome instanceof Error) refusals++;
       else await outcome.close();
+      reachedFailure = calls > failAt;
       expect(outcome).toMatchObject(outcome instanceof Error ? { code: 'IO_FAILED' } : { history, ballot: BUILT });
     }
     expect(refusals).toBeGreaterThan(10);

@@ -108,6 +108,17 @@ test.each([
   await expectDamageAt(home, path);
 });
 
+test.each(['\0\n', 'LOCK/x\n', `${'x'.repeat(300)}\n`])(
+  'a garbled CURRENT file counts as damage (%#)',
+  async (text) => {
+    const home = scratchFolder();
+    await buildStore(home);
+    const newest = segmentsOf(home).at(-1);
+    writeFileSync(join(newest, 'CURRENT'), text);
+    await expect(reopen(home)).rejects.toMatchObject({ code: 'DAMAGED', path: newest });
+  },
+);
+
 test('a log put back from before the newest snapshot is noticed', async () => {
   const home = scratchFolder();
   await buildStore(home);

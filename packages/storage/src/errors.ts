@@ -40,7 +40,10 @@ const LEVELDB_DAMAGE = /^(Corruption|Invalid argument|NotFound): |: (No such fil
 /** Explains a failure to read `path`. Only what is known to be damage counts as such: a full disk is not. */
 export function readFailure(path: string, error: unknown): Error {
   if (error instanceof MalformedError) return new Damage(path, error.message);
-  if (codeOf(error) === 'ENOENT') return new Damage(path, 'it is missing');
+  if (codeOf(error) === 'ENOENT') {
+    const missing = (error as NodeJS.ErrnoException).path ?? path;
+    return new Damage(path, `${missing === path ? 'it' : missing} is missing`);
+  }
   if (String(codeOf(error)).startsWith('LEVEL_')) {
     const { message } = rootOf(error as Error);
     if (LEVELDB_DAMAGE.test(message)) return new Damage(path, message);

@@ -1,7 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
-import { codeOf, Damage, readFailure, StorageError } from './errors.js';
+import { codeOf, ioFailure, StorageError } from './errors.js';
 import { namesIn, remove } from './files.js';
 
 /** POSIX locks do not keep a process from itself, and its second try would even release the first. */
@@ -19,8 +19,8 @@ async function openLockDatabase(folder: string, mayRebuild: boolean): Promise<Le
     return database;
   } catch (error) {
     if (codeOf((error as Error).cause) === 'LEVEL_LOCKED') throw inUse(folder);
-    const failure = readFailure(path, error);
-    if (!(failure instanceof Damage && mayRebuild)) throw failure;
+    if (!mayRebuild) throw ioFailure(path, error);
+    // It holds no data, so whatever is wrong with it can be thrown away.
     for (const name of await namesIn(path)) if (name !== 'LOCK') await remove(join(path, name));
     return openLockDatabase(folder, false);
   }

@@ -1,4 +1,4 @@
-import { access, constants, readdir, rename } from 'node:fs/promises';
+import { access, constants, readdir, readFile, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { is, seal, unseal } from '@rookery/codec';
 import { decodeEntry, type Entry } from '@rookery/consensus';
@@ -46,6 +46,8 @@ async function openDatabase(path: string): Promise<Database> {
   if (!names.some((name) => name.endsWith('.log'))) throw new MalformedError('its .log file is missing');
   // LevelDB would skip a .log file that it may not read, and then delete it.
   for (const name of names) await access(join(path, name), constants.R_OK);
+  const manifest = await readFile(join(path, 'CURRENT'), 'latin1');
+  if (!/^MANIFEST-\d{6,20}\n$/.test(manifest)) throw new MalformedError('its CURRENT file is garbled');
   const database: Database = new Level(path, { ...DATABASE_OPTIONS, createIfMissing: false });
   await database.open();
   return database;

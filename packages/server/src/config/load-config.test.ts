@@ -102,6 +102,7 @@ describe('a file as people save it', () => {
     expect(refusalOf(() => loadText('#'.repeat(2 ** 20 + 1)))).toMatch('larger than 1 MiB');
     expect(refusalOf(() => loadConfig(join(folder, 'other.cfg'), {}))).toBe('other.cfg: cannot be read (ENOENT)');
     expect(refusalOf(() => loadText('clientPort=2181'))).toBe('zoo.cfg: dataDir is not set');
+    expect(refusalOf(() => loadText('DataDir=x'))).toMatch('case-sensitive, and zoo.cfg:1 says DataDir');
     expect(refusalOf(() => loadText('dataDir=x'))).toMatch('zoo.cfg: clientPort is not set');
   });
 });

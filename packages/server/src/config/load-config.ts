@@ -91,8 +91,14 @@ export function loadConfig(
 ): { config: ServerConfig; warnings: string[] } {
   const warnings: string[] = [];
   const given = gather(file, env, warnings);
-  const refuse: Refuse = ({ key }, reason) =>
-    refusal(given.get(key) ?? { key, origin: file ?? BUILT_IN_ORIGIN }, reason);
+  const refuse: Refuse = ({ key }, reason) => {
+    const property = given.get(key);
+    if (property !== undefined) return refusal(property, reason);
+    const misspelt = [...given.values()].find((other) => other.key.toLowerCase() === key.toLowerCase());
+    const hint =
+      misspelt === undefined ? '' : ` (keys are case-sensitive, and ${misspelt.origin} says ${misspelt.key})`;
+    return refusal({ key, origin: file ?? BUILT_IN_ORIGIN }, reason + hint);
+  };
   for (const [key, property] of given) {
     if (!SETTING_KEYS.has(key) && !isServerKey(key)) judgeOtherKey(property, warnings);
   }
