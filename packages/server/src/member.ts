@@ -13,6 +13,7 @@ import { ClientListener } from './clients/client-listener.js';
 import type { ServerConfig } from './config/server-config.js';
 import { formatAddress } from './listen.js';
 import { answerWord } from './monitoring/four-letter-words.js';
+import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
 import { Mesh } from './peers/mesh.js';
 import { Stepper } from './stepper.js';
@@ -29,6 +30,7 @@ export interface MemberContext {
 
 /** A running server: the replica, joined to its disk, its peers, its clients and the clock. */
 export class Member {
+  readonly observed: Observed;
   readonly #context: MemberContext;
   readonly #storage: Storage<Recovery>;
   readonly #replica: Replica;
@@ -62,7 +64,7 @@ export class Member {
     const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
     this.#replica = replica;
     this.#mesh = new Mesh(config, replica, logger);
-    const observed = { version, config, replica, storage };
+    const observed = (this.observed = { version, config, replica, storage });
     this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(observed, letters));
   }
 

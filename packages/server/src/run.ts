@@ -1,6 +1,7 @@
 import { loadConfig } from './config/index.js';
 import { createLogger } from './logger.js';
 import { Member } from './member.js';
+import { AdminServer } from './monitoring/admin-server.js';
 import { requirePeerSecurity } from './security/peer-policy.js';
 
 /** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
@@ -21,7 +22,10 @@ export async function runServer(configFile: string | undefined, version: string)
   };
   process.on('uncaughtException', fail);
 
+  const admin = new AdminServer(config, logger);
+  await admin.start();
   const member = await Member.start({ config, version, logger, fail });
+  admin.show(member.observed);
   let isStopping = false;
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {

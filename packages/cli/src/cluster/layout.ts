@@ -20,6 +20,8 @@ export interface MemberPlace {
   readonly folder: string;
   readonly port: number;
   readonly peerPort: number;
+  /** The second port of its server.N line, which peers do not use. */
+  readonly adminPort: number;
 }
 
 const memberFolder = (dir: string, id: number) => join(dir, `member-${id}`);
@@ -52,6 +54,7 @@ export function planMembers({
     folder: memberFolder(dir, i + 1),
     port: port + i,
     peerPort: peerPort + i,
+    adminPort: peerPort + size + i,
   }));
 }
 
@@ -74,12 +77,12 @@ export function writeMemberFiles(places: readonly MemberPlace[]): void {
     'extendedTypesEnabled=true',
     '4lw.commands.whitelist=*',
     ...places.map(
-      ({ id, port, peerPort }) => `server.${id}=${HOST}:${peerPort}:${peerPort + places.length};${HOST}:${port}`,
+      ({ id, port, peerPort, adminPort }) => `server.${id}=${HOST}:${peerPort}:${adminPort};${HOST}:${port}`,
     ),
   ];
-  for (const { id, folder } of places) {
+  for (const { id, folder, adminPort } of places) {
     mkdirSync(join(folder, 'data'), { recursive: true });
     writeFileSync(join(folder, 'data', 'myid'), `${id}\n`);
-    writeFileSync(join(folder, 'zoo.cfg'), `${config.join('\n')}\n`);
+    writeFileSync(join(folder, 'zoo.cfg'), `${config.join('\n')}\nadmin.serverPort=${adminPort}\n`);
   }
 }

@@ -13,6 +13,7 @@ const STOP_GRACE_MS = 5000;
 export interface MemberStatus {
   readonly id: number;
   readonly address: string;
+  readonly statusPage: string;
   readonly pid: number | null;
   /** A serving member's mode, `waiting` for one that runs but does not serve, or `down`. */
   readonly role: string;
@@ -38,6 +39,7 @@ export class LocalMember {
   async checkPortsFree(): Promise<void> {
     await checkPortFree(this.#place.port, '--port');
     await checkPortFree(this.#place.peerPort, '--peer-port');
+    await checkPortFree(this.#place.adminPort, '--peer-port');
   }
 
   start(): void {
@@ -60,7 +62,14 @@ export class LocalMember {
   async status(): Promise<MemberStatus> {
     const mode = this.running ? await this.#mode() : undefined;
     const role = this.running ? (mode ?? 'waiting') : 'down';
-    return { id: this.id, address: `${HOST}:${this.#place.port}`, pid: this.#child?.pid ?? null, role };
+    const { port, adminPort } = this.#place;
+    return {
+      id: this.id,
+      address: `${HOST}:${port}`,
+      statusPage: `http://${HOST}:${adminPort}/`,
+      pid: this.#child?.pid ?? null,
+      role,
+    };
   }
 
   async #mode(): Promise<string | undefined> {

@@ -14,7 +14,8 @@ export function formatStatus({ connectString, members }: ClusterStatus): string 
   const rows = members.map(({ id, address, role, pid }) =>
     `  member ${id}  ${address}  ${role.padEnd(10)}${pid === null ? '' : `pid ${pid}`}`.trimEnd(),
   );
-  return [`Connect string: ${connectString}`, ...rows].join('\n');
+  const page = members.find(serves)?.statusPage;
+  return [`Connect string: ${connectString}`, ...rows, ...(page ? [`Status page: ${page}`] : [])].join('\n');
 }
 
 /** One line for each thing that a person watching would want to know. */

@@ -57,6 +57,10 @@ export interface ServerConfig {
   readonly digestAlgorithm: string;
   /** The enabled four-letter words; `*` stands for all. */
   readonly fourLetterWords: readonly string[];
+  readonly adminEnabled: boolean;
+  readonly adminHost: string;
+  /** With none, the customary port if it is free. */
+  readonly adminPort: number | undefined;
   /** A snapshot is taken once the log has grown by this much and by the size of the state. */
   readonly snapshotAfterBytes: number;
   readonly snapshotsRetained: number;
