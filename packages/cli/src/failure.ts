@@ -1,17 +1,61 @@
+import type { ErrorCode } from '@rookery/client';
 import { printable } from './printable.js';
 
-export const ExitCode = { Failed: 1, Usage: 2 } as const;
+export const ExitCode = {
+  Failed: 1,
+  Usage: 2,
+  NoNode: 3,
+  Conflict: 4,
+  Denied: 5,
+  Unreachable: 6,
+  OutcomeUnknown: 7,
+  HistoryCompacted: 8,
+  LockLost: 9,
+  CannotRun: 127,
+  Interrupted: 130,
+} as const;
+
+const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
+  INVALID_ARGUMENT: ExitCode.Usage,
+  NO_NODE: ExitCode.NoNode,
+  NODE_EXISTS: ExitCode.Conflict,
+  BAD_VERSION: ExitCode.Conflict,
+  NOT_EMPTY: ExitCode.Conflict,
+  NO_AUTH: ExitCode.Denied,
+  AUTH_FAILED: ExitCode.Denied,
+  SASL_REQUIRED: ExitCode.Denied,
+  CONNECT_FAILED: ExitCode.Unreachable,
+  CONNECTION_LOSS: ExitCode.Unreachable,
+  SESSION_EXPIRED: ExitCode.Unreachable,
+  OUTCOME_UNKNOWN: ExitCode.OutcomeUnknown,
+  HISTORY_COMPACTED: ExitCode.HistoryCompacted,
+};
+
+/** A failure that names its own exit code. */
+export class CommandError extends Error {
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
 
 /** The command line itself is wrong. */
-export class UsageError extends Error {
-  override readonly name = 'UsageError';
+export class UsageError extends CommandError {
+  constructor(message: string) {
+    super(message, ExitCode.Usage);
+  }
 }
 
 export function exitCodeOf(error: unknown): number {
-  return error instanceof UsageError ? ExitCode.Usage : ExitCode.Failed;
+  if (error instanceof CommandError) return error.exitCode;
+  return EXIT_CODES[(error as { code?: ErrorCode } | undefined)?.code as ErrorCode] ?? ExitCode.Failed;
 }
 
-export function reportError(error: unknown): void {
-  const message = error instanceof Error ? error.message : String(error);
+/** One line on stderr, for a person. */
+export function note(message: string): void {
   process.stderr.write(`rookery: ${printable(message.replace(/\s*\n\s*/g, ' '))}\n`);
 }
+
+export const reportError = (error: unknown): void => note(error instanceof Error ? error.message : String(error));

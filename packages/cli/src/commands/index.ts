@@ -1,10 +1,31 @@
 import type { CommandModule } from 'yargs';
 import { clusterCommand } from './cluster.js';
+import { lock } from './lock.js';
+import { get, ls, stat, tree } from './read.js';
 import { serverCommand } from './server.js';
+import { shell } from './shell.js';
+import { status } from './status.js';
+import { watch } from './watch.js';
+import { acl, create, remove, set } from './write.js';
 
 /**
  * Every command, in the order of `--help`. A handler imports heavy packages itself, so that no command pays for
  * another's. Whatever it throws is printed as one line, and sets the exit code.
  */
 // oxlint-disable-next-line typescript/no-explicit-any -- each command has arguments of its own
-export const commands: CommandModule<object, any>[] = [serverCommand, clusterCommand];
+export const commands: CommandModule<object, any>[] = [
+  serverCommand,
+  clusterCommand,
+  ls,
+  tree,
+  get,
+  set,
+  create,
+  remove,
+  stat,
+  acl,
+  watch,
+  status,
+  lock,
+  shell,
+];

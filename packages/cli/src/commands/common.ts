@@ -1,0 +1,124 @@
+import type { Client, ConnectOptions } from '@rookery/client';
+import type { ArgumentsCamelCase, Argv, CommandModule } from 'yargs';
+import type { Scope } from '../actions.js';
+import { parseCredential, wholeNumber } from '../arguments.js';
+import { CommandError, ExitCode, UsageError } from '../failure.js';
+import { Output } from '../output.js';
+
+const DEFAULT_SERVER = '127.0.0.1:2181';
+const DEFAULT_CONNECT_TIMEOUT_MS = 5000;
+
+/** Of an option that is given twice, the last value counts. */
+const last = (value: string | string[]): string => (Array.isArray(value) ? (value.at(-1) ?? '') : value);
+
+export const text = (describe: string) => ({ type: 'string', requiresArg: true, coerce: last, describe }) as const;
+export const flag = (describe: string) => ({ type: 'boolean', describe }) as const;
+export const integer = (name: string, describe: string) => ({
+  ...text(describe),
+  coerce: (value: string | string[]) => wholeNumber(name, last(value)),
+});
+export const PATH = { type: 'string', demandOption: true, describe: "The node's path" } as const;
+
+const CONNECTION_OPTIONS = {
+  server: {
+    ...text('Members, as host:port,host:port/chroot'),
+    defaultDescription: `$ROOKERY_SERVER or ${DEFAULT_SERVER}`,
+  },
+  auth: { ...text('Credentials, such as digest:user:password'), defaultDescription: '$ROOKERY_AUTH' },
+  'connect-timeout': {
+    ...integer('--connect-timeout', 'How long to try to connect, in ms'),
+    defaultDescription: String(DEFAULT_CONNECT_TIMEOUT_MS),
+  },
+  'session-timeout': { ...integer('--session-timeout', 'The session timeout, in ms'), defaultDescription: '10000' },
+  json: flag('Print JSON, one value a line'),
+} as const;
+
+export interface CommonArguments {
+  server: string | undefined;
+  auth: string | undefined;
+  'connect-timeout': number | undefined;
+  'session-timeout': number | undefined;
+  json: boolean | undefined;
+}
+
+/** One run of a data command. Every client that it opens is closed when the command ends. */
+export class Invocation {
+  readonly server: string;
+  readonly connectTimeoutMs: number;
+  readonly out: Output;
+  /** The words after `--`. */
+  readonly rest: readonly string[];
+  readonly #options: ConnectOptions;
+  readonly #clients: Client[] = [];
+  readonly #stop = new AbortController();
+
+  constructor(args: CommonArguments & { '--'?: unknown[] }) {
+    const auth = args.auth ?? process.env.ROOKERY_AUTH;
+    this.server = args.server ?? (process.env.ROOKERY_SERVER || DEFAULT_SERVER);
+    this.connectTimeoutMs = args['connect-timeout'] ?? DEFAULT_CONNECT_TIMEOUT_MS;
+    this.out = new Output(args.json ?? false);
+    this.rest = (args['--'] ?? []).map(String);
+    this.#options = {
+      connectTimeoutMs: this.connectTimeoutMs,
+      sessionTimeoutMs: args['session-timeout'],
+      auth: auth ? [parseCredential(auth)] : [],
+    };
+    process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+      // A reader that has had enough, such as head, is no failure.
+      this.#stop.abort(error.code === 'EPIPE' ? undefined : error);
+    });
+  }
+
+  async connect(options?: ConnectOptions, server = this.server): Promise<Scope> {
+    const { connect } = await import('@rookery/client');
+    const zk = await connect(server, { ...this.#options, ...options });
+    this.#clients.push(zk);
+    return { zk, out: this.out };
+  }
+
+  /** For a command that runs until it is stopped: aborts on SIGINT or SIGTERM, or when stdout is closed. */
+  untilStopped(): AbortSignal {
+    for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => this.#stop.abort());
+    return this.#stop.signal;
+  }
+
+  async finish(): Promise<void> {
+    await Promise.all(this.#clients.map((zk) => zk.close()));
+    const failure = this.#stop.signal.reason as NodeJS.ErrnoException | undefined;
+    if (failure?.syscall) throw new CommandError(`cannot write the output: ${failure.message}`, ExitCode.Failed);
+  }
+}
+
+interface DataCommand<Args> {
+  readonly command: string;
+  readonly aliases?: string[];
+  readonly describe: string;
+  /** Whether words after `--` mean something. */
+  readonly takesRest?: boolean;
+  builder(yargs: Argv): Argv<Args>;
+  run(args: ArgumentsCamelCase<Args>, invocation: Invocation): Promise<void>;
+}
+
+/** A command that talks to an ensemble, with the options that all such commands share. */
+export function dataCommand<Args>(definition: DataCommand<Args>): CommandModule<object, Args & CommonArguments> {
+  const { command, aliases, describe, takesRest } = definition;
+  return {
+    command,
+    aliases,
+    describe,
+    builder: (yargs) =>
+      definition
+        .builder(yargs.version(false))
+        .options(CONNECTION_OPTIONS)
+        .group(Object.keys(CONNECTION_OPTIONS), 'Common options:') as Argv<Args & CommonArguments>,
+    async handler(args) {
+      const invocation = new Invocation(args as CommonArguments);
+      if (!takesRest && invocation.rest.length > 0) throw new UsageError('this command takes nothing after --');
+      try {
+        await definition.run(args as ArgumentsCamelCase<Args>, invocation);
+      } finally {
+        await invocation.finish();
+      }
+    },
+  };
+}

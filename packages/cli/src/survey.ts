@@ -1,0 +1,62 @@
+import { lookup } from 'node:dns/promises';
+import { type Address, formatAddress, fourLetterWord, parseConnectString } from '@rookery/client';
+import { epochOf } from '@rookery/protocol';
+import type { Invocation } from './commands/common.js';
+import { clientAddresses } from './members.js';
+
+export interface MemberStatus {
+  readonly address: string;
+  readonly role: string;
+  readonly problem?: string;
+  readonly zxid?: string;
+  /** Unknown without a leader, and for a member that is still in an earlier epoch. */
+  readonly lag?: number;
+  readonly nodes?: number;
+  readonly connections?: number;
+}
+
+export async function surveyMembers(invocation: Invocation): Promise<MemberStatus[]> {
+  const askAll = (hosts: Address[]) => Promise.all(hosts.map((host) => ask(host, invocation.connectTimeoutMs)));
+  const { hosts } = parseConnectString(invocation.server);
+  let members = await askAll(hosts);
+  const [only] = hosts;
+  if (only && hosts.length === 1 && members[0]?.zxid !== undefined && members[0].role !== 'standalone') {
+    members = await askAll(await ensembleOf(only, invocation).catch(() => hosts));
+  }
+  const leaderZxid = Math.max(
+    ...members.filter(({ role }) => /leader|standalone/.test(role)).map(({ zxid }) => Number(zxid)),
+  );
+  return members.map((member) => {
+    const zxid = Number(member.zxid);
+    // The members are asked at slightly different moments, so a follower can seem to be ahead.
+    return { ...member, lag: epochOf(zxid) === epochOf(leaderZxid) ? Math.max(0, leaderZxid - zxid) : undefined };
+  });
+}
+
+async function ask(host: Address, timeoutMs: number): Promise<MemberStatus> {
+  const address = formatAddress(host);
+  try {
+    const answer = await fourLetterWord(host, 'srvr', AbortSignal.timeout(timeoutMs));
+    const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(answer)?.[1];
+    const role = field('Mode');
+    if (role === undefined) return { address, role: 'not serving' };
+    const [nodes, connections] = [Number(field('Node count')), Number(field('Connections'))];
+    return { address, role, zxid: field('Zxid'), nodes, connections };
+  } catch (error) {
+    const { name, code, message } = error as NodeJS.ErrnoException;
+    return { address, role: 'unreachable', problem: name === 'AbortError' ? 'no answer' : (code ?? message) };
+  }
+}
+
+/** The members in the configuration that `known` serves, and `known` itself if it goes by another address there. */
+async function ensembleOf(known: Address, invocation: Invocation): Promise<Address[]> {
+  const { zk } = await invocation.connect();
+  const { data } = await zk.config();
+  await zk.close();
+  const listed = clientAddresses(data).flatMap((address) => parseConnectString(address).hosts);
+  const ipsOf = async ({ host }: Address) =>
+    (await lookup(host, { all: true }).catch(() => [])).map((ip) => ip.address);
+  const knownIps = await ipsOf(known);
+  const listedIps = await Promise.all(listed.filter(({ port }) => port === known.port).map(ipsOf));
+  return listedIps.flat().some((ip) => knownIps.includes(ip)) ? listed : [known, ...listed];
+}
