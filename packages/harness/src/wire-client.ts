@@ -1,4 +1,5 @@
 import { connect, type Socket } from 'node:net';
+import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import {
   Code,
   type ConnectRequest,
@@ -28,6 +29,7 @@ const MAX_REPLY_BYTES = 256 << 20;
 
 export interface WireOptions extends Partial<ConnectRequest> {
   readonly host?: string;
+  readonly tls?: ConnectionOptions;
   /** Keeps replies in `received` too. Leave it off under load. */
   readonly record?: boolean;
   /** Drops the connection once it has been idle for this long. */
@@ -78,11 +80,11 @@ export class WireClient {
     });
   }
 
-  private constructor(port: number, { host = HOST, record = false, silenceMs = 0, ...handshake }: WireOptions) {
+  private constructor(port: number, { host = HOST, record = false, silenceMs = 0, tls, ...handshake }: WireOptions) {
     this.#record = record;
     const frames = new FrameSplitter(MAX_REPLY_BYTES);
     let cause: Error | undefined;
-    this.socket = connect({ host, port, noDelay: true });
+    this.socket = (tls ? connectTls({ host, port, ...tls }) : connect({ host, port })).setNoDelay(true);
     this.socket.setTimeout(silenceMs, () => this.drop());
     this.socket.on('error', (error) => (cause = error));
     this.socket.on('data', (chunk) => {

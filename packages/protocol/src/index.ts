@@ -1,5 +1,6 @@
 export * from './bytes.js';
 export * from './codes.js';
+export * from './digest-md5.js';
 export * from './errors.js';
 export * from './extensions.js';
 export * from './frames.js';

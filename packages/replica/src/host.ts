@@ -2,6 +2,17 @@ import type { ConsensusOptions, LogStore, MemberId, MemberSpec } from '@rookery/
 import type { PeerMessage } from './messages.js';
 import type { SnapshotStore } from './snapshots/store.js';
 
+/** What clients must prove, and what it earns them. */
+export interface ClientSecurity {
+  /** Each is `scheme:id`, and passes every ACL. */
+  readonly superIdentities: readonly string[];
+  /** Passwords by user. Undefined switches SASL off. */
+  readonly saslUsers?: ReadonlyMap<string, string> | undefined;
+  readonly keepsFailedSaslClients?: boolean;
+  /** A connection needs an identity in one of these before it is served. */
+  readonly requiredSchemes?: readonly string[] | undefined;
+}
+
 export interface ReplicaOptions extends ConsensusOptions {
   readonly minSessionTimeoutMs: number;
   readonly maxSessionTimeoutMs: number;
@@ -9,6 +20,7 @@ export interface ReplicaOptions extends ConsensusOptions {
   readonly ttlNodesEnabled: boolean;
   readonly containerCheckIntervalMs: number;
   readonly containerMaxNeverUsedMs: number;
+  readonly security?: ClientSecurity;
   readonly skipAcl: boolean;
   readonly superDigest: string | undefined;
   readonly digestAlgorithm: string;
@@ -49,6 +61,8 @@ export interface ClientSocket {
   /** The peer's IP address. */
   readonly address: string;
   readonly port: number;
+  /** The subject of the trusted certificate that it showed, if any. */
+  readonly certifiedName?: string | undefined;
   /** Written but not yet taken by the network. `Connection.drained` is called when a large amount has gone. */
   readonly bufferedBytes: number;
   /** Takes ownership of `bytes`. */

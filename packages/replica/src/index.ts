@@ -1,5 +1,5 @@
 export type { Connection } from './clients/connection.js';
-export type { ClientSocket, Logger, ReplicaHost, ReplicaOptions } from './host.js';
+export type { ClientSecurity, ClientSocket, Logger, ReplicaHost, ReplicaOptions } from './host.js';
 export { describeMembership } from './leader/reconfig.js';
 export { type PeerMessage, peerMessageShape, Type as PeerType } from './messages.js';
 export { Recovery } from './recovery.js';

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { ListenOptions, Server } from 'node:net';
+import type { ListenOptions, Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '@rookery/replica';
 
@@ -14,6 +14,9 @@ export class ListenError extends Error {
 
 export const formatAddress = (host: string | undefined, port: number | undefined): string =>
   `${host?.includes(':') ? `[${host}]` : (host ?? '*')}:${port}`;
+
+/** A dual-stack listener shows IPv4 callers in mapped form, which no `ip` ACL or certificate would match. */
+export const addressOf = (socket: Socket): string => (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
 
 export async function listen(server: Server, options: ListenOptions, forWhom: string, logger: Logger): Promise<void> {
   const address = formatAddress(options.host, options.port);

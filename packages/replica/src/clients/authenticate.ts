@@ -1,25 +1,99 @@
 import { createHash } from 'node:crypto';
-import type { Reader } from '@rookery/protocol';
+import { Code, Op, type Reader, Writer } from '@rookery/protocol';
 import { Caller, SUPER_IDENTITY } from '@rookery/state';
-import type { ReplicaOptions } from '../host.js';
+import type { Connection } from './connection.js';
+import { saslChallenge, verifySaslResponse } from './sasl.js';
 
 /** A connection's identities go to the leader with its writes, and into the ACLs that name `auth`. */
 export const MAX_IDENTITY_BYTES = 16 << 10;
+const NONCE_BYTES = 24;
 
-/** The caller after an auth request, or undefined if it fails. */
-export function authenticate(caller: Caller, request: Reader, options: ReplicaOptions): Caller | undefined {
-  request.int();
-  const scheme = request.string();
-  const credentials = request.buffer();
-  if (scheme === 'ip') return caller;
-  if (scheme !== 'digest' || credentials === null) return undefined;
-  // Any password proves some identity; only an ACL that names it makes it worth anything.
-  const text = credentials.toString();
-  const digest = `${text.split(':', 1)[0]}:${createHash(options.digestAlgorithm).update(text).digest('base64')}`;
-  const identities = new Set(caller.identities);
-  if (digest === options.superDigest) identities.add(SUPER_IDENTITY);
-  identities.add(`digest:${digest}`);
-  return [...identities].join('').length > MAX_IDENTITY_BYTES
-    ? undefined
-    : new Caller([...identities], options.skipAcl);
+/** Keeps one connection's `caller` in step with what it has proved. As in ZooKeeper, it answers out of turn. */
+export class Authenticator {
+  readonly #connection: Connection;
+  /** Of the SASL challenge that awaits its response. Each is good for one try. */
+  #nonce: string | undefined;
+  /** Whether the connection has yet to authenticate in a way that this member insists on. */
+  isOwed: boolean;
+
+  constructor(connection: Connection) {
+    const { socket, clients } = connection;
+    const { skipAcl, security } = clients.options;
+    this.#connection = connection;
+    this.isOwed = security?.requiredSchemes !== undefined && !security.requiredSchemes.includes('ip');
+    connection.caller = new Caller([`ip:${socket.address}`], skipAcl);
+    if (socket.certifiedName !== undefined) this.#grant('x509', socket.certifiedName);
+  }
+
+  /** Takes auth and SASL requests, and any other while `isOwed`. */
+  answer(xid: number, opcode: number, request: Reader): void {
+    if (opcode === Op.Auth) return this.#answerAuth(xid, request);
+    if (opcode === Op.Sasl) return this.#answerSasl(xid, request.buffer());
+    this.#connection.output.emptyReply(xid, 0, Code.SessionClosedRequireSasl);
+    this.#connection.close('it has not authenticated, and this member requires that');
+  }
+
+  #answerAuth(xid: number, request: Reader): void {
+    request.int();
+    const isAccepted = this.#accept(request.string(), request.buffer());
+    this.#connection.output.emptyReply(xid, 0, isAccepted ? Code.Ok : Code.AuthFailed);
+    if (!isAccepted) this.#connection.close('its authentication failed');
+  }
+
+  #accept(scheme: string, credentials: Buffer | null): boolean {
+    const { socket, clients } = this.#connection;
+    if (scheme === 'ip') return true;
+    if (scheme === 'x509') return socket.certifiedName !== undefined;
+    if (scheme !== 'digest' || credentials === null) return false;
+    // Any password proves some identity; only an ACL that names it makes it worth anything.
+    const text = credentials.toString();
+    const hash = createHash(clients.options.digestAlgorithm).update(text).digest('base64');
+    return this.#grant(scheme, `${text.split(':', 1)[0]}:${hash}`);
+  }
+
+  #answerSasl(xid: number, token: Buffer | null): void {
+    const { host, options } = this.#connection.clients;
+    const { security } = options;
+    // A client that tries SASL on a server without it goes on unauthenticated.
+    if (security?.saslUsers === undefined) return this.#replySasl(xid, Code.Ok, undefined);
+    const nonce = this.#nonce;
+    if (nonce === undefined) {
+      this.#nonce = host.randomBytes(NONCE_BYTES).toString('base64');
+      return this.#replySasl(xid, Code.Ok, saslChallenge(this.#nonce));
+    }
+    this.#nonce = undefined;
+    const proven = token && verifySaslResponse(token, nonce, security.saslUsers);
+    if (proven && this.#grant('sasl', proven.user)) return this.#replySasl(xid, Code.Ok, proven.reply);
+    const isRequired = security.requiredSchemes?.includes('sasl');
+    if (security.keepsFailedSaslClients && !isRequired) return this.#replySasl(xid, Code.Ok, undefined);
+    this.#replySasl(xid, isRequired ? Code.SessionClosedRequireSasl : Code.AuthFailed, undefined);
+    this.#connection.close('its SASL authentication failed');
+  }
+
+  /** Unlike other replies it has a body even with an error, which the Java client reads regardless. */
+  #replySasl(xid: number, code: Code, token: string | undefined): void {
+    const frame = new Writer();
+    const start = frame.beginFrame();
+    frame
+      .int(xid)
+      .long(0)
+      .int(code)
+      .buffer(token === undefined ? null : Buffer.from(token));
+    this.#connection.output.frame(frame.endFrame(start));
+  }
+
+  /** False if the connection has no room for another identity. */
+  #grant(scheme: string, id: string): boolean {
+    const connection = this.#connection;
+    const { skipAcl, superDigest, security } = connection.clients.options;
+    const identity = `${scheme}:${id}`;
+    const identities = new Set(connection.caller.identities);
+    const isSuper = scheme === 'digest' ? id === superDigest : security?.superIdentities.includes(identity);
+    if (isSuper) identities.add(SUPER_IDENTITY);
+    identities.add(identity);
+    if ([...identities].join('').length > MAX_IDENTITY_BYTES) return false;
+    connection.caller = new Caller([...identities], skipAcl);
+    if (security?.requiredSchemes?.includes(scheme)) this.isOwed = false;
+    return true;
+  }
 }

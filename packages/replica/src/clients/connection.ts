@@ -10,10 +10,10 @@ import {
   type Writer,
   type Zxid,
 } from '@rookery/protocol';
-import { Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
+import { type Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { ClientSocket } from '../host.js';
-import { authenticate } from './authenticate.js';
+import { Authenticator } from './authenticate.js';
 import type { Clients } from './clients.js';
 import type { FeedReader } from './feeds.js';
 import { Handshake } from './handshake.js';
@@ -51,6 +51,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   readonly #frames: FrameSplitter;
   readonly #waiting = new Queue<Waiting>();
   readonly #reader = new Reader();
+  readonly #authenticator: Authenticator;
   #waitingBytes = 0;
   #unreadEventBytes = 0;
   #isPaused = false;
@@ -60,7 +61,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   heardAt = 0;
   /** When the handshake arrived. */
   openedAt = 0;
-  caller: Caller;
+  /** Set by the authenticator. */
+  caller!: Caller;
   sessionId = 0n;
   attachment: Zxid = 0;
   received = 0;
@@ -70,7 +72,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     this.clients = clients;
     this.socket = socket;
     this.output = new Output(clients.outputs, socket);
-    this.caller = new Caller([`ip:${socket.address}`], clients.options.skipAcl);
+    this.#authenticator = new Authenticator(this);
     this.#frames = new FrameSplitter(clients.options.maxFrameBytes);
   }
 
@@ -222,6 +224,10 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     }
     const xid = frame.int();
     const opcode = frame.int();
+    if (this.#authenticator.isOwed && opcode !== Op.CloseSession) {
+      this.#authenticator.answer(xid, opcode, frame);
+      return true;
+    }
     if (LOCAL_REQUESTS.has(opcode)) {
       if (this.#waiting.length === 0) this.#answerLocally(xid, opcode, frame);
       else this.#wait(xid, opcode, frame, frame.bytes, clients.state.tree.largestValueBytes);
@@ -235,8 +241,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     } else if (opcode === Op.Ping) {
       // Out of turn, so that a client whose writes wait out an election still hears from its member.
       this.output.emptyReply(xid, clients.state.appliedZxid, Code.Ok);
-    } else if (opcode === Op.Auth) {
-      this.#authenticate(xid, frame);
+    } else if (opcode === Op.Auth || opcode === Op.Sasl) {
+      this.#authenticator.answer(xid, opcode, frame);
     } else {
       if (this.#waiting.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
       this.close(`it sent the unknown opcode ${opcode}`);
@@ -251,13 +257,6 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     this.output.emptyReply(xid, this.clients.state.appliedZxid, code);
     if (closes) this.close(undefined);
     return true;
-  }
-
-  #authenticate(xid: number, request: Reader): void {
-    const caller = authenticate(this.caller, request, this.clients.options);
-    this.output.emptyReply(xid, 0, caller === undefined ? Code.AuthFailed : Code.Ok);
-    if (caller === undefined) this.close('its authentication failed');
-    else this.caller = caller;
   }
 
   #wait(xid: number, opcode: number, { at, end }: Reader, bytes: Bytes | undefined, replyBytes: number): void {

@@ -132,8 +132,6 @@ export const LOCAL_REQUESTS: ReadonlyMap<number, LocalRequest> = new Map<number,
   [Op.FetchChanges, fetchChanges],
   [Op.CancelFetch, cancelFetch],
   [Op.Check, () => Code.Unimplemented],
-  // A client that tries SASL on a server without it goes on unauthenticated.
-  [Op.Sasl, (_connection, _request, reply) => (reply.buffer(null), Code.Ok)],
 ]);
 
 const SEQUENCED: readonly number[] = [Op.Once, Op.CloseSession, Op.Reconfig, Op.MoveLeader];

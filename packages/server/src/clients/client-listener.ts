@@ -1,21 +1,24 @@
-import { createServer, type Socket } from 'node:net';
+import { createServer, type Server, type Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
 import type { Connection, Logger, Replica } from '@rookery/replica';
 import type { ServerConfig } from '../config/server-config.js';
-import { formatAddress, listen } from '../listen.js';
+import { addressOf, formatAddress, listen } from '../listen.js';
 import { throttledWarnings } from '../logger.js';
+import { isCertifiedFor, TlsEndpoint } from '../security/tls-endpoint.js';
 import { TcpClient } from './tcp-client.js';
 
 /** The answer to a four-letter word, or undefined if these letters are none. */
 export type WordHandler = (word: string) => string | undefined;
 
-/** The client port: it admits connections within the limits, and tells four-letter words from handshakes. */
+/** The client ports: admits connections within the limits, and tells four-letter words from handshakes. */
 export class ClientListener {
   readonly #config: ServerConfig;
   readonly #replica: Replica;
   readonly #logger: Logger;
   readonly #warn: Logger['warn'];
   readonly #answerWord: WordHandler;
-  readonly #server = createServer({ noDelay: true }, (socket) => this.#admit(socket));
+  readonly #servers: Server[] = [];
+  readonly #tls: TlsEndpoint | undefined;
   readonly #countByAddress = new Map<string, number>();
   #count = 0;
 
@@ -25,37 +28,63 @@ export class ClientListener {
     this.#logger = logger;
     this.#warn = throttledWarnings(logger);
     this.#answerWord = answerWord;
+    const { security, handshakeTimeoutMs } = config;
+    const serve = (socket: Socket): void => this.#serve(socket);
+    this.#tls =
+      security.clientTls && new TlsEndpoint({ config: security.clientTls, handshakeTimeoutMs, logger, serve });
   }
 
-  start(): Promise<void> {
-    const { clientAddress, clientPortListenBacklog } = this.#config;
-    return listen(this.#server, { ...clientAddress, backlog: clientPortListenBacklog }, 'clients', this.#logger);
+  async start(): Promise<void> {
+    const { clientAddress, security } = this.#config;
+    const { secureAddress, clientTls } = security;
+    if (secureAddress !== undefined) await this.#listen(secureAddress, (socket) => this.#tls!.accept(socket));
+    if (clientAddress === secureAddress) return;
+    await this.#listen(clientAddress, (socket) =>
+      clientTls?.isUnified ? this.#tls!.acceptEither(socket) : this.#serve(socket),
+    );
   }
 
   close(): void {
-    this.#server.close();
+    for (const server of this.#servers) server.close();
+    this.#tls?.close();
   }
 
-  #admit(socket: Socket): void {
-    const client = new TcpClient(socket);
-    const { address } = client;
+  #listen(address: ServerConfig['clientAddress'], take: (socket: Socket) => void): Promise<void> {
+    const server = createServer({ noDelay: true }, (socket) => this.#admit(socket, take));
+    this.#servers.push(server);
+    return listen(server, { ...address, backlog: this.#config.clientPortListenBacklog }, 'clients', this.#logger);
+  }
+
+  /** Comes before TLS, so that the limits bound handshakes too. */
+  #admit(socket: Socket, take: (socket: Socket) => void): void {
+    const address = addressOf(socket);
     const { maxConnections, maxConnectionsPerAddress } = this.#config;
     const fromAddress = this.#countByAddress.get(address) ?? 0;
     // A reset is an ordinary way for a client to leave, and 'close' follows it.
     socket.on('error', () => {});
-    if (fromAddress >= (maxConnectionsPerAddress || Infinity))
-      return this.#refuse(socket, client, 'maxClientCnxns is reached');
-    if (this.#count >= (maxConnections || Infinity)) return this.#refuse(socket, client, 'maxCnxns is reached');
+    if (fromAddress >= (maxConnectionsPerAddress || Infinity)) return this.#refuse(socket, 'maxClientCnxns is reached');
+    if (this.#count >= (maxConnections || Infinity)) return this.#refuse(socket, 'maxCnxns is reached');
     this.#tally(address, +1);
     socket.on('close', () => this.#tally(address, -1));
-    this.#serve(socket, client);
+    take(socket);
   }
 
-  #serve(socket: Socket, client: TcpClient): void {
+  #serve(socket: Socket): void {
+    let client: TcpClient;
+    try {
+      client = new TcpClient(socket);
+    } catch {
+      return this.#refuse(socket, 'the name in its certificate cannot be read');
+    }
+    const checksHost =
+      socket instanceof TLSSocket && socket.authorized && this.#config.security.clientTls?.checksCallerHosts;
+    if (checksHost && !isCertifiedFor(socket, client.address)) {
+      return this.#refuse(socket, 'its certificate does not name its address');
+    }
     let connection: Connection | undefined;
     let head = Buffer.alloc(0);
     const deadline = setTimeout(() => {
-      if (!connection?.sessionId) this.#refuse(socket, client, 'its handshake took too long');
+      if (!connection?.sessionId) this.#refuse(socket, 'its handshake took too long');
     }, this.#config.handshakeTimeoutMs);
     const sniff = (chunk: Buffer): void => {
       head = Buffer.concat([head, chunk]);
@@ -67,7 +96,7 @@ export class ClientListener {
         return client.close();
       }
       const accepted = (connection = this.#replica.accept(client));
-      if (accepted === undefined) return this.#refuse(socket, client, 'this member is not serving');
+      if (accepted === undefined) return this.#refuse(socket, 'this member is not serving');
       socket.on('data', (more: Buffer) => accepted.receive(more));
       socket.on('drain', () => accepted.drained());
       accepted.receive(head);
@@ -86,8 +115,8 @@ export class ClientListener {
     this.#count += change;
   }
 
-  #refuse(socket: Socket, { address, port }: TcpClient, reason: string): void {
-    this.#warn({ client: formatAddress(address, port) }, `refused a connection: ${reason}`);
+  #refuse(socket: Socket, reason: string): void {
+    this.#warn({ client: formatAddress(addressOf(socket), socket.remotePort) }, `refused a connection: ${reason}`);
     socket.destroy();
   }
 }

@@ -1,5 +1,8 @@
 import type { Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
 import type { ClientSocket } from '@rookery/replica';
+import { addressOf } from '../listen.js';
+import { subjectNameOf } from '../security/subject-name.js';
 
 /** How long a closed connection's last replies may take to be read. */
 const LINGER_MS = 2000;
@@ -8,12 +11,14 @@ export class TcpClient implements ClientSocket {
   readonly #socket: Socket;
   readonly address: string;
   readonly port: number;
+  readonly certifiedName: string | undefined;
 
   constructor(socket: Socket) {
     this.#socket = socket;
-    // A dual-stack listener shows IPv4 clients in mapped form, which no `ip` ACL would match.
-    this.address = (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
+    this.address = addressOf(socket);
     this.port = socket.remotePort ?? 0;
+    const certificate = socket instanceof TLSSocket && socket.authorized ? socket.getPeerCertificate()?.raw : undefined;
+    this.certifiedName = certificate && subjectNameOf(certificate);
   }
 
   get bufferedBytes(): number {

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { ConfigError, loadConfig } from './index.js';
-import { SECURITY_SETTINGS } from './security-settings.js';
+import { CLIENT_TLS_SETTINGS, SECURITY_SETTINGS } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { UNSUPPORTED } from './unsupported.js';
 
@@ -231,7 +231,7 @@ describe('JVM flags', () => {
 
   test.each([
     ['-Djute.maxbuffer=4m', 'JVMFLAGS: jute.maxbuffer must be'],
-    ['-Djava.security.auth.login.config=/jaas.conf', 'asks for SASL'],
+    ['-Djava.security.auth.login.config=/jaas.conf', '/jaas.conf: cannot be read'],
     ['"-Dzookeeper.audit.enable=true"', 'inside quotes'],
   ])('%s is refused', (JVMFLAGS, message) => {
     expect(refusalOf(() => load([], { JVMFLAGS }))).toMatch(message);
@@ -263,7 +263,7 @@ describe('keys that are not settings', () => {
 
   test('X4: no message repeats a secret', () => {
     const messages = [
-      ...load(['ssl.keyStore.password=hunter2', 'hunter2', 'hunter2!=x']).warnings,
+      ...load(['ssl.other.password=hunter2', 'hunter2', 'hunter2!=x']).warnings,
       refusalOf(() => load(['DigestAuthenticationProvider.superDigest=hunter2'])),
       refusalOf(() => load(['tickTime=2000\\', 'ssl.keyStore.password=hunter2'])),
     ];
@@ -284,6 +284,7 @@ describe('the manual', () => {
   test.each([
     ['Settings', SETTINGS],
     ['Security settings', SECURITY_SETTINGS],
+    ['TLS settings', CLIENT_TLS_SETTINGS],
   ])('%s lists every key with its type and default', (heading, table) => {
     const rows = rowsUnder(heading);
     const settings = Object.values(table);

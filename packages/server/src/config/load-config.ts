@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { findOwnLine, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
-import { SECURITY_SETTINGS } from './security-settings.js';
+import { isProtection, isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
 import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';
-import { readTable, SETTINGS, type Values } from './settings.js';
-import { readFlags, readProperties, refusal, type ConfigError, type Property } from './sources.js';
+import { readTable, type Refuse, SETTINGS, type Values } from './settings.js';
+import { readFlags, readProperties, refusal, type Property } from './sources.js';
 import { isUnsupported, judgeOtherKey } from './unsupported.js';
 
 const BUILT_IN_ORIGIN = 'the built-in configuration';
@@ -15,14 +15,11 @@ const BUILT_IN: Property[] = Object.entries({
   tickTime: '2000',
 }).map(([key, value]) => ({ key, value, origin: BUILT_IN_ORIGIN }));
 
-const SETTING_KEYS = new Set(Object.values({ ...SETTINGS, ...SECURITY_SETTINGS }).map(({ key }) => key));
+const SETTING_KEYS = new Set(Object.values(SETTINGS).map(({ key }) => key));
 /** Flags that take no `zookeeper.` prefix. ZooKeeper reads these only as flags, so there a flag beats the file. */
 const BARE_FLAG = /^(jute|znode|readonlymode|fsync|rookery)\./;
 const MIN_SNAPSHOTS_RETAINED = 3;
 const MAX_DEFAULT_HEARTBEAT_MS = 50;
-
-/** Blames a setting where it was given or, if it was not, the file. */
-type Refuse = (setting: { key: string }, reason: string) => ConfigError;
 
 /** Everything that was given, by its name in zoo.cfg. Flags meant for Java itself are left out. */
 function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: string[]): Map<string, Property> {
@@ -30,7 +27,9 @@ function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: stri
   const prefixed = flags
     .filter(({ key }) => key.startsWith('zookeeper.'))
     .map((flag) => ({ ...flag, key: flag.key.slice('zookeeper.'.length) }));
-  const bare = flags.filter(({ key }) => !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key)));
+  const bare = flags.filter(
+    ({ key }) => !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key)),
+  );
   const lines = file === undefined ? [] : readProperties(file, warnings);
   const weakestFirst = [
     ...(file === undefined ? BUILT_IN : []),
@@ -100,7 +99,7 @@ export function loadConfig(
     return refusal({ key, origin: file ?? BUILT_IN_ORIGIN }, reason + hint);
   };
   for (const [key, property] of given) {
-    if (!SETTING_KEYS.has(key) && !isServerKey(key)) judgeOtherKey(property, warnings);
+    if (!SETTING_KEYS.has(key) && !isServerKey(key) && !isSecurityKey(key)) judgeOtherKey(property, warnings);
   }
 
   const values = readTable(SETTINGS, given);
@@ -120,6 +119,14 @@ export function loadConfig(
 
   const lines = readMembers(given.values(), dynamicConfigFile, warnings);
   const own = findOwnLine(lines, dataDir);
+  const security = readSecurity(given, env, refuse, warnings);
+  const plainPort = values.clientPort ?? own?.clientAddress?.port;
+  if (plainPort !== undefined && plainPort === security.secureAddress?.port) {
+    throw refuse(
+      SECURITY_SETTINGS.securePort,
+      'is the plain port too: for both on one port, set client.portUnification',
+    );
+  }
   const config: ServerConfig = {
     ...rest,
     ...timingOf(values, refuse),
@@ -127,8 +134,8 @@ export function loadConfig(
     members: lines.map(({ id, peerAddresses, isVoter, published }) => ({ id, peerAddresses, isVoter, published })),
     dataDir,
     dataLogDir,
-    security: readSecurity(given, env),
-    clientAddress: clientAddressOf(values, own, refuse),
+    security,
+    clientAddress: (plainPort === undefined && security.secureAddress) || clientAddressOf(values, own, refuse),
     // ZooKeeper always answers srvr, which zkServer.sh depends on. Read-only clients find a quorum by isro.
     fourLetterWords: [...new Set([...values.fourLetterWords, 'srvr', ...(values.readOnlyModeEnabled ? ['isro'] : [])])],
     snapshotAfterBytes: snapshotAfterKib * 1024,

@@ -1,7 +1,69 @@
+import { cipherSuites, tlsVersions } from './tls-types.js';
 import { setting } from './settings.js';
 import * as type from './value-types.js';
+
+/** Java also takes a `file:` URL, and a leading `=`. */
+const jaasPath: type.ValueType<string> = {
+  expected: type.path.expected,
+  parse: (text) => type.path.parse(text.replace(/^=?(file:(\/\/)?)?/, '')),
+};
+
+const schemes: type.ValueType<readonly string[]> = {
+  expected: 'some of sasl, x509, digest and ip, between commas',
+  parse(text) {
+    const words = type.listOf(text);
+    return words.length > 0 && words.every((word) => /^(sasl|x509|digest|ip)$/.test(word)) ? words : undefined;
+  },
+};
 
 /** Kept apart from the rest so that no password reaches `ServerConfig` unasked, and so that a misspelling is refused. */
 export const SECURITY_SETTINGS = {
   peerSecretFile: setting('rookery.peerSecretFile', type.path),
+  sslQuorum: setting('sslQuorum', type.boolean, false),
+  peerPortUnified: setting('portUnification', type.boolean, false),
+  securePort: setting('secureClientPort', type.integer(1, 65535)),
+  secureHost: setting('secureClientPortAddress', type.host),
+  clientPortUnified: setting('client.portUnification', type.boolean, false),
+  x509SuperUser: setting('X509AuthenticationProvider.superUser', type.text),
+  jaasFile: setting('java.security.auth.login.config', jaasPath),
+  jaasSection: setting('sasl.serverconfig', type.text, 'Server'),
+  saslSuperUser: setting('superUser', type.text),
+  saslSuperPassword: setting('SASLAuthenticationProvider.superPassword', type.text),
+  keepsFailedSaslClients: setting('allowSaslFailedClients', type.boolean, false),
+  requiresSasl: setting('sessionRequireClientSASLAuth', type.boolean, false),
+  enforcesAuth: setting('enforce.auth.enabled', type.boolean, false),
+  enforcedSchemes: setting('enforce.auth.schemes', schemes),
 };
+
+const tlsSettings = (prefix: string) => ({
+  keyStore: setting(`${prefix}.keyStore.location`, type.path),
+  keyStorePassword: setting(`${prefix}.keyStore.password`, type.text),
+  keyStorePasswordFile: setting(`${prefix}.keyStore.passwordPath`, type.path),
+  trustStore: setting(`${prefix}.trustStore.location`, type.path),
+  trustStorePassword: setting(`${prefix}.trustStore.password`, type.text),
+  trustStorePasswordFile: setting(`${prefix}.trustStore.passwordPath`, type.path),
+  clientAuth: setting(`${prefix}.clientAuth`, type.oneOf('need', 'want', 'none'), 'need'),
+  checksHosts: setting(`${prefix}.hostnameVerification`, type.boolean, true),
+  checksCallerHosts: setting(`${prefix}.clientHostnameVerification`, type.boolean),
+  versions: setting(`${prefix}.enabledProtocols`, tlsVersions, ['TLSv1.2', 'TLSv1.3']),
+  ciphers: setting(`${prefix}.ciphersuites`, cipherSuites),
+});
+
+export const CLIENT_TLS_SETTINGS = tlsSettings('ssl');
+export const PEER_TLS_SETTINGS = tlsSettings('ssl.quorum');
+
+export const SECURITY_KEYS: readonly string[] = [SECURITY_SETTINGS, CLIENT_TLS_SETTINGS, PEER_TLS_SETTINGS].flatMap(
+  (table) => Object.values(table).map(({ key }) => key),
+);
+
+export const PROVIDER_KEY = /^authProvider\./;
+export const SUPER_USER_KEY = /^superUser(\.|$)/;
+/** Keys that ZooKeeper needs for what Rookery works out, or always does. */
+const NEEDLESS_KEY =
+  /^(serverCnxnFactory|sslQuorumReloadCertFiles|client\.certReload|ssl\.(quorum\.)?(protocol|(key|trust)Store\.type))$/;
+
+/** Whether a flag counts even with no `zookeeper.` prefix: it can only tighten things. */
+export const isProtection = (key: string): boolean => SECURITY_KEYS.includes(key) && !/super|allow/i.test(key);
+
+export const isSecurityKey = (key: string): boolean =>
+  SECURITY_KEYS.includes(key) || [PROVIDER_KEY, SUPER_USER_KEY, NEEDLESS_KEY].some((pattern) => pattern.test(key));

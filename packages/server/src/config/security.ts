@@ -1,10 +1,19 @@
 import { createSecretKey, type KeyObject } from 'node:crypto';
-import { SECURITY_SETTINGS } from './security-settings.js';
-import { readTable } from './settings.js';
+import type { ClientSecurity } from '@rookery/replica';
+import { readClientAuth } from './client-auth.js';
+import { isWildcard } from './members.js';
+import { CLIENT_TLS_SETTINGS, PEER_TLS_SETTINGS, SECURITY_SETTINGS } from './security-settings.js';
+import { readTable, type Refuse } from './settings.js';
 import { ConfigError, type Property, readText } from './sources.js';
+import { readTls, type TlsConfig } from './tls.js';
 
-export interface SecurityConfig {
+export interface SecurityConfig extends ClientSecurity {
   readonly peerSecret: KeyObject | undefined;
+  readonly peerTls: TlsConfig | undefined;
+  /** With `portUnification` alone, a member answers TLS and still calls without it. */
+  readonly dialsTls: boolean;
+  readonly clientTls: TlsConfig | undefined;
+  readonly secureAddress: { readonly host: string | undefined; readonly port: number } | undefined;
 }
 
 export const SECRET_VARIABLE = 'ROOKERY_PEER_SECRET';
@@ -26,7 +35,30 @@ function readPeerSecret(file: string | undefined, env: NodeJS.ProcessEnv): KeyOb
   return createSecretKey(secret, 'utf8');
 }
 
-export function readSecurity(given: ReadonlyMap<string, Property>, env: NodeJS.ProcessEnv): SecurityConfig {
+export function readSecurity(
+  given: ReadonlyMap<string, Property>,
+  env: NodeJS.ProcessEnv,
+  refuse: Refuse,
+  warnings: string[],
+): SecurityConfig {
   const values = readTable(SECURITY_SETTINGS, given);
-  return { peerSecret: readPeerSecret(values.peerSecretFile, env) };
+  const { sslQuorum, peerPortUnified, securePort, secureHost, clientPortUnified } = values;
+  if (securePort === undefined && secureHost !== undefined) {
+    throw refuse(SECURITY_SETTINGS.secureHost, 'is set, and secureClientPort is not');
+  }
+  const host = secureHost === undefined || isWildcard(secureHost) ? undefined : secureHost;
+  return {
+    peerSecret: readPeerSecret(values.peerSecretFile, env),
+    peerTls:
+      sslQuorum || peerPortUnified
+        ? readTls(PEER_TLS_SETTINGS, given, refuse, { forPeers: true, isUnified: peerPortUnified })
+        : undefined,
+    dialsTls: sslQuorum,
+    clientTls:
+      securePort !== undefined || clientPortUnified
+        ? readTls(CLIENT_TLS_SETTINGS, given, refuse, { forPeers: false, isUnified: clientPortUnified })
+        : undefined,
+    secureAddress: securePort === undefined ? undefined : { host, port: securePort },
+    ...readClientAuth(values, given, env, refuse, warnings),
+  };
 }

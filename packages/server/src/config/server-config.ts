@@ -29,7 +29,7 @@ export interface ServerConfig {
   readonly readOnlyModeEnabled: boolean;
   readonly dataDir: string;
   readonly dataLogDir: string;
-  /** With no host, every interface. */
+  /** With no host, every interface. It is `security.secureAddress` itself if there is no plain port. */
   readonly clientAddress: { readonly host: string | undefined; readonly port: number };
   readonly clientPortListenBacklog: number;
   readonly quorumListenOnAllIps: boolean;

@@ -1,4 +1,4 @@
-import { refusal, type Property } from './sources.js';
+import { type ConfigError, refusal, type Property } from './sources.js';
 import * as type from './value-types.js';
 import { integer, orDefault, type ValueType } from './value-types.js';
 
@@ -61,6 +61,9 @@ export const SETTINGS = {
 type ValueOf<S> = S extends Setting<infer T, infer Default> ? NonNullable<T> | Default : never;
 export type ValuesOf<Table> = { readonly [Name in keyof Table]: ValueOf<Table[Name]> };
 export type Values = ValuesOf<typeof SETTINGS>;
+
+/** Blames a setting where it was given or, if it was not, the file. */
+export type Refuse = (setting: { key: string }, reason: string) => ConfigError;
 
 export function parseValue<T>(property: Property, { expected, parse }: ValueType<T>): T {
   const value = parse(property.value);

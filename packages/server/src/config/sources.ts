@@ -28,14 +28,17 @@ export function refusal({ key, origin }: Omit<Property, 'value'>, reason: string
   return new ConfigError(`${origin}: ${PLAIN_KEY.test(key) ? key : 'this setting'} ${reason}`);
 }
 
-export function readText(file: string): string {
-  let text: string | undefined;
+export function readBytes(file: string): Buffer {
   try {
-    if (statSync(file).size <= MAX_FILE_BYTES) text = new TextDecoder().decode(readFileSync(file));
+    if (statSync(file).size <= MAX_FILE_BYTES) return readFileSync(file);
   } catch (cause) {
     throw new ConfigError(`${file}: cannot be read (${(cause as NodeJS.ErrnoException).code})`, { cause });
   }
-  if (text === undefined) throw new ConfigError(`${file}: is larger than 1 MiB`);
+  throw new ConfigError(`${file}: is larger than 1 MiB`);
+}
+
+export function readText(file: string): string {
+  const text = new TextDecoder().decode(readBytes(file));
   if (text.includes('\0')) throw new ConfigError(`${file}: is UTF-16 or not text: save it as UTF-8`);
   return text.replace(/\r\n?/g, '\n');
 }

@@ -1,4 +1,4 @@
-import { SECURITY_SETTINGS } from './security-settings.js';
+import { SECURITY_KEYS } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { refusal, remark, type Property } from './sources.js';
 
@@ -11,16 +11,14 @@ export interface Unsupported {
 }
 
 export const UNSUPPORTED: readonly Unsupported[] = [
-  { feature: 'TLS for clients', keys: ['secureClientPort', 'secureClientPortAddress', 'client.portUnification'] },
-  { feature: 'TLS between members', keys: ['sslQuorum', 'portUnification'] },
+  { feature: 'a check for revoked certificates', keys: ['ssl.crl', 'ssl.ocsp', 'ssl.quorum.crl', 'ssl.quorum.ocsp'] },
+  { feature: 'TLS set up by a Java class', keys: ['ssl.context.supplier.class', 'ssl.quorum.context.supplier.class'] },
   { feature: 'TLS on the admin server', keys: ['admin.forceHttps', 'admin.needClientAuth', 'admin.portUnification'] },
-  { feature: 'SASL', keys: ['java.security.auth.login.config', 'sessionRequireClientSASLAuth'] },
   {
-    feature: 'SASL between members',
+    feature: 'SASL or Kerberos between members',
     keys: ['quorum.auth.enableSasl', 'quorum.auth.serverRequireSasl', 'quorum.auth.learnerRequireSasl'],
   },
-  { feature: 'an authentication provider', keys: ['authProvider.*'] },
-  { feature: 'enforced authentication', keys: ['enforce.auth.enabled', 'requireClientAuthScheme'] },
+  { feature: 'a required scheme outside enforce.auth.schemes', keys: ['requireClientAuthScheme'] },
   { feature: "a check of the ensemble's name", keys: ['ensembleAuthName'] },
   { feature: 'a server without digest authentication', keys: ['DigestAuthenticationProvider.enabled'], off: 'true' },
   { feature: 'an audit log', keys: ['audit.enable'] },
@@ -50,7 +48,7 @@ function unsupportedBy(key: string): Unsupported | undefined {
 }
 
 const protectionMeantBy = (name: string): string | undefined =>
-  Object.values(SECURITY_SETTINGS).find(({ key }) => loosely(key) === loosely(name))?.key;
+  SECURITY_KEYS.find((key) => loosely(key) === loosely(name));
 
 export const isUnsupported = (key: string): boolean => unsupportedBy(key) !== undefined;
 

@@ -73,7 +73,15 @@ export const hashName: ValueType<string> = {
 export const fourLetterWords: ValueType<readonly string[]> = {
   expected: 'four-letter words between commas, or *',
   parse(text) {
-    const words = text.split(',').map((word) => word.trim());
-    return words.every((word) => /^([a-z]{4}|\*|)$/.test(word)) ? words.filter((word) => word !== '') : undefined;
+    const words = listOf(text);
+    return words.every((word) => /^([a-z]{4}|\*)$/.test(word)) ? words : undefined;
   },
 };
+
+export const text: ValueType<string> = { expected: 'any text', parse: (value) => value };
+
+export const listOf = (value: string): string[] =>
+  value
+    .split(',')
+    .map((word) => word.trim())
+    .filter((word) => word !== '');

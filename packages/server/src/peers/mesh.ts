@@ -1,4 +1,4 @@
-import { connect, createServer, type Server, type Socket } from 'node:net';
+import { createServer, type Server, type Socket } from 'node:net';
 import { is } from '@rookery/codec';
 import type { MemberId, Membership } from '@rookery/consensus';
 import { type Logger, type PeerMessage, peerMessageShape, type Replica } from '@rookery/replica';
@@ -6,6 +6,7 @@ import type { Address, ServerConfig } from '../config/server-config.js';
 import { formatAddress, listen } from '../listen.js';
 import { throttledWarnings } from '../logger.js';
 import { opensPeerPort } from '../security/peer-policy.js';
+import { type PeerTransport, peerTransport } from '../security/peer-transport.js';
 import { Dialler } from './dialler.js';
 import { peerAddresses } from './directory.js';
 import { greet } from './greeting.js';
@@ -29,6 +30,7 @@ export class Mesh {
   readonly #replica: Replica;
   readonly #logger: Logger;
   readonly #warn: Logger['warn'];
+  readonly #transport: PeerTransport;
   readonly #servers: Server[] = [];
   readonly #links = new Set<Link>();
   readonly #peers = new Map<MemberId, Peer>();
@@ -42,6 +44,7 @@ export class Mesh {
     this.#replica = replica;
     this.#logger = logger;
     this.#warn = throttledWarnings(logger);
+    this.#transport = peerTransport(config, logger, (socket) => this.#answer(socket));
   }
 
   async start(): Promise<void> {
@@ -50,14 +53,15 @@ export class Mesh {
     const own = members.find(({ id }) => id === myId)!.peerAddresses;
     const ports = new Set(own.map(({ port }) => port));
     for (const address of quorumListenOnAllIps ? [...ports].map((port) => ({ port })) : own) {
-      const server = createServer((socket) => this.#answer(socket));
+      const server = createServer((socket) => this.#transport.accept(socket));
       this.#servers.push(server);
       await listen(server, address, 'peers', this.#logger);
     }
     this.#dialler = new Dialler(myId, {
       wanted: () => this.#wanted(),
       isLinkedTo: (id) => this.#peers.has(id),
-      dial: (id, { host, port }, ended) => this.#open(connect({ host, port }), id, formatAddress(host, port), ended),
+      dial: (id, { host, port }, ended) =>
+        this.#open(this.#transport.connect({ host, port }), id, formatAddress(host, port), ended),
     });
     this.#ticker = setInterval(() => this.#tick(), electionTimeoutMs / TICKS_PER_TIMEOUT);
   }
@@ -83,6 +87,7 @@ export class Mesh {
     this.#isClosed = true;
     clearInterval(this.#ticker);
     this.#dialler?.stop();
+    this.#transport.close();
     for (const server of this.#servers) server.close();
     for (const link of this.#links) link.close('this member is stopping');
   }
@@ -115,6 +120,11 @@ export class Mesh {
       id: myId,
       security: this.#config.security,
       ensembleId: () => this.#replica.state.ensembleId,
+      hostsOf: (id: MemberId) =>
+        this.#wanted()
+          .get(id)
+          ?.map(({ host }) => host),
+      takesJoiners: this.#config.reconfigEnabled,
     };
     greet(link, self, dialled, (id) => {
       // When both have called, both ends keep the call of the higher id.

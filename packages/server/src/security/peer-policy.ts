@@ -8,8 +8,9 @@ export const isLoopback = (host: string): boolean =>
   host.toLowerCase() === 'localhost' || (ipaddr.isValid(host) && ipaddr.process(host).range() === 'loopback');
 
 /** Whether a member with this security may listen for peers on `host`, or have a peer there. */
-export function mayUsePeerHost(security: SecurityConfig, host: string): boolean {
-  return security.peerSecret !== undefined || isLoopback(host);
+export function mayUsePeerHost({ peerSecret, peerTls }: SecurityConfig, host: string): boolean {
+  const needsCertificate = peerTls?.clientAuth === 'need' && !peerTls.isUnified;
+  return peerSecret !== undefined || needsCertificate || isLoopback(host);
 }
 
 /** A lone member has no use for one, unless others may join it. */
@@ -25,6 +26,7 @@ export function requirePeerSecurity(config: ServerConfig): void {
   throw new ConfigError(
     `${exposed ? `server.${exposed.id} is not on loopback` : 'quorumListenOnAllIPs is set'}, so members must ` +
       `authenticate each other. Make a secret with \`${SECRET_RECIPE}\` and give it to every member, in ` +
-      `${SECRET_VARIABLE} or in a file named by rookery.peerSecretFile; or set sslQuorum=true`,
+      `${SECRET_VARIABLE} or in a file named by rookery.peerSecretFile; or set sslQuorum=true` +
+      (security.peerTls ? ', with ssl.quorum.clientAuth=need and no portUnification' : ''),
   );
 }

@@ -1,8 +1,11 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { TLSSocket } from 'node:tls';
 import type { MemberId } from '@rookery/consensus';
 import type { SecurityConfig } from '../config/security.js';
+import { addressOf } from '../listen.js';
 import type { Link } from '../peers/link.js';
 import { mayUsePeerHost } from './peer-policy.js';
+import { isCertifiedFor } from './tls-endpoint.js';
 
 const MAGIC = Buffer.from('ROOK');
 const PEER_PROTOCOL = 1;
@@ -15,7 +18,26 @@ const NO_PROOF = Buffer.alloc(PROOF_BYTES);
 export interface Prover {
   readonly id: MemberId;
   readonly security: SecurityConfig;
+  /** The hosts on that member's `server.N` line. Undefined if there is none. */
+  hostsOf(id: MemberId): readonly string[] | undefined;
+  /** Whether a server that has no such line may call in order to join. */
+  readonly takesJoiners: boolean;
 }
+
+/** A trusted certificate is not enough: it must be that of the member which the caller says it is. */
+function isMiscertified({ socket }: Link, self: Prover, caller: MemberId): boolean {
+  if (!(socket instanceof TLSSocket) || !socket.authorized || !self.security.peerTls?.checksCallerHosts) return false;
+  const hosts = self.hostsOf(caller);
+  if (hosts !== undefined) return !hosts.some((host) => isCertifiedFor(socket, host));
+  // With no line to go by, the secret must vouch for it, or else the address that it calls from.
+  return self.security.peerSecret === undefined && !(self.takesJoiners && isCertifiedFor(socket, addressOf(socket)));
+}
+
+/** Ties a proof to one TLS connection, so that it is worthless to anything in between. */
+const channelOf = ({ socket }: Link): Buffer =>
+  socket instanceof TLSSocket
+    ? socket.exportKeyingMaterial(32, 'EXPORTER-Channel-Binding', Buffer.alloc(0))
+    : Buffer.alloc(0);
 
 function objectionTo(challenge: Buffer, self: Prover, dialled: MemberId | undefined): string | undefined {
   const [protocol, from, to, hasSecret] = challenge.subarray(MAGIC.length);
@@ -58,11 +80,15 @@ export function exchangeProofs(
     const transcript = Buffer.concat(first ? [first, theirs] : [theirs, challenge(peer)]);
     const objection = objectionTo(theirs, self, dialled);
     if (objection !== undefined) return link.close(objection);
+    if (!isDialler && isMiscertified(link, self, peer)) {
+      return link.close(`its certificate names no host of member ${peer}`);
+    }
     if (peerSecret === undefined) return done(peer);
 
     const proofBy = (dialler: boolean): Buffer =>
       createHmac('sha256', peerSecret)
         .update(transcript)
+        .update(channelOf(link))
         .update(dialler ? 'dialler' : 'answerer')
         .digest();
     if (isDialler) link.sendBytes(proofBy(true));

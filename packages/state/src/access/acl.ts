@@ -27,8 +27,14 @@ export class Acl {
       const network = scheme === 'ip' ? parseNetwork(id) : undefined;
       if (identity === 'world:anyone') this.worldPerms |= perms;
       else if (network !== undefined) this.networkPerms.push([network, perms]);
-      else this.identityPerms.set(identity, (this.identityPerms.get(identity) ?? 0) | perms);
+      else this.#grant(identity, perms);
+      // As in ZooKeeper, the SASL user `super` may do whatever any SASL user may.
+      if (scheme === 'sasl') this.#grant('sasl:super', perms);
     }
+  }
+
+  #grant(identity: string, perms: number): void {
+    this.identityPerms.set(identity, (this.identityPerms.get(identity) ?? 0) | perms);
   }
 
   static fromKey(key: string): Acl {

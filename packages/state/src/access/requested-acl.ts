@@ -13,6 +13,8 @@ const SCHEMES = new Map<string, Scheme>([
   ['world', { isValid: (id) => id === 'anyone', authenticates: false }],
   ['ip', { isValid: (id) => parseNetwork(id) !== undefined, authenticates: false }],
   ['digest', { isValid: (id) => /^[^:]*:[^:]+:*$/.test(id), authenticates: true }],
+  ['sasl', { isValid: (id) => /^[^@]*$|^[^/@]*(\/[^/@]*)?@[^/@]*$/.test(id), authenticates: true }],
+  ['x509', { isValid: (id) => /^ *[A-Za-z\d.]+ *=/.test(id), authenticates: true }],
 ]);
 
 /** Bounds what the `auth` scheme can multiply a request into, and what each later write to the node carries. */

@@ -1,0 +1,67 @@
+import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { ConfigError, readBytes } from '../config/sources.js';
+import type { Store } from '../config/tls.js';
+import { readPkcs12 } from './pkcs12.js';
+
+export interface StoreContents {
+  readonly keys: readonly KeyObject[];
+  readonly certificates: readonly X509Certificate[];
+}
+
+const JAVA_STORE_TYPES = new Map([
+  ['feedfeed', 'JKS'],
+  ['cececece', 'JCEKS'],
+]);
+const PEM_BLOCK = /-----BEGIN ([A-Z\d ]+)-----[^]*?-----END \1-----/g;
+
+function readPem(text: string, passphrase: string): StoreContents {
+  const blocks = [...text.replace(/^[ \t]+/gm, '').matchAll(PEM_BLOCK)];
+  if (blocks.length !== text.split('-----BEGIN ').length - 1) throw new Error('a PEM block is cut short');
+  const labelled = (ending: string) => blocks.filter(([, label]) => label!.endsWith(ending)).map(([block]) => block);
+  return {
+    keys: labelled('PRIVATE KEY').map((key) => createPrivateKey({ key, passphrase })),
+    certificates: labelled('CERTIFICATE').map((block) => new X509Certificate(block)),
+  };
+}
+
+/** The content tells the format, whatever the file is called. */
+function readStore(store: Store): StoreContents {
+  const { file } = store;
+  const bytes = readBytes(file);
+  const javaType = JAVA_STORE_TYPES.get(bytes.toString('hex', 0, 4));
+  if (javaType !== undefined) {
+    const quoted = (path: string): string => `'${path.replaceAll("'", String.raw`'\''`)}'`;
+    const from = `-srckeystore ${quoted(file)} -srcstoretype ${javaType}`;
+    const to = `-destkeystore ${quoted(`${file}.p12`)} -deststoretype PKCS12`;
+    throw new ConfigError(`${file}: is a ${javaType} store. Convert it with: keytool -importkeystore ${from} ${to}`);
+  }
+  const password = store.password();
+  try {
+    return bytes.includes('-----BEGIN ') ? readPem(bytes.toString(), password) : readPkcs12(bytes, password);
+  } catch (cause) {
+    throw new ConfigError(`${file}: the password is wrong, or it is not a whole PEM or PKCS12 store`, { cause });
+  }
+}
+
+/** The private key and its chain of certificates, as PEM. */
+export function readKeyStore(store: Store): { key: string; cert: string } {
+  const { keys, certificates } = readStore(store);
+  const [key] = keys;
+  if (key === undefined || keys.length > 1) {
+    throw new ConfigError(`${store.file}: holds ${keys.length} private keys, and a key store must hold one`);
+  }
+  const own = certificates.find((certificate) => certificate.checkPrivateKey(key));
+  if (own === undefined) throw new ConfigError(`${store.file}: holds no certificate for its private key`);
+  const chain = new Set([own]);
+  for (const certificate of chain) {
+    chain.add(certificates.find((issuer) => certificate.checkIssued(issuer)) ?? certificate);
+  }
+  return { key: key.export({ type: 'pkcs8', format: 'pem' }).toString(), cert: [...chain].join('') };
+}
+
+/** The trusted certificates, as PEM. */
+export function readTrustStore(store: Store): string[] {
+  const { certificates } = readStore(store);
+  if (certificates.length === 0) throw new ConfigError(`${store.file}: holds no certificate`);
+  return certificates.map(String);
+}

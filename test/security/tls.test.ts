@@ -1,0 +1,99 @@
+import { writeFileSync } from 'node:fs';
+import { claimPorts, Ensemble, requests, until, WireClient } from '@rookery/harness';
+import { Code } from '@rookery/protocol';
+import { expect, onTestFinished, test } from 'vitest';
+import { Authority, storeSettings } from '../support/certificates.js';
+import { ensembleForTest, folderForTest } from '../support/ensemble.js';
+import { codeOf, identitiesOf, only } from './support.js';
+
+const ours = new Authority('ours');
+const theirs = new Authority('theirs');
+const server = ours.issue('server', ['127.0.0.1']);
+const anonymous = { ca: ours.cert };
+
+test('the secure port serves trusted certificates, as x509 identities, and follows its stores on disk', async () => {
+  const folder = folderForTest();
+  const port = await claimPorts(1);
+  const stores = storeSettings(folder, 'ssl', server);
+  const ensemble = await ensembleForTest({
+    size: 1,
+    settings: {
+      ...stores,
+      secureClientPort: port,
+      secureClientPortAddress: '127.0.0.1',
+      'X509AuthenticationProvider.superUser': 'CN=root,O=Tests',
+    },
+  });
+  const member = ensemble.member(1);
+  const connect = (tls) => WireClient.connect(port, { tls });
+  const ann = await connect(ours.issue('Lee, Ann'));
+  expect(await identitiesOf(ann)).toEqual(['ip:127.0.0.1', String.raw`x509:CN=Lee\, Ann,O=Tests`]);
+  await ann.call(requests.create('/hers', 'x'.repeat(500_000), { acl: only('auth', '') }));
+  const readers = [ann, await connect(ours.issue('root')), await connect(ours.issue('bob')), await member.connect()];
+  const codes = await Promise.all(readers.map((client) => codeOf(client, requests.getData('/hers'))));
+  expect(codes).toEqual([Code.Ok, Code.Ok, Code.NoAuth, Code.NoAuth]);
+
+  const stranger = { ...theirs.issue('root'), ...anonymous };
+  for (const tls of [anonymous, stranger, ours.issue('expired', [], -1), undefined]) {
+    await expect(connect(tls)).rejects.toThrow('closed');
+  }
+
+  writeFileSync(stores['ssl.keyStore.location'], server.key);
+  await until('a complaint', () => member.log().includes('holds no certificate for its private key'));
+  await connect(ours.issue('bob'));
+  storeSettings(folder, 'ssl', theirs.issue('server', ['127.0.0.1']));
+  await until('the new stores', () => connect(theirs.issue('bob')).catch(() => false));
+  await expect(connect({ ...ours.issue('bob'), ca: theirs.cert })).rejects.toThrow('closed');
+  expect(await codeOf(ann, requests.exists('/hers'))).toBe(Code.Ok);
+});
+
+test('a unified port takes both kinds, and a certificate that is only wanted is still checked', async () => {
+  const stores = storeSettings(folderForTest(), 'ssl', server);
+  const ensemble = await ensembleForTest({
+    size: 1,
+    settings: {
+      ...stores,
+      'client.portUnification': true,
+      'ssl.clientAuth': 'want',
+      'enforce.auth.enabled': true,
+      'enforce.auth.schemes': 'x509',
+    },
+  });
+  const ask = async (tls) => codeOf(await ensemble.member(1).connect({ tls }), requests.exists('/'));
+  expect(await ask(ours.issue('ann'))).toBe(Code.Ok);
+  expect(await ask(anonymous)).toBe(Code.SessionClosedRequireSasl);
+  expect(await ask(undefined)).toBe(Code.SessionClosedRequireSasl);
+  await expect(ask({ ...theirs.issue('ann'), ...anonymous })).rejects.toThrow('closed');
+});
+
+test('members replicate over TLS, and refuse one whose certificate is for another host', async () => {
+  const folders = [1, 2, 3].map(folderForTest);
+  const ensemble = await ensembleForTest({
+    env: { ROOKERY_PEER_SECRET: 'a secret as well as certificates' },
+    settings: (id) => ({
+      sslQuorum: true,
+      portUnification: id === 1,
+      ...storeSettings(folders[id - 1], 'ssl.quorum', server),
+    }),
+  });
+  await (await ensemble.member(3).connect()).call(requests.create('/a'));
+  const reader = await ensemble.member(1).connect();
+  await reader.call(requests.sync('/'));
+  await reader.call(requests.exists('/a'));
+
+  // Member 2 calls member 1, and is called by member 3.
+  await ensemble.member(2).kill();
+  storeSettings(folders[1], 'ssl.quorum', ours.issue('server', ['elsewhere.example']));
+  ensemble.member(2).start();
+  await until('a refusal', () => ensemble.member(1).log().includes('its certificate names no host of member 2'));
+  await until('a refusal', () => ensemble.member(3).log().includes('ERR_TLS_CERT_ALTNAME_INVALID'));
+  expect(await ensemble.member(2).mode()).toBeUndefined();
+});
+
+test('a member with a peer off loopback and no secret does not start, and says how to make one', async () => {
+  const ensemble = await Ensemble.create({ settings: { 'server.3': 'zk3.example:2888:3888' } });
+  onTestFinished(() => ensemble.stop());
+  ensemble.member(1).start();
+  expect(await ensemble.member(1).exited).toBe(1);
+  expect(ensemble.member(1).log()).toMatch(/server\.3 is not on loopback.*openssl rand.*ROOKERY_PEER_SECRET/);
+});
