@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { MalformedError } from '@rookery/protocol';
+import { MalformedError, type Writer } from '@rookery/protocol';
 import { Packr } from 'msgpackr';
 import type { Shape } from './shapes.js';
 
@@ -7,8 +7,21 @@ import type { Shape } from './shapes.js';
 const packr = new Packr({ useRecords: false, structuredClone: false });
 const CRC_BYTES = 4;
 
-/** The result is a view of an arena that is never overwritten: copy it if it is kept for long. */
-export const pack = (value: unknown): Buffer => packr.pack(value);
+/** msgpackr's buffer is replaced once a value has grown it past this. */
+const MAX_KEPT_BYTES = 16 << 20;
+
+/** Every value is packed at the start of one buffer: fresh ones would cost more in collections than a copy does. */
+function packScratch(value: unknown): Buffer {
+  packr.position = 0;
+  const packed = packr.pack(value);
+  if (packed.buffer.byteLength > MAX_KEPT_BYTES) packr.useBuffer(Buffer.allocUnsafeSlow(1 << 16));
+  return packed;
+}
+
+export const pack = (value: unknown): Buffer => Buffer.from(packScratch(value));
+
+/** Appends what `pack` would return. */
+export const packInto = (out: Writer, value: unknown): Writer => out.raw(packScratch(value));
 
 /** Buffers in the result are views of `bytes`. Throws `MalformedError` unless the value has the shape. */
 export function unpack<T>(bytes: Buffer, shape: Shape<T>, what: string): T {
@@ -22,13 +35,19 @@ export function unpack<T>(bytes: Buffer, shape: Shape<T>, what: string): T {
   return value;
 }
 
-/** Packs `value` behind the CRC-32 of its bytes, in a buffer of its own that starts with `headroom` spare bytes. */
-export function seal(value: unknown, headroom = 0): Buffer {
-  const packed = pack(value);
-  const sealed = Buffer.allocUnsafe(headroom + CRC_BYTES + packed.length);
-  sealed.writeUInt32BE(crc32(packed), headroom);
-  sealed.set(packed, headroom + CRC_BYTES);
+/** Packs `value` behind the CRC-32 of its bytes. */
+export function seal(value: unknown): Buffer {
+  const packed = packScratch(value);
+  const sealed = Buffer.allocUnsafe(CRC_BYTES + packed.length);
+  sealed.writeUInt32BE(crc32(packed));
+  sealed.set(packed, CRC_BYTES);
   return sealed;
+}
+
+/** Appends what `seal` would return. */
+export function sealInto(out: Writer, value: unknown): Writer {
+  const packed = packScratch(value);
+  return out.int(crc32(packed)).raw(packed);
 }
 
 export function unseal<T>(sealed: Buffer, shape: Shape<T>, what: string): T {

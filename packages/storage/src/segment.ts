@@ -18,7 +18,15 @@ export interface SegmentHeader {
 
 type Database = Level<Buffer, Buffer>;
 
-const DATABASE_OPTIONS = { keyEncoding: 'buffer', valueEncoding: 'buffer', compression: false, maxOpenFiles: 74 };
+/** A segment ends before it fills LevelDB's write buffer, so its entries are written once, and never again as tables. */
+export const DEFAULT_SEGMENT_BYTES = 16 * 2 ** 20;
+const DATABASE_OPTIONS = {
+  keyEncoding: 'buffer',
+  valueEncoding: 'buffer',
+  compression: false,
+  maxOpenFiles: 74,
+  writeBufferSize: 2 * DEFAULT_SEGMENT_BYTES,
+};
 const SYNCED = { sync: true };
 /** An open segment keeps its tables mapped, and they count as our memory. */
 const IDLE_CLOSE_MS = 1000;

@@ -6,7 +6,7 @@ import { Damage, ioFailure, orDamage, StorageError } from './errors.js';
 import { Folders } from './folders.js';
 import { MarkWriter } from './mark.js';
 import { recover } from './recovery.js';
-import { Segment } from './segment.js';
+import { DEFAULT_SEGMENT_BYTES, Segment } from './segment.js';
 import { SegmentedLog } from './segmented-log.js';
 import { SnapshotFolder, type Retention } from './snapshot-folder.js';
 import { Tasks, type Logger } from './tasks.js';
@@ -38,8 +38,6 @@ export interface Storage<T> {
   /** Finishes the I/O that has started. From this call on, nothing calls back and new calls do nothing. */
   close(): Promise<void>;
 }
-
-const DEFAULT_SEGMENT_BYTES = 32 * 2 ** 20;
 
 /** Opens or makes a member's store and recovers its state. Rejects with a `StorageError` if it must not start. */
 export async function openStorage<T extends RecoveryTarget>(options: StorageOptions<T>): Promise<Storage<T>> {

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { seal, type Shape, unseal } from '@rookery/codec';
+import { sealInto, type Shape, unseal } from '@rookery/codec';
 import { FrameSplitter, MalformedError, Writer } from '@rookery/protocol';
 
 /** Until the other end has introduced itself, it may say very little. */
@@ -12,6 +12,7 @@ export class Link {
   readonly #frames = new FrameSplitter(MAX_GREETING_BYTES);
   readonly #onClose: (reason: string) => void;
   #onFrame: (frame: Buffer) => void = () => {};
+  #outgoing = new Writer();
   #isClosed = false;
   /** Counted by the owner, and reset by any input. */
   silentTicks = 0;
@@ -44,9 +45,12 @@ export class Link {
   }
 
   send(value: unknown): void {
-    const frame = seal(value, 4);
-    frame.writeInt32BE(frame.length - 4);
-    this.socket.write(frame);
+    // The buffer can be used again unless the socket is still sending from it.
+    if (this.socket.writableLength > 0) this.#outgoing = new Writer();
+    const out = this.#outgoing;
+    out.clear();
+    const start = out.beginFrame();
+    this.socket.write(sealInto(out, value).endFrame(start).written());
   }
 
   close(reason: string): void {

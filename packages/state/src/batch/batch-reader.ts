@@ -1,9 +1,9 @@
 import { is, unpack } from '@rookery/codec';
-import { MalformedError, NO_BYTES, type Zxid } from '@rookery/protocol';
+import { MalformedError, NO_BYTES, STAT_BYTES, type Zxid } from '@rookery/protocol';
 import type { AclTable } from '../tree/acl-table.js';
 import { readImage } from '../tree/image.js';
 import { Lifetime } from '../tree/tree.js';
-import { closeReasonOf, type Delta, Kind, NO_ORIGIN } from './deltas.js';
+import { closeReasonOf, type Delta, Kind, NO_ORIGIN, SHARED_STAT } from './deltas.js';
 import { FieldReader, type Packed, packedShape } from './fields.js';
 
 const payloadShape = is.tuple(is.natural, packedShape);
@@ -44,9 +44,13 @@ export class BatchReader {
     switch (kind) {
       case Kind.End: {
         const { blob } = input;
-        const length = Math.max(blob.length(), 0);
+        const code = input.number();
+        const stored = input.number();
+        const length = stored === SHARED_STAT ? STAT_BYTES : stored;
+        if (stored === SHARED_STAT) blob.at -= STAT_BYTES;
+        if (blob.at < 0 || !is.natural(length)) throw new MalformedError('a txn has a reply that is not there');
         this.#txnEnded = true;
-        return { kind, code: input.number(), bytes: blob.bytes, at: blob.skip(length), length };
+        return { kind, code, bytes: blob.bytes, at: blob.skip(length), length };
       }
       case Kind.Create:
       case Kind.SetData:

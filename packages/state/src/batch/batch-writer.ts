@@ -1,12 +1,21 @@
-import { pack } from '@rookery/codec';
-import type { Writer } from '@rookery/protocol';
+import { packInto } from '@rookery/codec';
+import { STAT_BYTES, Writer } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
-import { type CloseReason, Kind, NO_ORIGIN } from './deltas.js';
+import { type CloseReason, Kind, NO_ORIGIN, SHARED_STAT } from './deltas.js';
 import { FieldWriter } from './fields.js';
+
+function endsWith(whole: Writer, end: Writer): boolean {
+  const from = whole.length - end.length;
+  let same = from >= 0;
+  for (let i = 0; same && i < end.length; i += 4)
+    same = whole.bytes.view.getInt32(from + i) === end.bytes.view.getInt32(i);
+  return same;
+}
 
 /** Encodes txns into one log entry's payload. `BatchReader` is its mirror. */
 export class BatchWriter {
   readonly #out = new FieldWriter();
+  readonly #payload = new Writer();
   #origin = NO_ORIGIN;
   #nextSequence = 0;
   txnCount = 0;
@@ -31,8 +40,11 @@ export class BatchWriter {
   }
 
   end(code: number, reply: Writer): void {
-    this.#out.fields.push(Kind.End, code);
-    this.#out.blob.int(reply.length).range(reply.bytes, 0, reply.length);
+    const { fields, blob } = this.#out;
+    // Most replies are the Stat that was written just before, and then share its bytes.
+    const isShared = reply.length === STAT_BYTES && endsWith(blob, reply);
+    fields.push(Kind.End, code, isShared ? SHARED_STAT : reply.length);
+    if (!isShared) blob.range(reply.bytes, 0, reply.length);
     this.txnCount++;
   }
 
@@ -81,9 +93,10 @@ export class BatchWriter {
     this.#out.fields.push(Kind.Found, ensembleId);
   }
 
-  /** The payload of all the ended txns. The writer is then empty. */
+  /** The payload of all the ended txns, valid until the next call. The writer is then empty. */
   take(): Buffer {
-    const payload = this.#out.take((packed) => pack([this.txnCount, packed]));
+    this.#payload.clear();
+    const payload = this.#out.take((packed) => packInto(this.#payload, [this.txnCount, packed]).written());
     this.txnCount = 0;
     this.#origin = NO_ORIGIN;
     return payload;

@@ -27,6 +27,9 @@ export const closeReasonOf = (stored: number): CloseReason =>
 /** The origin of a txn that the leader makes on its own. */
 export const NO_ORIGIN = 0;
 
+/** In place of a reply's length: the reply is the Stat that ends the bytes before it. */
+export const SHARED_STAT = -1;
+
 /** A change to a node, with all that the change feed needs: `image` is the node after it, or its last Stat. */
 export interface NodeDelta {
   readonly kind: typeof Kind.Create | typeof Kind.SetData | typeof Kind.Delete;

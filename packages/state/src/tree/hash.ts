@@ -17,9 +17,14 @@ export function hashText(text: string, seed: number): number {
 
 export function hashBytes({ view }: Bytes, at: number, length: number): number {
   if (length >= NATIVE_HASH_BYTES) return crc32(new Uint8Array(view.buffer, view.byteOffset + at, length)) | 0;
-  let hash = length + 1;
+  // Two lanes, so that one multiplication need not wait for the last.
+  let even = length + 1;
+  let odd = 0;
   let i = 0;
-  for (; i + 4 <= length; i += 4) hash = mix(hash, view.getInt32(at + i, true));
-  for (; i < length; i++) hash = mix(hash, view.getUint8(at + i));
-  return hash;
+  for (; i + 8 <= length; i += 8) {
+    even = mix(even, view.getInt32(at + i, true));
+    odd = mix(odd, view.getInt32(at + i + 4, true));
+  }
+  for (; i < length; i++) even = mix(even, view.getUint8(at + i));
+  return mix(mix(even, 1), odd);
 }
