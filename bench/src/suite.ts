@@ -1,0 +1,68 @@
+import type { Ensemble, ServerKind } from '@rookery/harness';
+import type { Target } from './load/load.js';
+import type { Setup } from './setups.js';
+import type { Place } from './znodes.js';
+
+/** Rookery, or what a suite compares it with. */
+export type Side = 'rookery' | 'peer';
+
+/** What one run of a scenario found. A list is the raw material of a figure or a picture. */
+export type Figures = Readonly<Record<string, number | readonly number[]>>;
+
+/** A row of the table. */
+export interface Measure {
+  /** Its key in `Figures`. */
+  readonly figure: string;
+  readonly label: string;
+  /** Left out for a count that has no ratio. */
+  readonly better?: 'higher' | 'lower';
+  /** How many times better than the peer Rookery should be, or bounds on its own figure. */
+  readonly goal?: { readonly times: number } | { readonly atLeast: number } | { readonly atMost: number };
+}
+
+export interface Context extends Target, Place {
+  readonly side: Side;
+  /** Shrinks every size and duration, to try the tools out. */
+  readonly quick: boolean;
+  /** How often to repeat a fault. */
+  readonly rounds: number;
+  /** Only for a scenario that says `ownServers`. */
+  readonly ensemble: Ensemble;
+  progress(text: string): void;
+}
+
+export interface Scenario {
+  readonly name: string;
+  readonly title: string;
+  readonly setup: Setup;
+  /** It signals or inspects the processes, or could harm an ensemble that others use. */
+  readonly ownServers?: boolean;
+  /** The peer has nothing like it. */
+  readonly alone?: boolean;
+  /** When to give up. Two minutes by default. */
+  readonly limitMs?: number;
+  readonly measures: readonly Measure[];
+  run(context: Context): Promise<Figures>;
+}
+
+export interface Suite {
+  readonly name: string;
+  /** The name of the other side, and the server that it runs on. */
+  readonly peer?: { readonly name: string; readonly server: ServerKind };
+  readonly scenarios: readonly Scenario[];
+}
+
+export const APACHE = { name: 'Apache', server: 'apache' } as const;
+
+const measure =
+  (better: Measure['better']) =>
+  (figure: string, label: string, times?: number): Measure => ({
+    figure,
+    label,
+    better,
+    goal: times === undefined ? undefined : { times },
+  });
+
+export const higher = measure('higher');
+export const lower = measure('lower');
+export const none = (figure: string, label: string): Measure => ({ figure, label, goal: { atMost: 0 } });
