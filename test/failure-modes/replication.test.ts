@@ -152,7 +152,7 @@ test.each(['power cut', 'broken link'])('R4: a %s at any step of a snapshot inst
     cluster.settle();
     expect(cluster.agreedChildren('/n')).toEqual(names);
   }
-  expect([...outcomes].sort()).toEqual(['new', 'old']);
+  expect(outcomes).toEqual(new Set(['old', 'new']));
 });
 
 test.each(SEEDS)('R5: a snapshot taken amid multis, sessions and ACL changes is one exact zxid (seed %i)', (seed) => {

@@ -141,8 +141,17 @@ test('P6: every field of a Stat, after create2, a multi, setData on an ephemeral
     return { zxid, value, time: expect.toSatisfy((time) => Math.abs(time - sentAt) < 20) };
   };
   const fresh = ({ zxid, time }, dataLength: number, ephemeralOwner: bigint) => ({
-    ...{ czxid: zxid, mzxid: zxid, pzxid: zxid, ctime: time, mtime: time },
-    ...{ version: 0, cversion: 0, aversion: 0, numChildren: 0, dataLength, ephemeralOwner },
+    czxid: zxid,
+    mzxid: zxid,
+    pzxid: zxid,
+    ctime: time,
+    mtime: time,
+    version: 0,
+    cversion: 0,
+    aversion: 0,
+    numChildren: 0,
+    dataLength,
+    ephemeralOwner,
   });
   const parent = write(requests.create2('/p', 'abc'));
   expect(parent.value.stat).toEqual(fresh(parent, 3, 0n));
