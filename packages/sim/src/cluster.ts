@@ -2,6 +2,8 @@ import { Membership } from '@rookery/consensus';
 import { requests } from '@rookery/harness';
 import { type ConnectRequest, DEFAULT_MAX_FRAME_BYTES } from '@rookery/protocol';
 import { Ledger } from './checks/ledger.js';
+import { LeaseCheck } from './checks/leases.js';
+import { storedBeforeSaid } from './checks/stored.js';
 import { check } from './checks/violation.js';
 import { SimClient } from './clients/client.js';
 import { SimMember } from './world/member.js';
@@ -73,7 +75,7 @@ export class SimCluster {
     this.world.members.push(...ids.map((id) => new SimMember(this.world, id, membership)));
     this.members = this.world.members;
     this.ledger = new Ledger(this.world);
-    this.world.observers.push(this.ledger);
+    this.world.observers.push(this.ledger, new LeaseCheck(this.world), storedBeforeSaid);
   }
 
   get now(): number {

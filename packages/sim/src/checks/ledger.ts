@@ -21,8 +21,6 @@ export class Ledger implements Observer {
   readonly #proposedAt = new Map<Zxid, number>();
   readonly #leaders = new Map<number, SimProcess>();
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
-  /** How far each member's log had ever reached when its disk was erased. */
-  readonly #lostThrough = new Map<SimMember, Zxid>();
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   readonly state = State.initial(0);
@@ -33,11 +31,6 @@ export class Ledger implements Observer {
 
   get lastZxid(): Zxid {
     return this.state.appliedZxid;
-  }
-
-  noted(member: SimMember, what: string): void {
-    if (what !== 'erasing') return;
-    this.#lostThrough.set(member, Math.max(member.disk.lastZxid, this.#lostThrough.get(member) ?? 0));
   }
 
   stepped(process: SimProcess): void {
@@ -86,7 +79,7 @@ export class Ledger implements Observer {
     const voters = this.#world.members.filter((member) => member.isVoter);
     const isQuorum = (agrees: (voter: SimMember) => boolean): boolean =>
       voters.filter(agrees).length * 2 > voters.length;
-    const isHeld = isQuorum((voter) => voter.disk.has(zxid) || (this.#lostThrough.get(voter) ?? 0) >= zxid);
+    const isHeld = isQuorum((voter) => voter.disk.has(zxid) || voter.disk.lostThroughZxid >= zxid);
     check(isHeld, 'durability', 'a committed entry is on the disks of a quorum', zxid);
     for (const { disk, name } of voters) {
       if (disk.has(zxid)) continue;

@@ -20,6 +20,8 @@ export class SimDisk {
   /** The entries after `floorZxid`. */
   entries: Entry[] = [];
   floorZxid: Zxid = 0;
+  /** Of the time before the disk was last erased. */
+  #earlier = { floorZxid: 0, lastZxid: 0 };
   /** Oldest first. */
   snapshots: StoredSnapshot[] = [];
   delayMs: number;
@@ -30,6 +32,15 @@ export class SimDisk {
 
   get lastZxid(): Zxid {
     return this.entries.at(-1)?.lastZxid ?? this.floorZxid;
+  }
+
+  get highestFloorZxid(): Zxid {
+    return Math.max(this.floorZxid, this.#earlier.floorZxid);
+  }
+
+  /** How far the log had ever reached when the disk was erased. */
+  get lostThroughZxid(): Zxid {
+    return this.#earlier.lastZxid;
   }
 
   /** Whether a restart would find all that the member has acknowledged, and its vote. */
@@ -64,6 +75,7 @@ export class SimDisk {
   }
 
   erase(standing: Standing): void {
+    this.#earlier = { floorZxid: this.highestFloorZxid, lastZxid: Math.max(this.lastZxid, this.lostThroughZxid) };
     this.ballot = { epoch: 0, votedFor: null, standing };
     this.entries = [];
     this.snapshots = [];

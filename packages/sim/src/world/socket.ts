@@ -82,13 +82,19 @@ export class ServerSocket implements ClientSocket {
     if (wasBackedUp && this.bufferedBytes === 0) this.#process.deliver(this, () => this.connection?.drained());
   }
 
+  #receive(input: Buffer): void {
+    const before = this.#unreceivedBytes;
+    this.connection?.receive(input);
+    if (this.#unreceivedBytes > before) for (const each of this.#world.observers) each.served?.(this.#process, this);
+  }
+
   readonly #read = (): void => {
     while (!this.#isPaused && !this.#isClosed && this.#unread.length > 0) {
       const input = this.#unread.shift()!;
       if (this.connection?.attachment === 0) this.greetedAt = this.#world.clock.now;
       if (input === 'open') this.connection = this.#process.replica.accept(this);
       else if (input === 'end') this.connection?.close(undefined);
-      else this.connection?.receive(input);
+      else this.#receive(input);
       if (this.connection === undefined) this.close();
     }
   };

@@ -4,6 +4,7 @@ import type { SimMember } from './member.js';
 import { Network } from './network.js';
 import type { SimProcess } from './process.js';
 import { Random } from './random.js';
+import type { ServerSocket } from './socket.js';
 
 export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership'> {
   readonly seed: number;
@@ -24,6 +25,8 @@ export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership'> {
 /** Watches a run from outside the core. It may set timers, but changes nothing at once. */
 export interface Observer {
   stepped?(process: SimProcess): void;
+  /** It has just answered a client between two steps. */
+  served?(process: SimProcess, socket: ServerSocket): void;
   sent?(from: SimProcess, to: number, message: PeerMessage): void;
   heard?(process: SimProcess, from: SimProcess): void;
   /** A line that the member logged, or the start of an operation on its disk. */
@@ -62,6 +65,7 @@ export function show(value: unknown): string {
   return JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
     const original = this[key];
     if (Buffer.isBuffer(original)) return `<${original.length} bytes>`;
+    if (typeof item === 'string' && item.length > 200) return `${item.slice(0, 12)}…`;
     const isId = typeof item === 'bigint' || (Number.isInteger(item) && (item as number) >= 2 ** 32);
     return isId ? `0x${(item as number).toString(16)}` : item;
   }).replaceAll('"', '');

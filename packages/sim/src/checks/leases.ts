@@ -1,0 +1,59 @@
+import type { SimProcess } from '../world/process.js';
+import type { ServerSocket } from '../world/socket.js';
+import type { Observer, World } from '../world/world.js';
+import { check } from './violation.js';
+
+interface Contact {
+  readonly heardAt: Map<number, number>;
+  /** The latest time by which, while leading, it had heard from a quorum. */
+  ledAt: number;
+  /** The latest such time of any leader that has been heard from since. */
+  toldAt: number;
+}
+
+/** A member that is cut off from the quorum keeps no connection for more than a third of its session's timeout. */
+export class LeaseCheck implements Observer {
+  readonly #world: World;
+  readonly #contacts = new Map<SimProcess, Contact>();
+  /** Connections are swept twice in a heartbeat. */
+  readonly #slackMs: number;
+
+  constructor(world: World) {
+    this.#world = world;
+    this.#slackMs = world.settings.heartbeatMs;
+  }
+
+  heard(process: SimProcess, from: SimProcess): void {
+    const contact = this.#contact(process);
+    contact.heardAt.set(from.member.id, this.#world.clock.now);
+    contact.toldAt = Math.max(contact.toldAt, this.#contact(from).ledAt);
+    this.#updateLeader(process, contact);
+  }
+
+  stepped(process: SimProcess): void {
+    for (const socket of process.sockets) this.served(process, socket);
+  }
+
+  served(process: SimProcess, { connection, greetedAt }: ServerSocket): void {
+    if (connection?.timeoutMs === undefined || connection.isClosed || process.member.membership.voters.length === 1)
+      return;
+    const contact = this.#contact(process);
+    const since = this.#world.clock.now - connection.timeoutMs / 3 - this.#slackMs;
+    if (greetedAt >= since || contact.toldAt >= since || contact.ledAt >= since) return;
+    this.#updateLeader(process, contact);
+    check(contact.ledAt >= since, 'lease', 'a member that is cut off drops its clients', process.member.name);
+  }
+
+  #updateLeader({ member, replica }: SimProcess, contact: Contact): void {
+    if (replica.consensus.leadership === undefined) return;
+    const { voters } = member.membership;
+    const times = voters.map((id) => (id === member.id ? this.#world.clock.now : (contact.heardAt.get(id) ?? 0)));
+    contact.ledAt = times.sort((one, other) => other - one)[voters.length >> 1]!;
+  }
+
+  #contact(process: SimProcess): Contact {
+    let contact = this.#contacts.get(process);
+    if (contact === undefined) this.#contacts.set(process, (contact = { heardAt: new Map(), ledAt: 0, toldAt: 0 }));
+    return contact;
+  }
+}

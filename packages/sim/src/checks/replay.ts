@@ -1,0 +1,134 @@
+import { ANY_VERSION, EventType, type Zxid } from '@rookery/protocol';
+import { CloseReason, Kind } from '@rookery/state';
+import { type History, type Issued, isWrite, type Write } from '../clients/operations.js';
+import { Model, ModelTxn, type Result } from './model.js';
+import { checkSame } from './same.js';
+import type { Txn } from './txns.js';
+import { check } from './violation.js';
+
+export interface Effect {
+  readonly txn: Txn;
+  readonly result: Result;
+}
+
+/** Enough of a value to tell it from every other. */
+const TAG_LENGTH = 12;
+
+/**
+ * Runs the clients' requests on the model in the order of the log. Every change in the log must be exactly what one
+ * request, one session's end or one empty container accounts for, and no request accounts for two txns.
+ */
+export class Replay {
+  readonly #byReplyZxid = new Map<Zxid, Issued>();
+  readonly #byRequestId = new Map<string, Issued>();
+  readonly #unansweredByTag = new Map<string, Issued>();
+  readonly #unansweredDeletes: Issued[] = [];
+  readonly #askedToClose = new Set<bigint>();
+  /** The live sessions, each with its last request id. */
+  readonly #sessions = new Map<bigint, number>();
+  readonly #attachments = new Map<Zxid, bigint>();
+  readonly model = new Model();
+  readonly effects = new Map<Issued, Effect>();
+  readonly endedAt = new Map<bigint, number>();
+  readonly expiries = new Map<bigint, Txn>();
+
+  constructor(history: History, txns: readonly Txn[]) {
+    for (const issued of history.issued.values()) this.#index(issued);
+    for (const txn of txns) this.#replay(txn);
+  }
+
+  #index(issued: Issued): void {
+    const { operation, client, call } = issued;
+    if (operation.kind === 'close') this.#askedToClose.add(client.sessionId);
+    if (!isWrite(operation)) return;
+    if (call.requestId !== undefined) {
+      this.#byRequestId.set(`${client.sessionId} ${call.requestId}`, issued);
+    } else if (call.reply !== undefined) {
+      check(!this.#byReplyZxid.has(call.reply.zxid), 'model', 'two writes have two zxids', call.reply);
+      this.#byReplyZxid.set(call.reply.zxid, issued);
+    } else if (operation.kind === 'delete') {
+      // Those with a version are tried first, since the others can account for any later delete too.
+      this.#unansweredDeletes[operation.version === ANY_VERSION ? 'push' : 'unshift'](issued);
+    } else {
+      for (const step of operation.kind === 'multi' ? operation.steps : [operation]) {
+        if ('data' in step) this.#unansweredByTag.set(step.data.slice(0, TAG_LENGTH), issued);
+      }
+    }
+  }
+
+  #replay(txn: Txn): void {
+    const { zxid, changes } = txn;
+    let issued = this.#byReplyZxid.get(zxid);
+    for (const delta of txn.others) {
+      if (delta.kind === Kind.CloseSession) return this.#close(txn, delta.id, delta.reason);
+      if (delta.kind === Kind.Remember) issued = this.#once(delta.attachment, delta.requestId);
+      if (delta.kind === Kind.OpenSession) this.#sessions.set(delta.id, 0);
+      if (delta.kind === Kind.OpenSession || delta.kind === Kind.AttachSession) {
+        check(this.#sessions.has(delta.id), 'expiry', 'only a live session is resumed', zxid);
+        this.#attachments.set(zxid, delta.id);
+      }
+    }
+    if (issued === undefined && changes.length === 0) return;
+    issued ??= this.#findUnanswered(txn);
+    if (issued !== undefined) return this.#run(txn, issued);
+    const node = this.model.node(changes[0]!.path);
+    const isReaped = node?.isContainer && node.creates > 0 && node.children.length === 0;
+    check(isReaped, 'exactly once', 'each change has a request of its own', changes);
+    this.#remove(txn, [changes[0]!.path]);
+  }
+
+  #once(attachment: Zxid, requestId: number): Issued {
+    const sessionId = this.#attachments.get(attachment)!;
+    const about = { sessionId, requestId };
+    check(this.#sessions.get(sessionId) === requestId - 1, 'exactly once', 'request ids run once, in order', about);
+    this.#sessions.set(sessionId, requestId);
+    const issued = this.#byRequestId.get(`${sessionId} ${requestId}`);
+    check(issued, 'exactly once', 'a request that ran was sent', about);
+    return issued;
+  }
+
+  #findUnanswered({ changes, committed }: Txn): Issued | undefined {
+    const tagged = changes.find(({ data }) => data !== null);
+    if (tagged !== undefined) return this.#unansweredByTag.get(tagged.data!.toString('latin1', 0, TAG_LENGTH));
+    const { path, stat } = changes[0]!;
+    return this.#unansweredDeletes.find((issued) => {
+      const { operation, client, call } = issued;
+      if (operation.kind !== 'delete' || operation.path !== path || this.effects.has(issued)) return false;
+      const mayHaveRun = call.sentAt! <= committed.proposedAt && this.#sessions.has(client.sessionId);
+      return mayHaveRun && (operation.version === ANY_VERSION || operation.version === stat.version);
+    });
+  }
+
+  #run(txn: Txn, issued: Issued): void {
+    const { operation, client } = issued;
+    const about = [txn.zxid, client.name, operation];
+    check(!this.effects.has(issued), 'exactly once', 'a write runs once', about);
+    check(this.#sessions.has(client.sessionId), 'ephemerals', 'a session that has ended writes nothing', about);
+    // The leader's wall clock is the one thing that the model cannot know.
+    const time = txn.changes.find(({ type }) => type !== EventType.Deleted)?.stat.mtime ?? 0;
+    const expected = new ModelTxn(this.model, txn.zxid, time, client.sessionId);
+    const result = expected.run(operation as Write);
+    checkSame(txn.changes, expected.changes, 'model', 'a txn does what its request asks', about);
+    this.model.commit(expected);
+    this.effects.set(issued, { txn, result });
+  }
+
+  #close(txn: Txn, id: bigint, reason: CloseReason): void {
+    const { model } = this;
+    check(this.#sessions.delete(id), 'expiry', 'a session ends once', id);
+    this.endedAt.set(id, txn.committed.appliedAt);
+    if (reason === CloseReason.Expired) this.expiries.set(id, txn);
+    else check(this.#askedToClose.has(id), 'expiry', 'only its client closes a session', id);
+    const deleted = txn.changes.map(({ path }) => path);
+    const owned = model.paths().filter((path) => model.node(path)!.stat.ephemeralOwner === id);
+    checkSame(deleted.toSorted(), owned.sort(), 'ephemerals', 'a session takes just its own ephemerals with it', id);
+    this.#remove(txn, deleted);
+  }
+
+  #remove(txn: Txn, paths: readonly string[]): void {
+    const expected = new ModelTxn(this.model, txn.zxid, 0, 0n);
+    for (const path of paths) expected.remove(path);
+    checkSame(txn.changes, expected.changes, 'model', "the leader's own txn only deletes", txn.zxid);
+    this.model.commit(expected);
+  }
+}

@@ -1,0 +1,90 @@
+import type { SimCluster } from '../cluster.js';
+import type { SimMember } from '../world/member.js';
+import type { Observer } from '../world/world.js';
+import { type FaultName, FAULTS } from './faults.js';
+import type { Plan } from './plan.js';
+
+const ALL = Object.keys(FAULTS) as FaultName[];
+const LEADER_LOSSES: FaultName[] = ['crash', 'power cut', 'retirement'];
+/** Moments that chance alone would seldom hit, each with how often it may be chosen. */
+const AMBUSHES = Object.entries({
+  leading: 0.7,
+  following: 0.2,
+  ballot: 0.2,
+  truncation: 0.7,
+  write: 0.02,
+  keep: 0.1,
+  install: 0.5,
+  'sending a snapshot': 0.5,
+  'session expired': 0.2,
+  'session moved': 0.03,
+});
+
+/** Deals the faults. Each run uses only some kinds, so that no kind always hides what another would show. */
+export class Nemesis implements Observer {
+  readonly #cluster: SimCluster;
+  readonly #plan: Plan;
+  readonly #kinds: FaultName[];
+  readonly #ambushes: Map<string, number>;
+  #isOver = false;
+
+  constructor(cluster: SimCluster, plan: Plan) {
+    const { random } = cluster.world;
+    const share = random.spread(0.1, 1);
+    this.#cluster = cluster;
+    this.#plan = plan;
+    this.#kinds = plan.isCalm ? LEADER_LOSSES : [random.pick(ALL), ...ALL.filter(() => random.chance(share))];
+    this.#ambushes = new Map(
+      plan.isCalm ? [] : AMBUSHES.filter(([what]) => random.chance(what === 'leading' ? 0.5 : 0.25)),
+    );
+    this.#wait();
+  }
+
+  noted(member: SimMember, what: string): void {
+    const { clock, random, settings } = this.#cluster.world;
+    const chance = this.#ambushes.get(what);
+    if (chance === undefined || !random.chance(chance)) return;
+    const delayMs = random.chance(0.3) ? 0 : random.next() * 2 * (settings.diskDelayMs + settings.networkDelayMs);
+    clock.after(delayMs, () => this.#strike(member));
+  }
+
+  /** Ends every fault. */
+  stop(): void {
+    const cluster = this.#cluster;
+    this.#isOver = true;
+    cluster.world.trace?.('nemesis', 'stops');
+    cluster.heal();
+    for (const member of cluster.members) {
+      member.disk.delayMs = cluster.world.settings.diskDelayMs;
+      member.disk.mend();
+      cluster.resume(member);
+    }
+    cluster.restart(...cluster.members);
+  }
+
+  #wait(): void {
+    const cluster = this.#cluster;
+    const { clock, random } = cluster.world;
+    clock.after(random.next() * 2 * this.#plan.faultEveryMs, () => {
+      const leader = cluster.findLeader();
+      if (!this.#plan.isCalm) this.#strike(leader && random.chance(0.4) ? leader : random.pick(cluster.members));
+      else if (leader !== undefined && cluster.members.every((member) => member.isReady)) this.#strike(leader);
+      // As a supervisor would, for members that ended by themselves or were passed over.
+      for (const member of cluster.members) if (this.#isOver || random.chance(0.15)) cluster.restart(member);
+      this.#wait();
+    });
+  }
+
+  #strike(member: SimMember): void {
+    if (this.#isOver) return;
+    const { world } = this.#cluster;
+    const kind = world.random.pick(this.#kinds);
+    world.note(member, `fault: ${kind}`);
+    const undo = FAULTS[kind](this.#cluster, member);
+    if (undo === undefined) return;
+    world.clock.after(world.settings.electionTimeoutMs * world.random.spread(0.1, 8), () => {
+      world.trace?.(member.name, `end of fault: ${kind}`);
+      undo();
+    });
+  }
+}

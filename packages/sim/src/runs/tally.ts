@@ -1,0 +1,56 @@
+import { Code, counterOf, MAX_COUNTER } from '@rookery/protocol';
+import { type PeerMessage, PeerType } from '@rookery/replica';
+import { Kind } from '@rookery/state';
+import type { Txn } from '../checks/txns.js';
+import type { History } from '../clients/operations.js';
+import type { SimCluster } from '../cluster.js';
+import type { SimMember } from '../world/member.js';
+import type { SimProcess } from '../world/process.js';
+import type { Observer } from '../world/world.js';
+
+const NOTED = new Map([
+  ['leading', 'elections won'],
+  ['truncation', 'log truncations'],
+  ['read', 'log reads from disk'],
+  ['wrote a snapshot', 'snapshots written'],
+  ["installed the leader's snapshot", 'snapshots installed'],
+  ['erasing', 'disks lost'],
+  ['disk failure', 'failed writes'],
+]);
+
+/** Counts the paths that a run reaches, from what the members log, store and send. */
+export class Tally implements Observer {
+  readonly #forwarded = new Map<SimProcess, number>();
+  readonly counts = new Map<string, number>();
+
+  add(name: string, count = 1): void {
+    if (count > 0) this.counts.set(name, (this.counts.get(name) ?? 0) + count);
+  }
+
+  noted(_member: SimMember, what: string): void {
+    if (what.startsWith('fault')) this.add('faults');
+    else if (NOTED.has(what)) this.add(NOTED.get(what)!);
+  }
+
+  sent(from: SimProcess, _to: number, message: PeerMessage): void {
+    if (message[0] !== PeerType.Forward) return;
+    if (message[4] <= (this.#forwarded.get(from) ?? -1)) this.add('forwards resent');
+    else this.#forwarded.set(from, message[4]);
+  }
+
+  finished({ clients }: SimCluster, history: History, txns: readonly Txn[]): void {
+    const deltas = txns.flatMap(({ others }) => others);
+    const deliveries = history.fetched.map(({ delivery }) => delivery);
+    const events = clients.flatMap((client) => client.events);
+    this.add('txns', txns.length);
+    this.add('requests answered', [...history.issued.keys()].filter(({ reply }) => reply).length);
+    this.add('zxid rollovers', txns.filter(({ zxid }) => counterOf(zxid) === MAX_COUNTER).length);
+    this.add('sessions expired', deltas.filter((each) => each.kind === Kind.CloseSession && each.reason !== 0).length);
+    this.add('sessions resumed', deltas.filter(({ kind }) => kind === Kind.AttachSession).length);
+    this.add('retries given a first outcome', deltas.filter(({ kind }) => kind === Kind.Repeat).length);
+    this.add('watch events', events.length);
+    this.add('watch events missed while away', events.filter(({ zxid }) => zxid < 0).length);
+    this.add('feed changes', deliveries.flatMap(({ changes }) => changes).length);
+    this.add('feeds out of history', deliveries.filter(({ code }) => code === Code.HistoryCompacted).length);
+  }
+}
