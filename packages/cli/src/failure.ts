@@ -1,5 +1,5 @@
 import type { ErrorCode } from '@rookery/client';
-import { printable } from './printable.js';
+import { printable } from '@rookery/protocol';
 
 export const ExitCode = {
   Failed: 1,

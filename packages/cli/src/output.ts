@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { Stat } from '@rookery/client';
-import { hex } from '@rookery/protocol';
-import { printable } from './printable.js';
+import { hex, printable } from '@rookery/protocol';
 
 /** Results, as text or as JSON. Everything but `bytes` is escaped. */
 export class Output {

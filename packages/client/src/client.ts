@@ -1,9 +1,10 @@
 import { EventEmitter } from 'node:events';
-import { type AclEntry, isWithin, type Stat } from '@rookery/protocol';
+import { type AclEntry, type InspectionRow, isWithin, type Stat } from '@rookery/protocol';
 import { createWithParents } from './create-parents.js';
 import { callApplication, invalidArgument, RookeryError } from './errors.js';
 import { type ChangesOptions, Feed } from './feed/feed.js';
 import { Mirror } from './feed/mirror.js';
+import { inspect, type InspectionQuery } from './inspection.js';
 import { authenticate, type Identity, reconfig, type ReconfigOptions, whoAmI } from './operations/control.js';
 import { multi, type MultiOp, multiRead, type MultiResults, type ReadOp } from './operations/multi.js';
 import type { Operation } from './operations/operation.js';
@@ -181,6 +182,11 @@ export class Client extends EventEmitter<ClientEvents> {
 
   whoAmI(options?: Abortable): Promise<Identity[]> {
     return this.#send('/', options, whoAmI);
+  }
+
+  /** What the connected member knows of sessions and watches, with the server's paths. It needs the super user. */
+  inspect(query: InspectionQuery = {}, options?: Abortable): AsyncGenerator<InspectionRow> {
+    return inspect(this.#link, query, options?.signal);
   }
 
   /** The ensemble's membership, from /zookeeper/config whatever the chroot. */

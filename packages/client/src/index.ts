@@ -1,4 +1,4 @@
-export { type AclEntry, OPEN_ACL, Perm, type Stat } from '@rookery/protocol';
+export { type AclEntry, type InspectionRow, OPEN_ACL, Perm, type Stat } from '@rookery/protocol';
 export {
   type Client,
   type ClientEvents,
@@ -15,6 +15,7 @@ export type { Change } from './feed/deliveries.js';
 export type { ChangesOptions, Feed } from './feed/feed.js';
 export type { Mirror, MirroredNode, MirrorEvents } from './feed/mirror.js';
 export { fourLetterWord } from './four-letter-word.js';
+export type { InspectionQuery } from './inspection.js';
 export type { Identity, ReconfigOptions } from './operations/control.js';
 export type { MultiOp, MultiResults, ReadOp } from './operations/multi.js';
 export type { NodeData } from './operations/reads.js';

@@ -35,6 +35,9 @@ export class Replica {
   #readyAt = -Infinity;
   #loggedLeader: string | undefined;
   #hasDiverged = false;
+  /** How many epochs this process has known a leader in. */
+  electionsSeen = 0;
+  #lastLedEpoch = 0;
 
   constructor(options: ReplicaOptions, host: ReplicaHost, ballot: Ballot, recovery: Recovery) {
     this.options = options;
@@ -42,6 +45,7 @@ export class Replica {
     this.#startedAt = host.now();
     this.consensus = new Consensus(options, this.#consensusHost(), ballot, recovery);
     this.clients = new Clients(options, host, this.consensus, recovery.state);
+    this.clients.tracker = () => this.#leader?.tracker;
     this.#snapshotter = new Snapshotter(host, options.snapshotAfterBytes, recovery.replayedCost);
     this.#receiver = new SnapshotReceiver(host, this.consensus, this.#snapshotter, (state) =>
       this.clients.replaceState(state),
@@ -139,6 +143,10 @@ export class Replica {
     const known = leaderId === undefined ? undefined : `${leaderId} ${epoch}`;
     if (known === this.#loggedLeader) return;
     this.#loggedLeader = known;
+    if (leaderId !== undefined && epoch > this.#lastLedEpoch) {
+      this.#lastLedEpoch = epoch;
+      this.electionsSeen++;
+    }
     const fields = { leader: leaderId, epoch, zxid: hex(this.consensus.log.lastZxid) };
     this.#host.logger.info(fields, leadership ? 'leading' : leaderId === undefined ? 'no leader' : 'following');
   }

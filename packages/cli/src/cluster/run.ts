@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { printable } from '../printable.js';
+import { printable } from '@rookery/protocol';
 import { takeOrders } from './control.js';
 import { lastWords, launch } from './launch.js';
 import { type LayoutOptions, planMembers, writeMemberFiles } from './layout.js';

@@ -1,6 +1,5 @@
 import type { Client } from '@rookery/client';
-import { childPath, parentOf } from '@rookery/protocol';
-import { printable } from '../printable.js';
+import { childPath, parentOf, printable } from '@rookery/protocol';
 import { VERBS } from './verbs.js';
 
 const PATIENCE_MS = 1000;

@@ -1,10 +1,10 @@
 import { clearLine, createInterface, cursorTo, type Interface } from 'node:readline';
 import type { Client, WatchListener } from '@rookery/client';
+import { printable } from '@rookery/protocol';
 import type { Scope } from '../actions.js';
 import type { Invocation } from '../commands/common.js';
 import { exitCodeOf, note, reportError, UsageError } from '../failure.js';
 import type { Output } from '../output.js';
-import { printable } from '../printable.js';
 import { complete } from './completion.js';
 import { HISTORY_LINES, loadHistory, saveToHistory } from './history.js';
 import { VERBS } from './verbs.js';

@@ -8,6 +8,10 @@ import { saslChallenge, verifySaslResponse } from './sasl.js';
 export const MAX_IDENTITY_BYTES = 16 << 10;
 const NONCE_BYTES = 24;
 
+/** The id in the `digest` scheme that `user:password` proves. */
+export const digestOf = (credentials: string, algorithm: string): string =>
+  `${credentials.split(':', 1)[0]}:${createHash(algorithm).update(credentials).digest('base64')}`;
+
 /** Keeps one connection's `caller` in step with what it has proved. As in ZooKeeper, it answers out of turn. */
 export class Authenticator {
   readonly #connection: Connection;
@@ -46,9 +50,7 @@ export class Authenticator {
     if (scheme === 'x509') return socket.certifiedName !== undefined;
     if (scheme !== 'digest' || credentials === null) return false;
     // Any password proves some identity; only an ACL that names it makes it worth anything.
-    const text = credentials.toString();
-    const hash = createHash(clients.options.digestAlgorithm).update(text).digest('base64');
-    return this.#grant(scheme, `${text.split(':', 1)[0]}:${hash}`);
+    return this.#grant(scheme, digestOf(credentials.toString(), clients.options.digestAlgorithm));
   }
 
   #answerSasl(xid: number, token: Buffer | null): void {

@@ -10,6 +10,8 @@ import {
 } from '@rookery/state';
 import { Forwarder } from '../forwarder.js';
 import type { ClientSocket, ReplicaHost, ReplicaOptions } from '../host.js';
+import { SessionHistory } from '../inspection/session-history.js';
+import type { SessionTracker } from '../leader/session-tracker.js';
 import { LEASE_SHARE, Reporter } from '../reporter.js';
 import { Connection } from './connection.js';
 import { Feeds } from './feeds.js';
@@ -30,6 +32,7 @@ export class Clients implements ApplyListener {
   readonly forwarder: Forwarder;
   readonly reporter: Reporter;
   readonly feeds: Feeds;
+  readonly history: SessionHistory;
   readonly watches = new Watches();
   readonly outputs = new OutputPool();
   readonly traffic = new Traffic();
@@ -45,6 +48,8 @@ export class Clients implements ApplyListener {
   #steppedAt = 0;
   #lastAnswered: Connection | undefined;
   state: State;
+  /** Undefined unless this member leads. */
+  tracker: () => SessionTracker | undefined = () => undefined;
   isRetiring = false;
   /** Whether handshakes are answered by this member alone, for reading only. */
   isReadOnly = false;
@@ -57,6 +62,7 @@ export class Clients implements ApplyListener {
     this.#consensus = consensus;
     this.forwarder = new Forwarder(host, (latencyMs, requests) => this.traffic.recordLatency(latencyMs, requests));
     this.reporter = new Reporter(host);
+    this.history = new SessionHistory(host);
     this.feeds = new Feeds(
       consensus.log,
       () => this.state.tree,
@@ -68,6 +74,10 @@ export class Clients implements ApplyListener {
     const connection = new Connection(this, socket);
     this.connections.add(connection);
     return connection;
+  }
+
+  connectionOf(sessionId: bigint): Connection | undefined {
+    return this.#bySession.get(sessionId);
   }
 
   /** Input has come. It is served at once, unless this turn is used up. */
@@ -97,7 +107,8 @@ export class Clients implements ApplyListener {
   }
 
   /** The socket is let go at the end of the step, once its last reply is whole. */
-  closed(connection: Connection): void {
+  closed(connection: Connection, reason: string | undefined): void {
+    this.history.disconnected(connection, reason);
     this.connections.delete(connection);
     this.#queued.delete(connection);
     if (this.#bySession.get(connection.sessionId) === connection) this.#bySession.delete(connection.sessionId);
@@ -123,6 +134,7 @@ export class Clients implements ApplyListener {
   replaceState(state: State): void {
     this.closeAll('this member took a snapshot from the leader');
     this.forwarder.giveUp();
+    this.history.keepOnly(state);
     this.state = state;
   }
 
@@ -165,13 +177,16 @@ export class Clients implements ApplyListener {
 
   sessionAttached({ id, member, timeoutMs }: Session, previous: Session | undefined): void {
     this.#bySession.get(id)?.close('its session was resumed on another connection');
+    this.history.attached(id);
     const fields = { session: hex(id), member, timeoutMs };
     if (previous === undefined)
       this.host.logger.info({ ...fields, reason: 'a client asked for one' }, 'session created');
     else this.host.logger.info({ ...fields, from: previous.member, reason: 'its client reconnected' }, 'session moved');
   }
 
-  sessionClosed({ id, member, timeoutMs }: Session, why: CloseReason, final: boolean): void {
+  sessionClosed(session: Session, why: CloseReason, final: boolean): void {
+    const { id, member, timeoutMs } = session;
+    this.history.ended(session, why, this.#bySession.get(id), this.tracker()?.takeLastHeard(id));
     const [message, reason] =
       why === CloseReason.Expired
         ? ['session expired', `nothing was heard from its client for ${timeoutMs} ms`]

@@ -193,7 +193,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   close(reason: string | undefined): void {
     if (this.isClosed) return;
     this.isClosed = true;
-    this.clients.closed(this);
+    this.clients.closed(this, reason);
     if (reason !== undefined) this.clients.host.logger.info({ ...this.#describe(), reason }, 'closed a connection');
   }
 

@@ -15,6 +15,7 @@ import {
   type Writer,
 } from '@rookery/protocol';
 import { Field, isWrite, NO_NODE, READS } from '@rookery/state';
+import { inspect } from '../inspection/inspect.js';
 import type { Connection } from './connection.js';
 import { Mode } from './watches.js';
 
@@ -129,6 +130,7 @@ export const LOCAL_REQUESTS: ReadonlyMap<number, LocalRequest> = new Map<number,
   [Op.RemoveWatches, watchFinder(true)],
   [Op.SetWatches, watchRestorer(3)],
   [Op.SetWatches2, watchRestorer(5)],
+  [Op.Inspect, inspect],
   [Op.FetchChanges, fetchChanges],
   [Op.CancelFetch, cancelFetch],
   [Op.Check, () => Code.Unimplemented],

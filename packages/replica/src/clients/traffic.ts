@@ -9,6 +9,8 @@ export class Traffic {
   /** Latencies are of requests that go through the leader, from forwarding to outcome. */
   minLatencyMs = 0;
   maxLatencyMs = 0;
+  /** Called once for each batch of requests. */
+  onLatency: ((latencyMs: number, requests: number) => void) | undefined;
 
   get averageLatencyMs(): number {
     return this.#latencySumMs / Math.max(this.#latencyCount, 1);
@@ -19,6 +21,11 @@ export class Traffic {
     this.maxLatencyMs = Math.max(this.maxLatencyMs, latencyMs);
     this.#latencySumMs += latencyMs * requests;
     this.#latencyCount += requests;
+    this.onLatency?.(latencyMs, requests);
+  }
+
+  resetLatency(): void {
+    this.#latencySumMs = this.#latencyCount = this.minLatencyMs = this.maxLatencyMs = 0;
   }
 
   recordClosed(connection: Connection): void {

@@ -1,5 +1,6 @@
 import { EventType, parentOf, Perm, SYNC_CONNECTED, Writer, Xid, type Zxid } from '@rookery/protocol';
 import { type Acl, type Caller, Kind, type NodeDelta, type Tree } from '@rookery/state';
+import type { ClientSocket } from '../host.js';
 import { SubtreeIndex } from './subtree-index.js';
 
 /** The modes of watch, as bits: a connection can have any of them on one path at once. */
@@ -12,6 +13,8 @@ export const MAX_WATCH_BYTES = 256 << 20;
 
 export interface Watcher {
   readonly caller: Caller;
+  readonly sessionId: bigint;
+  readonly socket: ClientSocket;
   sendEvent(frame: Writer): void;
   close(reason: string): void;
 }
@@ -39,6 +42,22 @@ export class Watches {
   #event = 0;
   /** Pairs of a connection and a path. */
   count = 0;
+
+  get pathCount(): number {
+    return this.#modesByPath.size;
+  }
+
+  paths(): Iterable<string> {
+    return this.#modesByPath.keys();
+  }
+
+  pathsOf(watcher: Watcher): ReadonlySet<string> | undefined {
+    return this.#subscribers.get(watcher)?.paths;
+  }
+
+  *watchersOf(path: string): Generator<[watcher: Watcher, modes: number]> {
+    for (const [{ watcher }, modes] of this.#modesByPath.get(path) ?? []) yield [watcher, modes];
+  }
 
   modesOn(path: string, watcher: Watcher): number {
     const subscriber = this.#subscribers.get(watcher);

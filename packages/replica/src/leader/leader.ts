@@ -6,6 +6,7 @@ import { SnapshotSender } from '../snapshots/sender.js';
 import { DigestAudit } from './digest-audit.js';
 import { Intake } from './intake.js';
 import { Sequencer } from './sequencer.js';
+import type { SessionTracker } from './session-tracker.js';
 
 /** All that a member does only while it leads. It lasts for one epoch, and treats its own member like any other. */
 export class Leader {
@@ -34,6 +35,10 @@ export class Leader {
     this.#send = send;
     this.#audit = new DigestAudit(options.id, options.electionTimeoutMs);
     this.leadership = leadership;
+  }
+
+  get tracker(): SessionTracker | undefined {
+    return this.#sequencer?.tracker;
   }
 
   receive(from: MemberId, message: Forward | Report | SnapshotAck): void {

@@ -18,6 +18,8 @@ export interface LiveSession {
 interface Tracked extends LiveSession {
   deadline: number;
   bucket: number;
+  /** Only for operators to see. Undefined if this leader inherited the session and has not heard from it. */
+  heardAt: number | undefined;
 }
 
 interface Witness {
@@ -37,6 +39,8 @@ export class SessionTracker {
   /** A touch only moves the deadline. The session changes bucket when its old one comes due. */
   readonly #buckets = new Map<number, Set<Tracked>>();
   readonly #witnesses = new Map<MemberId, Witness>();
+  /** Held from a session's expiry until that is applied. */
+  readonly #expiredHeardAt = new Map<bigint, number | undefined>();
   readonly #startedAt: number;
   #nextBucket: number;
 
@@ -53,6 +57,16 @@ export class SessionTracker {
     return this.#byAttachment.get(attachment);
   }
 
+  timingOf(id: bigint): Readonly<Pick<Tracked, 'deadline' | 'heardAt'>> | undefined {
+    return this.#byId.get(id);
+  }
+
+  takeLastHeard(expiredId: bigint): number | undefined {
+    const heardAt = this.#expiredHeardAt.get(expiredId);
+    this.#expiredHeardAt.delete(expiredId);
+    return heardAt;
+  }
+
   /** Adds or replaces a session, with a full timeout. */
   track({ id, password, timeoutMs, member, attachment, lastRequestId }: LiveSession, now: number): void {
     this.remove(id);
@@ -65,6 +79,7 @@ export class SessionTracker {
       lastRequestId,
       deadline: now + timeoutMs,
       bucket: 0,
+      heardAt: now > this.#startedAt ? now : undefined,
     };
     this.#byId.set(id, session);
     this.#byAttachment.set(attachment, session);
@@ -86,7 +101,9 @@ export class SessionTracker {
     witness.vouchedAt = Math.max(witness.vouchedAt, polledAt);
     for (const attachment of touched) {
       const session = this.#byAttachment.get(attachment);
-      if (session !== undefined) session.deadline = now + session.timeoutMs;
+      if (session === undefined) continue;
+      session.deadline = now + session.timeoutMs;
+      session.heardAt = now;
     }
   }
 
@@ -94,7 +111,10 @@ export class SessionTracker {
   nextExpired(now: number): LiveSession | undefined {
     for (; this.#nextBucket * BUCKET_MS <= now; this.#buckets.delete(this.#nextBucket++)) {
       for (const session of this.#buckets.get(this.#nextBucket) ?? []) {
-        if (this.#isExpired(session, now)) return session;
+        if (this.#isExpired(session, now)) {
+          this.#expiredHeardAt.set(session.id, session.heardAt);
+          return session;
+        }
         this.#schedule(session, Math.max(session.deadline, now + 1));
       }
     }

@@ -1,0 +1,106 @@
+import { type ConnectionFacts, type EndedRow, hex } from '@rookery/protocol';
+import { CloseReason, type Session, type State } from '@rookery/state';
+import type { Connection } from '../clients/connection.js';
+import type { ReplicaHost } from '../host.js';
+
+/** For each reason, so that a stream of ordinary closes cannot push an expiry out. The oldest is forgotten first. */
+export const MAX_ENDED_SESSIONS = 1000;
+
+interface Contact {
+  readonly host: string;
+  readonly port: number;
+  readonly heardAt: number;
+  readonly closed: { readonly at: number; readonly reason: string } | undefined;
+}
+
+interface Ending extends Pick<Session, 'member' | 'timeoutMs'> {
+  readonly endedAt: number;
+  readonly leaderHeardAt: number | undefined;
+  readonly contact: Contact | undefined;
+}
+
+const contactOf = ({ socket, heardAt }: Connection, closed?: Contact['closed']): Contact => ({
+  host: socket.address,
+  port: socket.port,
+  heardAt,
+  closed,
+});
+
+export const ageOf = (at: number | undefined, now: number): number | undefined =>
+  at === undefined ? undefined : Math.round(now - at);
+
+/** What this process saw of sessions' last connections and of their ends. Nothing is decided by it. */
+export class SessionHistory {
+  readonly #host: ReplicaHost;
+  /** Of live sessions that have not connected anywhere since. */
+  readonly #lost = new Map<bigint, Contact>();
+  readonly #ended = { expired: new Map<bigint, Ending>(), closed: new Map<bigint, Ending>() };
+  readonly totals = { expired: 0, closed: 0 };
+
+  constructor(host: ReplicaHost) {
+    this.#host = host;
+  }
+
+  disconnected(connection: Connection, reason = 'the client or the network closed it'): void {
+    const session = connection.clients.state.sessions.get(connection.sessionId);
+    if (session?.attachment !== connection.attachment || session.closing !== undefined) return;
+    this.#lost.set(session.id, contactOf(connection, { at: this.#host.now(), reason }));
+  }
+
+  attached(id: bigint): void {
+    this.#lost.delete(id);
+  }
+
+  /** A close that takes several txns counts from its first. */
+  ended(session: Session, why: CloseReason, open: Connection | undefined, leaderHeardAt: number | undefined): void {
+    if (session.closing !== undefined) return;
+    const { id, member, timeoutMs } = session;
+    const reason = why === CloseReason.Expired ? 'expired' : 'closed';
+    const endings = this.#ended[reason];
+    const contact = open ? contactOf(open) : this.#lost.get(id);
+    endings.set(id, { member, timeoutMs, endedAt: this.#host.now(), leaderHeardAt, contact });
+    if (endings.size > MAX_ENDED_SESSIONS) endings.delete(endings.keys().next().value!);
+    this.#lost.delete(id);
+    this.totals[reason]++;
+  }
+
+  /** A snapshot ends sessions without a word. */
+  keepOnly({ sessions }: State): void {
+    for (const id of this.#lost.keys()) if (sessions.get(id) === undefined) this.#lost.delete(id);
+  }
+
+  connectionOf(id: bigint, open: Connection | undefined): ConnectionFacts | undefined {
+    return this.#facts(open ? contactOf(open) : this.#lost.get(id));
+  }
+
+  *rows(only?: bigint): Generator<EndedRow> {
+    for (const reason of ['expired', 'closed'] as const) {
+      for (const [id, { member, timeoutMs, endedAt, leaderHeardAt, contact }] of [...this.#ended[reason]]) {
+        if (only !== undefined && id !== only) continue;
+        const now = this.#host.now();
+        yield {
+          type: 'ended',
+          session: hex(id),
+          member,
+          timeoutMs,
+          reason,
+          endedAgoMs: ageOf(endedAt, now)!,
+          leaderHeardAgoMs: ageOf(leaderHeardAt, now),
+          connection: this.#facts(contact),
+        };
+      }
+    }
+  }
+
+  #facts(contact: Contact | undefined): ConnectionFacts | undefined {
+    if (contact === undefined) return undefined;
+    const { host, port, heardAt, closed } = contact;
+    const now = this.#host.now();
+    return {
+      host,
+      port,
+      heardAgoMs: ageOf(heardAt, now)!,
+      closed: closed && { agoMs: ageOf(closed.at, now)!, reason: closed.reason },
+    };
+  }
+}
