@@ -75,7 +75,7 @@ export class SessionHistory {
 
   *rows(only?: bigint): Generator<EndedRow> {
     for (const reason of ['expired', 'closed'] as const) {
-      for (const [id, { member, timeoutMs, endedAt, leaderHeardAt, contact }] of [...this.#ended[reason]]) {
+      for (const [id, { member, timeoutMs, endedAt, leaderHeardAt, contact }] of new Map(this.#ended[reason])) {
         if (only !== undefined && id !== only) continue;
         const now = this.#host.now();
         yield {
