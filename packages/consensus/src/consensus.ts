@@ -8,6 +8,7 @@ import type { Ballot, MemberId, Standing } from './log-store.js';
 import { Log, type RecoveredLog } from './log.js';
 import type { Membership } from './membership.js';
 import { type Append, type Message, Stage, Type, type Vote, type VoteRequest } from './messages.js';
+import type { Provisional } from './provisional.js';
 
 /** Members that lose their leader stand in order of id, this many heartbeats apart, so that votes seldom split. */
 const STAGGER_HEARTBEATS = 0.4;
@@ -155,9 +156,14 @@ export class Consensus {
     return Math.min(dueAt, now + this.#options.heartbeatMs);
   }
 
-  /** The host has a snapshot from the leader. Returns false if the log makes it needless; otherwise freezes the log. */
-  beginInstall(zxid: Zxid): boolean {
-    if (this.log.matches(zxid)) {
+  /**
+   * The host has a snapshot from the leader, and says whether it equals the member's own state. Returns false if the
+   * log makes it needless; otherwise freezes the log.
+   */
+  beginInstall(zxid: Zxid, isOwnState = false): boolean {
+    const startsElsewhere = this.log.provisional !== undefined && zxid <= this.log.committedZxid && !isOwnState;
+    this.log.comparedIn = this.epoch;
+    if (!startsElsewhere && this.log.matches(zxid)) {
       this.log.commitThrough(zxid);
       return false;
     }
@@ -166,9 +172,9 @@ export class Consensus {
     return true;
   }
 
-  endInstall(zxid: Zxid, membership: Membership | undefined): void {
+  endInstall(zxid: Zxid, membership: Membership | undefined, provisional?: Provisional): void {
     this.#installing = false;
-    this.log.reset(zxid, membership);
+    this.log.reset(zxid, membership, provisional);
   }
 
   #receiveAppend(from: MemberId, message: Append): void {
@@ -184,7 +190,7 @@ export class Consensus {
     if (admit && !this.#box.isTrusted) this.#box.change({ standing: 'trusted', votedFor: from });
   }
 
-  #answer(from: MemberId, [, epoch, stage, lastZxid]: VoteRequest): void {
+  #answer(from: MemberId, [, epoch, stage, lastZxid, tieBreak]: VoteRequest): void {
     const { log } = this;
     const now = this.#host.now();
     const { votedFor, standing } = this.#box.ballot;
@@ -192,7 +198,7 @@ export class Consensus {
     // By reconfig a voter can be added before this member hears of it. By files, a stranger goes by another list.
     const isByFiles = !this.#options.reconfigEnabled && this.membership.version === 0;
     if (isByFiles && !this.membership.isVoter(from)) return;
-    let granted = lastZxid >= log.lastZxid;
+    let granted = lastZxid > log.lastZxid || (lastZxid === log.lastZxid && tieBreak >= log.tieBreak);
     if (stage === Stage.PreVote) {
       const silenceMs = this.leadership === undefined ? now - (this.following?.heardAt ?? -Infinity) : 0;
       const isLeaderless = silenceMs > this.#options.electionTimeoutMs * 0.75;
@@ -226,6 +232,7 @@ export class Consensus {
   }
 
   #mayStand(): boolean {
+    if (this.log.provisional?.isPartial) return false;
     const canVote = this.#box.isTrusted || (this.standing === 'new' && this.log.lastZxid === 0);
     // Until its removal is known to be committed, a member may hold the only log that can win.
     const isVoter = this.membership.isVoter(this.#options.id) || this.log.appliedMembership.isVoter(this.#options.id);
@@ -249,8 +256,9 @@ export class Consensus {
     const self = this.#options.id;
     this.#campaign = campaign;
     campaign.count(self, true, this.#box.isTrusted);
+    const { lastZxid, tieBreak } = this.log;
     for (const id of this.membership.voters) {
-      if (id !== self) this.#box.send(id, [Type.VoteRequest, campaign.epoch, campaign.stage, this.log.lastZxid]);
+      if (id !== self) this.#box.send(id, [Type.VoteRequest, campaign.epoch, campaign.stage, lastZxid, tieBreak]);
     }
     this.#countVotes();
   }

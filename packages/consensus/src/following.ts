@@ -33,7 +33,13 @@ export class Following {
     this.catchUpZxid = Math.min(this.catchUpZxid, committedZxid);
     this.#round = round;
     this.#echoedAt = sentAt ?? this.#echoedAt;
-    this.#matches = frozen || log.matches(prevZxid);
+    const isInDoubt = !frozen && prevZxid <= log.committedZxid && log.isInDoubt(this.#epoch);
+    if (isInDoubt && prevZxid === 0 && records.length > 0) {
+      throw new MalformedError(
+        "the leader's ensemble was founded empty, and this member has imported or restored data",
+      );
+    }
+    this.#matches = frozen || (!isInDoubt && log.matches(prevZxid));
     this.#owesAck ||= sentAt !== null || !this.#matches;
     if (frozen || !this.#matches) return;
     let matchedZxid = prevZxid;
@@ -58,7 +64,9 @@ export class Following {
     if (!this.#owesAck && durableZxid <= this.#ackedZxid) return undefined;
     this.#owesAck = false;
     this.#ackedZxid = durableZxid;
-    const zxid = this.#matches ? durableZxid : log.committedZxid;
+    // To hold nothing for sure is to ask for a snapshot.
+    const sureZxid = log.isInDoubt(this.#epoch) ? 0 : log.committedZxid;
+    const zxid = this.#matches ? durableZxid : sureZxid;
     return [Type.Ack, this.#epoch, this.#round, this.#matches, zxid, this.#echoedAt, trusted];
   }
 }

@@ -10,3 +10,4 @@ export {
   messageShape as consensusMessageShape,
   Type as ConsensusType,
 } from './messages.js';
+export type { Provisional } from './provisional.js';

@@ -2,6 +2,7 @@ import { invariant, Queue, type Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
 import type { ConsensusHost, ConsensusOptions } from './host.js';
 import type { Membership } from './membership.js';
+import type { Provisional } from './provisional.js';
 
 const DEFAULT_CACHE_BYTES = 4 << 20;
 /** What an entry costs in memory beyond its bytes. */
@@ -13,6 +14,7 @@ export interface RecoveredLog {
   /** The last one in the applied entries. */
   readonly membership: Membership | undefined;
   readonly tail: readonly Entry[];
+  readonly provisional?: Provisional | undefined;
 }
 
 /**
@@ -37,8 +39,17 @@ export class Log {
   /** As of `lastZxid`, and as of `appliedZxid`. */
   membership: Membership;
   appliedMembership: Membership;
+  /** While this is set, the state at `committedZxid` is not known to be committed. */
+  provisional: Provisional | undefined;
+  /** The epoch whose leader's snapshot was last compared with the state. */
+  comparedIn: number | undefined;
 
-  constructor(options: ConsensusOptions, host: ConsensusHost, { appliedZxid, membership, tail }: RecoveredLog) {
+  constructor(
+    options: ConsensusOptions,
+    host: ConsensusHost,
+    { appliedZxid, membership, tail, provisional }: RecoveredLog,
+  ) {
+    this.provisional = provisional;
     this.#options = options;
     this.#host = host;
     this.#maxCachedBytes = options.logCacheBytes ?? DEFAULT_CACHE_BYTES;
@@ -51,6 +62,16 @@ export class Log {
 
   get unappliedCount(): number {
     return this.#entries.length - this.#cachedCount;
+  }
+
+  /** Orders logs that have the same `lastZxid`. */
+  get tieBreak(): Zxid {
+    return this.lastZxid === this.committedZxid ? (this.provisional?.lastTxnZxid ?? 0) : 0;
+  }
+
+  /** Whether the leader of `epoch` may have started from another state than this member did. */
+  isInDoubt(epoch: number): boolean {
+    return this.provisional !== undefined && this.comparedIn !== epoch;
   }
 
   /** For a zxid that ends an entry of a current leader's log, which holds all that is committed. */
@@ -75,6 +96,7 @@ export class Log {
 
   commitThrough(zxid: Zxid): void {
     invariant(zxid <= this.lastZxid, 'the commit point lies inside the log');
+    if (zxid > this.committedZxid) this.provisional = undefined;
     this.committedZxid = Math.max(this.committedZxid, zxid);
   }
 
@@ -120,8 +142,9 @@ export class Log {
   }
 
   /** Starts over from an installed snapshot. */
-  reset(zxid: Zxid, membership: Membership | undefined): void {
+  reset(zxid: Zxid, membership: Membership | undefined, provisional?: Provisional): void {
     invariant(this.writingSince === undefined, 'no write overlaps the install of a snapshot');
+    this.provisional = provisional;
     this.#entries = new Queue();
     this.#cachedCount = this.#cachedBytes = 0;
     this.lastZxid = this.durableZxid = this.committedZxid = this.appliedZxid = zxid;

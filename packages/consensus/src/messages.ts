@@ -38,7 +38,7 @@ export type Ack = [
 export const Stage = { PreVote: 0, Vote: 1, Founding: 2 } as const;
 export type Stage = (typeof Stage)[keyof typeof Stage];
 
-export type VoteRequest = [type: typeof Type.VoteRequest, epoch: number, stage: Stage, lastZxid: Zxid];
+export type VoteRequest = [type: typeof Type.VoteRequest, epoch: number, stage: Stage, lastZxid: Zxid, tieBreak: Zxid];
 
 export type Vote = [
   type: typeof Type.Vote,
@@ -70,7 +70,7 @@ export const messageShape = is.either<[Append, Ack, VoteRequest, Vote, Resign]>(
     boolean,
   ),
   is.tuple(is.oneOf(Type.Ack), epoch, natural, boolean, natural, is.number, boolean),
-  is.tuple(is.oneOf(Type.VoteRequest), epoch, stage, natural),
+  is.tuple(is.oneOf(Type.VoteRequest), epoch, stage, natural, natural),
   is.tuple(is.oneOf(Type.Vote), epoch, epoch, stage, boolean, boolean),
   is.tuple(is.oneOf(Type.Resign), epoch, is.nullable(natural)),
 );

@@ -1,4 +1,4 @@
-import type { Entry, Membership, RecoveredLog } from '@rookery/consensus';
+import type { Entry, Membership, Provisional, RecoveredLog } from '@rookery/consensus';
 import { MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, State } from '@rookery/state';
 import { applyEntry, membershipOf } from './apply-entry.js';
@@ -26,6 +26,10 @@ export class Recovery implements RecoveryTarget, RecoveredLog {
 
   get membership(): Membership | undefined {
     return membershipOf(this.state);
+  }
+
+  get provisional(): Provisional | undefined {
+    return this.state.provisional;
   }
 
   loadChunk(chunk: Buffer): void {

@@ -47,9 +47,7 @@ export class Replica {
     this.clients = new Clients(options, host, this.consensus, recovery.state);
     this.clients.tracker = () => this.#leader?.tracker;
     this.#snapshotter = new Snapshotter(host, options.snapshotAfterBytes, recovery.replayedCost);
-    this.#receiver = new SnapshotReceiver(host, this.consensus, this.#snapshotter, (state) =>
-      this.clients.replaceState(state),
-    );
+    this.#receiver = new SnapshotReceiver(host, this.consensus, this.#snapshotter, this.clients);
   }
 
   get state(): State {
@@ -70,6 +68,10 @@ export class Replica {
 
   get #isFit(): boolean {
     return !this.#hasDiverged && this.#retirement === undefined && !this.consensus.isDiskStuck;
+  }
+
+  get #hasCommittedState(): boolean {
+    return this.state.appliedZxid > 0 && this.state.provisional === undefined;
   }
 
   get #isBetweenLeaders(): boolean {
@@ -120,7 +122,7 @@ export class Replica {
     if (consensus.isDiskStuck) clients.closeAll("this member's disk does not answer");
     clients.beginStep(now);
     this.#applyCommitted();
-    if (this.options.readOnlyModeEnabled) clients.setReadOnly(this.#isCutOff && this.state.appliedZxid > 0);
+    if (this.options.readOnlyModeEnabled) clients.setReadOnly(this.#isCutOff && this.#hasCommittedState);
     clients.serveQueued();
     this.#leader?.poll(now);
     this.#tellLeader();

@@ -23,10 +23,12 @@ export class State {
   readonly tree: Tree;
   readonly sessions = new SessionTable();
   appliedZxid: Zxid = 0;
-  /** Chosen by the first leader, so that members of different ensembles can tell. Empty until then. */
+  /** Lets members of different ensembles tell. It is empty, or a stem that ends in `-`, until the first leader adds to it. */
   ensembleId = '';
   /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
   membership = '';
+  /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
+  provisional: { readonly lastTxnZxid: Zxid; readonly isPartial: boolean } | undefined;
 
   /** Has no nodes at all: for a snapshot to be loaded into. */
   constructor(hashSeed: number) {
@@ -103,6 +105,7 @@ export class State {
       }
     }
     this.appliedZxid = lastZxid;
+    this.provisional = undefined;
   }
 
   #settleRetry(retry: RetryDelta, outcome: Outcome): Outcome {

@@ -110,7 +110,9 @@ export class Sequencer {
   #planChores(): void {
     const draft = this.#draft;
     const { tree, ensembleId } = this.#state;
-    if (ensembleId === '') this.#chores.push(() => draft.batch.found(this.#host.randomBytes(8).toString('hex')));
+    if (ensembleId === '' || ensembleId.endsWith('-')) {
+      this.#chores.push(() => draft.batch.found(ensembleId + this.#host.randomBytes(8).toString('hex')));
+    }
     const wanted = Buffer.from(describeMembership(this.#leadership.membership));
     const stored = new Writer();
     tree.writeData(tree.find(CONFIG_PATH), stored);
@@ -192,7 +194,9 @@ export class Sequencer {
     let session: Pick<LiveSession, 'id' | 'password' | 'lastRequestId'> | undefined;
     if (askedId === 0n) {
       // No zxid is used twice, so no id is. The top byte names the member, as in ZooKeeper.
-      const id = BigInt.asIntN(64, (BigInt(member) << 56n) | BigInt(attachment));
+      let id = BigInt.asIntN(64, (BigInt(member) << 56n) | BigInt(attachment));
+      // An imported session can have any id. No zxid reaches this bit.
+      while (this.#state.sessions.get(id) !== undefined) id = BigInt.asIntN(64, id + (1n << 53n));
       session = { id, password: this.#host.randomBytes(PASSWORD_BYTES), lastRequestId: 0 };
       batch.openSession(id, timeoutMs, member, session.password);
     } else {

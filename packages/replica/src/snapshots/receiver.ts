@@ -7,6 +7,11 @@ import { type SnapshotChunk, Type } from '../messages.js';
 import type { Snapshotter } from './snapshotter.js';
 import type { SnapshotSink } from './store.js';
 
+interface StateOwner {
+  readonly state: State;
+  replaceState(state: State): void;
+}
+
 interface Transfer {
   readonly from: MemberId;
   readonly epoch: number;
@@ -23,16 +28,16 @@ export class SnapshotReceiver {
   readonly #host: ReplicaHost;
   readonly #consensus: Consensus;
   readonly #snapshotter: Snapshotter;
-  readonly #onInstalled: (state: State) => void;
+  readonly #owner: StateOwner;
   #receiving: Transfer | undefined;
-  /** From here on nothing calls it off: the snapshot is of committed state, whoever leads now. */
+  /** From here on nothing calls it off: the snapshot holds all that was committed before it, whoever leads now. */
   #whole: { transfer: Transfer; state: State; isInstalling: boolean } | undefined;
 
-  constructor(host: ReplicaHost, consensus: Consensus, snapshotter: Snapshotter, onInstalled: (state: State) => void) {
+  constructor(host: ReplicaHost, consensus: Consensus, snapshotter: Snapshotter, owner: StateOwner) {
     this.#host = host;
     this.#consensus = consensus;
     this.#snapshotter = snapshotter;
-    this.#onInstalled = onInstalled;
+    this.#owner = owner;
   }
 
   /** Every chunk gets an answer, or the leader would wait for ever. */
@@ -68,9 +73,9 @@ export class SnapshotReceiver {
     whole.isInstalling = true;
     whole.transfer.sink.install(() => {
       this.#whole = undefined;
-      this.#consensus.endInstall(whole.transfer.zxid, membershipOf(whole.state));
+      this.#consensus.endInstall(whole.transfer.zxid, membershipOf(whole.state), whole.state.provisional);
       this.#snapshotter.resume();
-      this.#onInstalled(whole.state);
+      this.#owner.replaceState(whole.state);
       this.#host.logger.info({ zxid: hex(whole.transfer.zxid) }, "installed the leader's snapshot");
       this.#answer(whole.transfer, false);
     });
@@ -87,7 +92,9 @@ export class SnapshotReceiver {
 
   #finish(transfer: Transfer): void {
     const state = transfer.loader.finish(transfer.zxid);
-    if (!this.#consensus.beginInstall(transfer.zxid)) return this.#abort();
+    const own = this.#owner.state;
+    const isOwnState = state.appliedZxid === own.appliedZxid && state.digest === own.digest;
+    if (!this.#consensus.beginInstall(transfer.zxid, isOwnState)) return this.#abort();
     this.#receiving = undefined;
     this.#whole = { transfer, state, isInstalling: false };
   }

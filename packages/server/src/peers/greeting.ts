@@ -5,6 +5,10 @@ import type { Link } from './link.js';
 
 const helloShape = is.tuple(is.string);
 
+/** An id starts as a stem that says where the data came from, which the first leader adds to. */
+const descendsFrom = (id: string, stem: string): boolean =>
+  id === stem || stem === '' || (stem.endsWith('-') && id.startsWith(stem));
+
 export interface Identity extends Prover {
   /** Empty while this member has no data. */
   ensembleId(): string;
@@ -19,7 +23,7 @@ export function greet(link: Link, self: Identity, dialled: MemberId | undefined,
     link.send([self.ensembleId()]);
     link.expect(helloShape, ([ensembleId]) => {
       const own = self.ensembleId();
-      if (own === '' || ensembleId === '' || ensembleId === own) done(peer);
+      if (descendsFrom(own, ensembleId) || descendsFrom(ensembleId, own)) done(peer);
       else link.close(`member ${peer} belongs to ensemble ${ensembleId}, and this member to ${own}`);
     });
   });

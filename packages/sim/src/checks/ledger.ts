@@ -1,6 +1,8 @@
 import type { Entry } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
+import { Recovery } from '@rookery/replica';
 import { State } from '@rookery/state';
+import type { StoredSnapshot } from '../world/disk.js';
 import type { SimMember } from '../world/member.js';
 import type { SimProcess } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
@@ -23,7 +25,7 @@ export class Ledger implements Observer {
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
-  readonly state = State.initial(0);
+  state = State.initial(0);
 
   constructor(world: World) {
     this.#world = world;
@@ -44,6 +46,7 @@ export class Ledger implements Observer {
       this.#leaders.set(leadership.epoch, process);
     }
     const { state } = replica;
+    if (state.provisional !== undefined) return;
     const checked = this.#checked.get(process);
     if (checked?.zxid === state.appliedZxid && checked.state === state) return;
     this.#checked.set(process, { zxid: state.appliedZxid, state });
@@ -53,6 +56,7 @@ export class Ledger implements Observer {
   #compare(member: SimMember, fromZxid: Zxid, { appliedZxid, digest }: State): void {
     const { disk, name } = member;
     check(disk.has(appliedZxid), 'durability', "what is applied is on the member's disk", [name, appliedZxid]);
+    if (this.lastZxid === 0 && disk.floorZxid > 0) this.#startFrom(disk.snapshots[0]!);
     for (const entry of disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(appliedZxid))) {
       if (entry.prevZxid === this.lastZxid) this.#commit(entry);
       const isSame = this.#byZxid.get(entry.lastZxid)?.entry.bytes.equals(entry.bytes);
@@ -61,6 +65,14 @@ export class Ledger implements Observer {
     if (appliedZxid === 0 || member.onDiverged !== undefined) return;
     const isSame = this.#byZxid.get(appliedZxid)?.digest === digest;
     check(isSame, 'agreement', 'states are the same at one zxid', [name, appliedZxid]);
+  }
+
+  /** An imported or restored state is committed by the first entry applied to it. */
+  #startFrom({ chunks, zxid }: StoredSnapshot): void {
+    const recovery = new Recovery(0);
+    for (const chunk of chunks) recovery.loadChunk(chunk);
+    recovery.endSnapshot(zxid);
+    this.state = recovery.state;
   }
 
   #commit(entry: Entry): void {

@@ -29,6 +29,8 @@ export class SnapshotCapture implements TreeObserver {
     this.#done = new Uint8Array(state.tree.rows.limit);
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
     this.#ready.push(pack([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]));
+    const { provisional } = state;
+    if (provisional) this.#ready.push(pack([Chunk.Provisional, provisional.lastTxnZxid, provisional.isPartial]));
     for (const session of state.sessions.all()) this.#writeSession(session);
     this.#endChunk(Chunk.Sessions);
     state.tree.observer = this;

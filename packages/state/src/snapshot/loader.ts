@@ -29,6 +29,8 @@ export class SnapshotLoader {
     if (chunk[0] === Chunk.Header) {
       [, , state.appliedZxid, state.ensembleId, state.membership] = chunk;
       this.#stage = 'content';
+    } else if (chunk[0] === Chunk.Provisional) {
+      state.provisional = { lastTxnZxid: chunk[1], isPartial: chunk[2] };
     } else if (chunk[0] === Chunk.End) {
       const [, nodeCount, sessionCount, digest] = chunk;
       if (nodeCount !== state.tree.nodeCount || sessionCount !== state.sessions.size || digest !== state.digest) {
