@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { ListenOptions, Server, Socket } from 'node:net';
+import { createServer, type ListenOptions, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '@rookery/replica';
 
@@ -35,4 +35,13 @@ export async function listen(server: Server, options: ListenOptions, forWhom: st
   }
   // Running out of file descriptors fails one accept, not the member.
   server.on('error', (err) => logger.error({ err }, `cannot accept ${forWhom}`));
+}
+
+/** A ZooKeeper that still runs from the same zoo.cfg holds the client port. */
+export async function requireFreePort(address: ListenOptions, logger: Logger): Promise<void> {
+  const server = createServer((socket) => socket.destroy());
+  await listen(server, address, 'clients', logger).catch((cause: Error) => {
+    throw new ListenError(`${cause.message}; nothing is imported while ZooKeeper may be running`, { cause });
+  });
+  await once(server.close(), 'close');
 }

@@ -11,7 +11,7 @@ import {
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
 import type { ServerConfig } from './config/server-config.js';
-import { formatAddress } from './listen.js';
+import { formatAddress, requireFreePort } from './listen.js';
 import { answerWord } from './monitoring/four-letter-words.js';
 import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
@@ -45,6 +45,7 @@ export class Member {
       hasPeers: config.members.some(({ id, isVoter }) => isVoter && id !== config.myId),
       logger,
       onFatal: fail,
+      beforeImport: () => requireFreePort(config.clientAddress, logger),
       newTarget: () => new Recovery(randomBytes(4).readInt32BE()),
     });
     const member = new Member(context, storage);

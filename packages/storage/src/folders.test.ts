@@ -1,15 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { seal } from '@rookery/codec';
 import { expect, onTestFinished, test } from 'vitest';
@@ -70,17 +61,6 @@ test.each(['data', 'txlog'])('a newer format in %s is refused untouched', async 
   const before = contentsOf(home);
   await expect(reopen(home, withPeers)).rejects.toMatchObject({ code: 'NEWER_FORMAT', path });
   expect(contentsOf(home)).toEqual(before);
-});
-
-test.each(['data', 'txlog'])("ZooKeeper's files in %s are refused untouched, unless ours are there", async (folder) => {
-  const [home, used] = [scratchFolder(), scratchFolder()];
-  const path = join(home, folder, 'version-2');
-  put(join(path, 'log.1'));
-  await expect(reopen(home, withPeers)).rejects.toMatchObject({ code: 'ZOOKEEPER_DATA', path });
-  expect(readdirSync(home, { recursive: true })).toHaveLength(3);
-  await withStore(used, (store) => store.append([1]));
-  put(join(used, folder, 'version-2/log.1'));
-  expect((await reopen(used)).history).toEqual([1]);
 });
 
 test("another member's log, or a changed dataLogDir, is refused and not set aside", async () => {

@@ -72,7 +72,6 @@ export class Folders {
   /** Takes the folders for this store. Those that are not ours to use are refused before anything is written. */
   async lock(): Promise<void> {
     for (const root of this.#roots) await orDamage(checkFormat(root));
-    if (await this.#isNew()) await this.#refuseZooKeeperData();
     await this.#refuseMisplacedLog();
     const locked = new Set<string>();
     for (const root of this.#roots) {
@@ -89,7 +88,7 @@ export class Folders {
 
   /** Makes the store if it is new, finishes what a crash cut short, and checks that the two halves belong together. */
   async prepare(): Promise<StoredBallot & { mark: Mark }> {
-    if (await this.#isNew()) {
+    if (await this.isNew()) {
       const standing = (await exists(this.#initialize)) ? 'trusted' : 'new';
       await writeBallot(this.#creating, { storeId: randomUUID(), ballot: { epoch: 0, votedFor: null, standing } });
     }
@@ -123,6 +122,12 @@ export class Folders {
     return [this.state + ASIDE, this.log + ASIDE];
   }
 
+  /** Only for a store that has never been used. */
+  async erase(): Promise<void> {
+    for (const path of [this.#creating, this.state, this.log]) await remove(path);
+    for (const root of this.#roots) await remove(join(root, 'format'));
+  }
+
   async #moveAside(): Promise<void> {
     for (const folder of [this.state, this.log]) {
       if (!(await exists(folder))) continue;
@@ -143,20 +148,11 @@ export class Folders {
   }
 
   /** Any trace of a store, in either folder, means that missing files were lost. */
-  async #isNew(): Promise<boolean> {
+  async isNew(): Promise<boolean> {
     for (const root of this.#roots) {
       if ((await namesIn(root)).some((name) => /^(format|state|log|setting-aside|creating)$/.test(name))) return false;
     }
     return true;
-  }
-
-  async #refuseZooKeeperData(): Promise<void> {
-    for (const folder of [this.#dataDir, this.#dataLogDir]) {
-      const path = join(folder, 'version-2');
-      if ((await namesIn(path)).length === 0) continue;
-      const problem = "holds ZooKeeper's data, which Rookery does not import: use another folder to start empty";
-      throw new StorageError('ZOOKEEPER_DATA', path, problem);
-    }
   }
 
   async #refuseMisplacedLog(): Promise<void> {

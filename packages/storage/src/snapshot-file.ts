@@ -36,7 +36,7 @@ export class SnapshotWriter {
   }
 
   static async create(path: string, zxid: Zxid): Promise<SnapshotWriter> {
-    const writer = new SnapshotWriter(await open(path, 'wx'));
+    const writer = new SnapshotWriter(await open(path, 'wx', 0o600));
     try {
       await writer.#write(Kind.Start, pack([SNAPSHOT_FORMAT, zxid]));
       return writer;

@@ -21,6 +21,9 @@ export interface Retention {
   readonly historyRetainedBytes: number;
 }
 
+export const snapshotPath = (folder: string, generation: number, zxid: Zxid): string =>
+  join(folder, `snapshot-${sortable(generation)}-${sortable(zxid)}`);
+
 /** Oldest first. */
 export async function listSnapshots(folder: string): Promise<Snapshot[]> {
   const snapshots: Snapshot[] = [];
@@ -75,7 +78,7 @@ export class SnapshotFolder implements SnapshotStore {
       await remove(draft);
     });
     const publish = async (generation: number): Promise<Snapshot> => {
-      const path = join(folder, `snapshot-${sortable(generation)}-${sortable(zxid)}`);
+      const path = snapshotPath(folder, generation, zxid);
       const bytes = await (await writer()).finish();
       // As a chore, it cannot overtake the removal of an earlier file of that name.
       await tasks.chore(path, () => moveDurably(draft, path));

@@ -10,8 +10,9 @@ import { DEFAULT_SEGMENT_BYTES, Segment } from './segment.js';
 import { SegmentedLog } from './segmented-log.js';
 import { SnapshotFolder, type Retention } from './snapshot-folder.js';
 import { Tasks, type Logger } from './tasks.js';
+import { takeOver, type TakeOverOptions } from './zookeeper/take-over.js';
 
-export interface StorageOptions<T extends RecoveryTarget> extends Retention {
+export interface StorageOptions<T extends RecoveryTarget> extends Retention, TakeOverOptions {
   readonly dataDir: string;
   readonly dataLogDir: string;
   /** With peers to repair from, damaged files are set aside. Without, they are refused. */
@@ -44,6 +45,7 @@ export async function openStorage<T extends RecoveryTarget>(options: StorageOpti
   const folders = new Folders(options.dataDir, options.dataLogDir);
   try {
     await folders.lock();
+    await takeOver(folders, options);
     const opened = await orDamage(openLocked(folders, options));
     if (!(opened instanceof Damage)) return opened;
     if (!options.hasPeers) throw opened;
