@@ -91,17 +91,33 @@ export class Actor {
   #misbehave(): void {
     const random = this.#random;
     const { client } = this;
-    const roll = random.below(this.#plan.isCalm ? 4 : 10);
+    const roll = random.below(this.#plan.isCalm ? 4 : 12);
     if (roll < 3) return this.#reconnect();
     if (roll === 3) {
       this.#isClosing = true;
       return void this.#issue({ kind: 'close' });
     }
-    // Often for about a timeout, to race with the expiry.
-    const timeouts = random.chance(0.5) ? random.between(0.9, 1.3) : random.between(0.1, 2);
-    this.#silentUntil = this.#cluster.now + client.timeoutMs * timeouts;
+    if (roll >= 10) return this.#leaveHandshakeBehind();
+    this.#fallSilent();
     if (roll < 6) client.disconnect(roll === 4);
     else client.pings = roll === 6;
+  }
+
+  /** Often for about a timeout, to race with the expiry. */
+  #fallSilent(): void {
+    const timeouts = this.#random.chance(0.5) ? this.#random.between(0.9, 1.3) : this.#random.between(0.1, 2);
+    this.#silentUntil = this.#cluster.now + this.client.timeoutMs * timeouts;
+  }
+
+  /** It gives up on one member at once, and that handshake arrives after the next. */
+  #leaveHandshakeBehind(): void {
+    const { members, world } = this.#cluster;
+    const member = this.#random.pick(members);
+    const route = this.#cluster.route(this.client, member);
+    route.delayMs = this.#random.next() * this.client.timeoutMs * 0.5;
+    this.client.moveTo(member);
+    route.delayMs = world.settings.networkDelayMs;
+    this.#reconnect();
   }
 
   #reconnect(): void {
@@ -128,6 +144,7 @@ export class Actor {
       const { process, received } = client.connection;
       const wasServed = process?.isAlive && !process.isRetiring && received.length > 0 && !this.#isClosing;
       check(!this.#plan.isCalm || !wasServed, 'failover', 'a surviving member keeps its clients', client.name);
+      if (wasServed && !this.#isFinishing && this.#random.chance(0.25)) this.#fallSilent();
     } else if (frame.kind === 'event') {
       this.#watches.fired(frame.event);
     } else if (frame.kind === 'delivery') {
