@@ -38,7 +38,7 @@ export type Report = [
   /** Every touch before the poll with this `sentAt` is in this report or an earlier one. */
   polledAt: number,
   uptimeMs: number,
-  touchedAttachments: Zxid[],
+  touchedSessions: bigint[],
   appliedZxid: Zxid,
   digest: number,
 ];
@@ -75,7 +75,7 @@ export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage,
     is.buffer,
   ),
   tuple(oneOf(Type.Poll), natural, number, is.nullable(number), number),
-  tuple(oneOf(Type.Report), natural, number, number, number, list(natural), natural, natural),
+  tuple(oneOf(Type.Report), natural, number, number, number, list(is.bigint), natural, natural),
   tuple(oneOf(Type.Diverged), natural, boolean),
   tuple(oneOf(Type.SnapshotChunk), natural, natural, natural, natural, is.nullable(is.buffer)),
   tuple(oneOf(Type.SnapshotAck), natural, natural, boolean),

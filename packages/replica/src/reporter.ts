@@ -1,4 +1,3 @@
-import type { Zxid } from '@rookery/protocol';
 import type { State } from '@rookery/state';
 import type { ReplicaHost } from './host.js';
 import { type Poll, type Report, Type } from './messages.js';
@@ -11,7 +10,7 @@ export class Reporter {
   readonly #host: ReplicaHost;
   readonly #startedAt: number;
   /** A touch is repeated in every report until one that held it is known to have arrived. */
-  readonly #touchedAt = new Map<Zxid, number>();
+  readonly #touchedAt = new Map<bigint, number>();
   #poll: Poll | undefined;
   /** Every earlier touch has reached a leader, and no newer leader had been elected by then. */
   confirmedAt = -Infinity;
@@ -21,8 +20,8 @@ export class Reporter {
     this.#startedAt = host.now();
   }
 
-  touch(attachment: Zxid, now: number): void {
-    this.#touchedAt.set(attachment, now);
+  touch(sessionId: bigint, now: number): void {
+    this.#touchedAt.set(sessionId, now);
   }
 
   polled(poll: Poll): void {
@@ -30,7 +29,7 @@ export class Reporter {
     this.#poll = poll;
     if (reportedAt === null) return;
     this.confirmedAt = Math.max(this.confirmedAt, reportedAt - unconfirmedMs);
-    for (const [attachment, at] of this.#touchedAt) if (at < reportedAt) this.#touchedAt.delete(attachment);
+    for (const [id, at] of this.#touchedAt) if (at < reportedAt) this.#touchedAt.delete(id);
   }
 
   /** The answer to the latest poll, once. A member with unread input vouches for no silence. */

@@ -207,7 +207,7 @@ export class Clients implements ApplyListener {
 
   #touch(connection: Connection, now: number): void {
     connection.heardAt = now;
-    if (connection.attachment !== 0) this.reporter.touch(connection.attachment, now);
+    if (connection.attachment !== 0) this.reporter.touch(connection.sessionId, now);
   }
 
   /** Returns whether the connection may still be served. */

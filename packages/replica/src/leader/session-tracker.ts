@@ -16,6 +16,8 @@ export interface LiveSession {
 }
 
 interface Tracked extends LiveSession {
+  /** The latest time at which it can have moved. Undefined if it has only ever had one connection. */
+  readonly movedAt: number | undefined;
   deadline: number;
   bucket: number;
   /** Only for operators to see. Undefined if this leader inherited the session and has not heard from it. */
@@ -27,11 +29,19 @@ interface Witness {
   heardAt: number;
   /** It has reported every touch up to this time. */
   vouchedAt: number;
+  appliedZxid: Zxid;
 }
+
+/** A session's id holds the zxid of its first attachment. */
+const hasMoved = (id: bigint, attachment: Zxid): boolean => BigInt.asUintN(56, id) !== BigInt(attachment);
+
+/** A member that has not yet applied a session's move may still answer the connection that it had before. */
+const mayServe = (session: Tracked, member: MemberId, { appliedZxid }: Witness): boolean =>
+  member === session.member || (session.movedAt !== undefined && appliedZxid < session.attachment);
 
 /**
  * The ensemble's one judge of expiry. A session ends only when it is certain that no member has answered it for a whole
- * timeout: either its member says so, or that member has been silent for longer than it may serve unconfirmed.
+ * timeout: each member that might have either says so, or has been silent for longer than it may serve unconfirmed.
  */
 export class SessionTracker {
   readonly #byId = new Map<bigint, Tracked>();
@@ -44,8 +54,9 @@ export class SessionTracker {
   readonly #startedAt: number;
   #nextBucket: number;
 
-  constructor(now: number) {
+  constructor(now: number, members: readonly MemberId[]) {
     this.#startedAt = now;
+    for (const member of members) this.#witness(member);
     this.#nextBucket = Math.floor(now / BUCKET_MS);
   }
 
@@ -70,6 +81,7 @@ export class SessionTracker {
   /** Adds or replaces a session, with a full timeout. */
   track({ id, password, timeoutMs, member, attachment, lastRequestId }: LiveSession, now: number): void {
     this.remove(id);
+    this.#witness(member);
     const session = {
       id,
       password,
@@ -77,6 +89,7 @@ export class SessionTracker {
       member,
       attachment,
       lastRequestId,
+      movedAt: hasMoved(id, attachment) ? now : undefined,
       deadline: now + timeoutMs,
       bucket: 0,
       heardAt: now > this.#startedAt ? now : undefined,
@@ -94,13 +107,14 @@ export class SessionTracker {
     this.#buckets.get(session.bucket)?.delete(session);
   }
 
-  reported(member: MemberId, [, , , polledAt, uptimeMs, touched]: Report, now: number): void {
+  reported(member: MemberId, [, , , polledAt, uptimeMs, touched, appliedZxid]: Report, now: number): void {
     const witness = this.#witness(member);
-    if (now - uptimeMs > witness.heardAt) this.#allowForLostTouches(member, witness.heardAt, now - uptimeMs);
+    if (now - uptimeMs > witness.heardAt) this.#allowForLostTouches(member, witness, now - uptimeMs);
     witness.heardAt = now;
     witness.vouchedAt = Math.max(witness.vouchedAt, polledAt);
-    for (const attachment of touched) {
-      const session = this.#byAttachment.get(attachment);
+    witness.appliedZxid = appliedZxid;
+    for (const id of touched) {
+      const session = this.#byId.get(id);
       if (session === undefined) continue;
       session.deadline = now + session.timeoutMs;
       session.heardAt = now;
@@ -121,16 +135,22 @@ export class SessionTracker {
     return undefined;
   }
 
-  #isExpired({ deadline, member, timeoutMs }: Tracked, now: number): boolean {
-    const { heardAt, vouchedAt } = this.#witness(member);
-    return vouchedAt >= deadline || now >= Math.max(deadline, heardAt + timeoutMs) + timeoutMs * LEASE_SHARE;
+  #isExpired(session: Tracked, now: number): boolean {
+    const { deadline, timeoutMs, movedAt } = session;
+    for (const [member, witness] of this.#witnesses) {
+      if (witness.vouchedAt >= deadline || !mayServe(session, member, witness)) continue;
+      // A connection is confirmed by its own handshake too, and any but the last came before the move.
+      const attachedBy = member === session.member ? deadline - timeoutMs : movedAt!;
+      if (now < Math.max(attachedBy, witness.heardAt) + timeoutMs * (1 + LEASE_SHARE)) return false;
+    }
+    return true;
   }
 
   /** A member that restarted cannot tell whom it answered between its last report and its end. */
-  #allowForLostTouches(member: MemberId, heardAt: number, restartedAt: number): void {
+  #allowForLostTouches(member: MemberId, witness: Witness, restartedAt: number): void {
     for (const session of this.#byId.values()) {
-      if (session.member !== member) continue;
-      const lastSureAt = Math.max(heardAt, session.deadline - session.timeoutMs);
+      if (!mayServe(session, member, witness)) continue;
+      const lastSureAt = Math.max(witness.heardAt, session.deadline - session.timeoutMs);
       const servedUntil = Math.min(restartedAt, lastSureAt + session.timeoutMs * LEASE_SHARE);
       session.deadline = Math.max(session.deadline, servedUntil + session.timeoutMs);
     }
@@ -143,7 +163,8 @@ export class SessionTracker {
   }
 
   #witness(member: MemberId): Witness {
-    if (!this.#witnesses.has(member)) this.#witnesses.set(member, { heardAt: this.#startedAt, vouchedAt: 0 });
+    if (!this.#witnesses.has(member))
+      this.#witnesses.set(member, { heardAt: this.#startedAt, vouchedAt: 0, appliedZxid: 0 });
     return this.#witnesses.get(member)!;
   }
 }

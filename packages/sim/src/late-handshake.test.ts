@@ -1,0 +1,38 @@
+import { requests } from '@rookery/harness';
+import { describe, expect, test } from 'vitest';
+import { SimCluster } from './cluster.js';
+import type { SimMember } from './world/member.js';
+
+const TIMEOUT_MS = 4000;
+
+const HINDRANCES: Record<string, (cluster: SimCluster, member: SimMember) => void> = {
+  'is cut off from the leader': (cluster, member) => cluster.partition([member], [cluster.leader()]),
+  'has a hung disk': (_cluster, member) => member.disk.hang('write'),
+};
+
+describe.each(Object.entries(HINDRANCES))('a member that %s', (_name, hinder) => {
+  test.each([false, true])('misses a move, and its answers still count (new leader: %s)', (changesLeader) => {
+    const cluster = SimCluster.start({ voters: 5 });
+    const leader = cluster.leader();
+    const [abandoned, current] = cluster.followers() as [SimMember, SimMember];
+    const client = cluster.connect(abandoned, { timeoutMs: TIMEOUT_MS });
+    cluster.route(abandoned, leader).cut();
+    client.moveTo(abandoned);
+    cluster.run(10);
+    cluster.move(client, current);
+    hinder(cluster, current);
+    cluster.route(abandoned, leader).mend();
+    cluster.run(20);
+    if (changesLeader) cluster.crash(leader);
+
+    let lastAnsweredAt = 0;
+    while (cluster.ledger.state.sessions.get(client.sessionId) !== undefined) {
+      const ping = client.send(requests.ping());
+      cluster.run(20);
+      if (ping.reply !== undefined) lastAnsweredAt = ping.sentAt!;
+      expect(cluster.now).toBeLessThan(10 * TIMEOUT_MS);
+    }
+    expect(lastAnsweredAt).toBeGreaterThan(0);
+    expect(cluster.now - lastAnsweredAt).toBeGreaterThanOrEqual(TIMEOUT_MS);
+  });
+});
