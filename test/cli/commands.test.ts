@@ -28,11 +28,20 @@ describe.concurrent('commands', () => {
   });
 
   test('data that looks like a number or a flag stays as typed', async ({ world, zk }) => {
-    const cases = [['007'], ['--', '1.50'], ['--', '--json'], ['']];
+    const cases = [['007'], ['--', '1.50'], ['--', '--json'], [''], ['--json', 'true'], ['help'], ['"q"'], ['-5']];
     await Promise.all(
       cases.map((words, i) => zk.create(`/${i}`, 'old').then(() => rookery(world, ['set', `/${i}`, ...words]).ended)),
     );
-    expect(await Promise.all(cases.map((_, i) => text(zk, `/${i}`)))).toEqual(['007', '1.50', '--json', '']);
+    expect(await Promise.all(cases.map((_, i) => text(zk, `/${i}`)))).toEqual([
+      '007',
+      '1.50',
+      '--json',
+      '',
+      'true',
+      'help',
+      '"q"',
+      '-5',
+    ]);
   });
 
   test('a failure is one line on stderr, with its own exit code', async ({ world, zk }) => {

@@ -4,8 +4,12 @@ import { commands } from './commands/index.js';
 import { exitCodeOf, reportError, UsageError } from './failure.js';
 import { VERSION } from './version.js';
 
+const words = hideBin(process.argv);
+// With help switched on, yargs takes any last word `help` as a request for it, even when that is a node's data.
+const asksForHelp = words[0] === 'help' || words.includes('--help') || words.includes('-h');
+
 try {
-  await yargs(hideBin(process.argv))
+  await yargs(words)
     .scriptName('rookery')
     .usage('$0 <command>')
     .command(commands)
@@ -13,7 +17,8 @@ try {
     .recommendCommands()
     .strict()
     .version(VERSION)
-    .alias('help', 'h')
+    .help(asksForHelp)
+    .alias(asksForHelp ? { help: 'h' } : {})
     .locale('en')
     .wrap(Math.min(process.stdout.columns || 100, 120))
     // Paths and data are text even when they look like numbers.

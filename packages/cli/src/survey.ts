@@ -2,6 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { type Address, formatAddress, fourLetterWord, parseConnectString } from '@rookery/client';
 import { epochOf } from '@rookery/protocol';
 import type { Invocation } from './commands/common.js';
+import { note } from './failure.js';
 import { clientAddresses } from './members.js';
 
 export interface MemberStatus {
@@ -54,6 +55,9 @@ async function ensembleOf(known: Address, invocation: Invocation): Promise<Addre
   const { data } = await zk.config();
   await zk.close();
   const listed = clientAddresses(data).flatMap((address) => parseConnectString(address).hosts);
+  if (listed.length < (String(data).match(/^server\./gm)?.length ?? 0)) {
+    note('the configuration does not give every client port; name the members with --server to see them all');
+  }
   const ipsOf = async ({ host }: Address) =>
     (await lookup(host, { all: true }).catch(() => [])).map((ip) => ip.address);
   const knownIps = await ipsOf(known);

@@ -1,4 +1,4 @@
-import { RookeryError } from './errors.js';
+import { hasCode, RookeryError } from './errors.js';
 
 const callbacksBySignal = new WeakMap<AbortSignal, Set<() => void>>();
 
@@ -20,9 +20,11 @@ export function onAbort(signal: AbortSignal | undefined, callback: () => void): 
   return () => void callbacks.delete(callback);
 }
 
-/** The error for work that `signal` has stopped. The client's own signals already carry one. */
+/** The error for work that `signal` has stopped. The end of a session or client keeps its own code. */
 export function abortError({ reason }: AbortSignal): RookeryError {
-  return reason instanceof RookeryError ? reason : new RookeryError('ABORTED', 'aborted', { cause: reason });
+  if (hasCode(reason, 'ABORTED', 'CLOSED', 'SESSION_EXPIRED', 'CONNECT_FAILED', 'AUTH_FAILED', 'SASL_REQUIRED'))
+    return reason;
+  return new RookeryError('ABORTED', 'aborted', { cause: reason });
 }
 
 /** A controller that also aborts with any of `signals`. Abort it when done, which lets go of them. */

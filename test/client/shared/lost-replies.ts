@@ -98,6 +98,13 @@ export function lostReplies(test: Test, kind: ServerKind): void {
     ).toBeUndefined();
   });
 
+  test("someone else's node is not taken for the result of a lost create", async ({ world, zk }) => {
+    const [client, proxy] = await world.proxied(recognisable);
+    await zk.create('/a', 'same');
+    const refused = () => until('the reply', () => proxy.droppedReplyBytes > 0);
+    expect(await losingReply(proxy, () => client.create('/a', 'same'), refused)).toBe('NODE_EXISTS');
+  });
+
   test('C2: a set that someone overwrote is neither repeated nor reported as failed', async ({ world, zk }) => {
     const [client, proxy] = await world.proxied(recognisable);
     for (const version of [0, undefined]) {

@@ -61,6 +61,7 @@ export function recipes(test: Test): void {
     expect(hold.signal.aborted).toBe(false);
     await zk.delete(hold.path);
     expect(hold.signal.reason).toMatchObject({ code: 'NO_NODE' });
+    expect(await outcome(zk.get('/', { signal: hold.signal }))).toBe('ABORTED');
   });
 
   test('a hold outlasts a short disconnection, and ends with the client', async ({ world }) => {

@@ -12,7 +12,8 @@ const DEFAULT_CONNECT_TIMEOUT_MS = 5000;
 const last = (value: string | string[]): string => (Array.isArray(value) ? (value.at(-1) ?? '') : value);
 
 export const text = (describe: string) => ({ type: 'string', requiresArg: true, coerce: last, describe }) as const;
-export const flag = (describe: string) => ({ type: 'boolean', describe }) as const;
+/** `nargs` stops it from swallowing data that reads `true` or `false`. */
+export const flag = (describe: string) => ({ type: 'boolean', nargs: 0, describe }) as const;
 export const integer = (name: string, describe: string) => ({
   ...text(describe),
   coerce: (value: string | string[]) => wholeNumber(name, last(value)),

@@ -67,7 +67,7 @@ export class Deliveries {
           if (!signal.aborted && isPassing(link, error)) continue;
           if (!hasCode(error, 'BAD_ARGUMENTS')) throw error;
           const message = "the cursor is ahead of this ensemble's history, or the connection has too many feeds";
-          throw new RookeryError('BAD_ARGUMENTS', message, { path: error.path });
+          throw new RookeryError('BAD_ARGUMENTS', message, { path: link.chroot.toClient(path) });
         }
         if (!hasStarted) yield { changes: [], reached: position };
         hasStarted = true;
@@ -107,7 +107,8 @@ export class Deliveries {
       opcode: Op.FetchChanges,
       // If it had to be sent again, "now" would move past the writes that were made after it.
       kind: after === NOW ? 'barrier' : 'read',
-      path,
+      // From a cursor it gives the same changes whenever it is sent, so no write needs to wait for it.
+      path: undefined,
       encode: (writer) => writer.int(feedId).string(path).long(after.zxid).int(after.ordinal),
       decode: (reader) => {
         this.#fetches.set(feedId, fetch);

@@ -3,7 +3,7 @@ import { childPath, nameOf, parentOf, type Stat, WHOLE_TXN } from '@rookery/prot
 import { callApplication, hasCode, ignoring, RookeryError } from '../errors.js';
 import { getData, type NodeData, sync } from '../operations/reads.js';
 import type { Link } from '../session/link.js';
-import { abortError, following } from '../signals.js';
+import { following } from '../signals.js';
 import { batches, childPages } from '../subtree.js';
 import { type Cursor, cursorOf } from './cursor.js';
 import { type Change, isPassing } from './deliveries.js';
@@ -101,7 +101,7 @@ export class Mirror extends EventEmitter<MirrorEvents> {
   }
 
   #current(): Copy {
-    if (this.signal.aborted || this.#copy === undefined) throw abortError(this.signal);
+    if (this.signal.aborted || this.#copy === undefined) throw this.signal.reason;
     return this.#copy;
   }
 

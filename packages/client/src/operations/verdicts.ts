@@ -15,13 +15,14 @@ function isSameData(written: Written['data'], found: Buffer | null): boolean {
   return written === null || found === null ? written === found : found.equals(Buffer.from(written));
 }
 
-async function judgeMissing(evidence: Evidence, path: string): Promise<Verdict<never>> {
-  return (await evidence.wasNeverThere(path)) ? 'no-effect' : 'unknown';
+/** For a write of which the tree shows nothing: its node may have been deleted since. */
+async function judgeByDeletions(evidence: Evidence, path: string): Promise<Verdict<never>> {
+  return (await evidence.sawNoDeletion(path)) ? 'no-effect' : 'unknown';
 }
 
 async function hasSameChildren(evidence: Evidence, path: string): Promise<boolean> {
   const stat = await evidence.stat(path);
-  return stat === undefined ? evidence.wasNeverThere(path) : evidence.isEarlier(stat.pzxid);
+  return stat === undefined ? evidence.sawNoDeletion(path) : evidence.isEarlier(stat.pzxid);
 }
 
 export async function judgeCreate<T>(
@@ -33,18 +34,21 @@ export async function judgeCreate<T>(
   const found = sequential ? await evidence.findSequential(path) : path;
   const stat = found === undefined ? undefined : await evidence.stat(found);
   // An ephemeral node is its owner's to delete, so one that is missing is made again.
-  if (found === undefined || stat === undefined) return ephemeral ? 'no-effect' : judgeMissing(evidence, path);
+  if (found === undefined || stat === undefined) return ephemeral ? 'no-effect' : judgeByDeletions(evidence, path);
   if (evidence.isEarlier(stat.czxid)) return 'no-effect';
-  const isOurs =
-    sequential ||
-    (ephemeral && stat.ephemeralOwner === evidence.sessionId) ||
-    (isMarked && data !== null && isSameData(data, (await evidence.node(path))?.data ?? null));
-  return isOurs && evidence.claim(stat) ? { result: created(found, stat) } : 'unknown';
+  const ours = () => (evidence.claim(stat) ? { result: created(found, stat) } : 'unknown');
+  if (sequential) return ours();
+  if (ephemeral) return stat.ephemeralOwner === evidence.sessionId ? ours() : 'no-effect';
+  const node = await evidence.node(path);
+  if (node === undefined) return 'unknown';
+  if (isSameData(data, node.data)) return isMarked && data !== null ? ours() : 'unknown';
+  // It still has the data that it was made with, so someone else made it.
+  return node.stat.version === 0 ? judgeByDeletions(evidence, path) : 'unknown';
 }
 
 export async function judgeSetData(evidence: Evidence, written: Written, version: number): Promise<Verdict<Stat>> {
   const node = await evidence.node(written.path);
-  if (node === undefined) return judgeMissing(evidence, written.path);
+  if (node === undefined) return judgeByDeletions(evidence, written.path);
   const { stat } = node;
   if (evidence.isEarlier(stat.mzxid)) return 'no-effect';
   const holdsOurData = isSameData(written.data, node.data);
@@ -69,7 +73,7 @@ export async function judgeSetAcl(
   version: number,
 ): Promise<Verdict<Stat>> {
   const found = await evidence.acl(path);
-  if (found === undefined) return judgeMissing(evidence, path);
+  if (found === undefined) return judgeByDeletions(evidence, path);
   if (!evidence.isEarlier(found.stat.czxid)) return 'unknown';
   if (version !== ANY_VERSION) return found.stat.aversion <= version ? 'no-effect' : 'unknown';
   if (isDeepStrictEqual(found.acl, acl)) return 'repeatable';

@@ -99,7 +99,7 @@ class Entry implements Membership {
   }
 
   leave(): Promise<void> {
-    this.#stop.abort(new RookeryError('CLOSED', 'left the group'));
+    this.#stop.abort(new RookeryError('ABORTED', 'left the group'));
     return (this.#left ??= this.#remove());
   }
 

@@ -10,7 +10,7 @@ import type { Abortable } from '../options.js';
 import { SEQUENCE_DIGITS } from '../session/evidence.js';
 import type { Link } from '../session/link.js';
 import type { Session } from '../session/session.js';
-import { abortError, following, onAbort, Wakeup } from '../signals.js';
+import { following, onAbort, Wakeup } from '../signals.js';
 import { persist, unwatch } from './steps.js';
 
 export interface LockOptions extends Abortable {
@@ -30,7 +30,7 @@ export interface Hold {
   release(): Promise<void>;
 }
 
-/** Curator names its lock nodes in the same way, so the two exclude each other. */
+/** Other children of the lock's node are ignored. */
 const CONTENDER = /-lock-.*\d{10}$/;
 const sequenceOf = (name: string): number => Number(name.slice(-SEQUENCE_DIGITS));
 
@@ -127,7 +127,7 @@ class Contender {
     try {
       do token = (await check(signal)).czxid;
       while (session.assurance?.aborted);
-      if (held.signal.aborted) throw abortError(held.signal);
+      held.signal.throwIfAborted();
     } catch (error) {
       held.abort(error);
       throw error;
@@ -135,7 +135,7 @@ class Contender {
 
     let released: Promise<void> | undefined;
     const release = () => {
-      held.abort(new RookeryError('CLOSED', 'released', { path: this.#clientPath }));
+      held.abort(new RookeryError('ABORTED', 'released', { path: this.#clientPath }));
       return (released ??= this.leave());
     };
     const { assurance } = session;

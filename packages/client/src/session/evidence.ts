@@ -60,14 +60,14 @@ export class Evidence {
     return name === undefined ? undefined : childPath(parent, name);
   }
 
-  /** For a node that is missing: whether it has been missing all along, rather than made and deleted meanwhile. */
-  async wasNeverThere(path: string): Promise<boolean> {
+  /** Whether it is certain that no node has been deleted at this path since the write could have run. */
+  async sawNoDeletion(path: string): Promise<boolean> {
     const parent = await this.stat(parentOf(path));
-    if (parent === undefined) return path !== '/' && this.wasNeverThere(parentOf(path));
+    if (parent === undefined) return path !== '/' && this.sawNoDeletion(parentOf(path));
     if (this.isEarlier(parent.pzxid)) return true;
     // cversion counts creations and deletions, so it equals the number of children until one is deleted.
     if (parent.cversion !== parent.numChildren) return false;
-    return this.isEarlier(parent.czxid) || this.wasNeverThere(parentOf(path));
+    return this.isEarlier(parent.czxid) || this.sawNoDeletion(parentOf(path));
   }
 
   async #list(parent: string): Promise<Map<string, string>> {
