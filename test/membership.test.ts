@@ -1,25 +1,8 @@
-import { createHash } from 'node:crypto';
-import { Ensemble, requests as zk, until } from '@rookery/harness';
+import { Ensemble, requests as zk, ROOKERY_BIN, until } from '@rookery/harness';
 import { Code, CreateMode, Op } from '@rookery/protocol';
 import { expect, onTestFinished, test } from 'vitest';
-
-const RECONFIG = {
-  reconfigEnabled: true,
-  'DigestAuthenticationProvider.superDigest': `super:${createHash('sha1').update('super:secret').digest('base64')}`,
-};
-
-/** Lays out `size` members, of which the first three know only each other, and starts those. */
-async function threeOf(size, settings = {}) {
-  const ensemble = await Ensemble.create({ size, settings });
-  onTestFinished(() => ensemble.stop());
-  const lines = ensemble.members.map(({ id, settings }) => `server.${id}=${settings[`server.${id}`]}`);
-  for (const member of ensemble.members.slice(0, 3)) {
-    for (let id = 4; id <= size; id++) member.settings[`server.${id}`] = undefined;
-    member.start();
-  }
-  await ensemble.waitServing();
-  return { ensemble, lines };
-}
+import { RECONFIG, threeOf } from './support/growing.js';
+import { run } from './support/program.js';
 
 async function superUser(member) {
   const client = await member.connect();
@@ -175,4 +158,25 @@ test('an observer serves but makes no quorum, and a member without one serves on
     sessionId: client.session.sessionId,
     readOnly: false,
   });
+});
+
+test('the members command adds, lists and removes members, and moves leadership', async () => {
+  const { ensemble, lines } = await threeOf(4, RECONFIG);
+  const env = { ...process.env, ROOKERY_SERVER: ensemble.member(1).address, ROOKERY_AUTH: 'digest:super:secret' };
+  const members = (...words) => run(ROOKERY_BIN, ['members', ...words], { env });
+  const ids = ({ output }) => JSON.parse(output).members.map(({ id }) => id);
+
+  expect(await members('add', lines[3], '--wait', '0')).toEqual({
+    code: 1,
+    output: expect.stringMatching(/nothing was changed/),
+  });
+  ensemble.member(4).start();
+  expect(ids(await members('add', lines[3], '--json'))).toEqual([1, 2, 3, 4]);
+  expect(await members('lead', '4')).toEqual({ code: 0, output: 'member 4 leads\n' });
+  expect((await ensemble.leader()).id).toBe(4);
+  expect(await members('remove', '9')).toEqual({ code: 1, output: 'rookery: there is no member 9\n' });
+  expect(ids(await members('remove', '4', '--json'))).toEqual([1, 2, 3]);
+  expect((await members('list')).output).toMatch(
+    /^ID +ROLE.*\n1 +participant +127.0.0.1:\d+:\d+ +-\n2.*\n3.*\nversion \w+\n$/,
+  );
 });

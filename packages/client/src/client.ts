@@ -5,7 +5,14 @@ import { callApplication, invalidArgument, RookeryError } from './errors.js';
 import { type ChangesOptions, Feed } from './feed/feed.js';
 import { Mirror } from './feed/mirror.js';
 import { inspect, type InspectionQuery } from './inspection.js';
-import { authenticate, type Identity, reconfig, type ReconfigOptions, whoAmI } from './operations/control.js';
+import {
+  authenticate,
+  type Identity,
+  moveLeader,
+  reconfig,
+  type ReconfigOptions,
+  whoAmI,
+} from './operations/control.js';
 import { multi, type MultiOp, multiRead, type MultiResults, type ReadOp } from './operations/multi.js';
 import type { Operation } from './operations/operation.js';
 import * as reads from './operations/reads.js';
@@ -20,6 +27,7 @@ import { childPages, deleteRecursive } from './subtree.js';
 import type { WatchKind, WatchListener } from './watches.js';
 
 const CONFIG_PATH = '/zookeeper/config';
+const MAX_HANDOVERS = 5;
 
 export interface ReadOptions extends Abortable {
   /** Called once, at the next change. */
@@ -196,6 +204,17 @@ export class Client extends EventEmitter<ClientEvents> {
 
   reconfig(options: ReconfigOptions): Promise<reads.NodeData> {
     return this.#send('/', options, () => reconfig(options));
+  }
+
+  /** Makes a voter the leader. It needs Rookery, and the rights that `reconfig` needs. */
+  async moveLeader(id: number, options?: Abortable): Promise<void> {
+    await this.sync('/', options);
+    if (this.extensions.length === 0) throw new RookeryError('NEEDS_ROOKERY', 'moving the leader needs Rookery');
+    // Each request starts a handover, and the next one shows how it ended.
+    for (let tries = 0; tries < MAX_HANDOVERS; tries++) {
+      if ((await this.#send('/', options, () => moveLeader(id))) === id) return;
+    }
+    throw new RookeryError('NEW_CONFIG_NO_QUORUM', `member ${id} did not take over`);
   }
 
   /** A watch that stays. It misses what happens while the client is disconnected, which `changes` does not. */

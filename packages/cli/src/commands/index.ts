@@ -1,6 +1,7 @@
 import type { CommandModule } from 'yargs';
 import { clusterCommand } from './cluster.js';
 import { lock } from './lock.js';
+import { members } from './members.js';
 import { get, ls, stat, tree } from './read.js';
 import { serverCommand } from './server.js';
 import { shell } from './shell.js';
@@ -26,6 +27,7 @@ export const commands: CommandModule<object, any>[] = [
   acl,
   watch,
   status,
+  members,
   lock,
   shell,
 ];

@@ -67,6 +67,16 @@ export function discover(maxFrameBytes: number): Operation<Capabilities> {
   };
 }
 
+/** Resolves with the id of the member that led when the request was sequenced. Repeating it does no harm. */
+export function moveLeader(id: number): Operation<number> {
+  checkInteger('id', id, 0);
+  return control(
+    Op.MoveLeader,
+    (writer) => writer.int(id),
+    (reader) => reader.int(),
+  );
+}
+
 /** It cannot go in a Once request, so a lost reply leaves its outcome unknown. */
 export function reconfig({ joining, leaving, members, version = ANY_VERSION }: ReconfigOptions): Operation<NodeData> {
   const encode = (writer: Writer) => {

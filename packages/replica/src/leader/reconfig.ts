@@ -58,10 +58,18 @@ export function prepareReconfig(
   return joint;
 }
 
-/** Ok means that the handover starts. The caller learns from the members whether it ended well. */
-export function prepareMoveLeader(draft: Draft, request: Reader, caller: Caller, leadership: Leadership): Code {
+/** Ok means that the handover starts. The reply names this leader, so that asking again shows how it ended. */
+export function prepareMoveLeader(
+  draft: Draft,
+  request: Reader,
+  caller: Caller,
+  leadership: Leadership,
+  self: number,
+): Code {
   const id = request.int();
   if (!mayAdminister(draft, caller)) return Code.NoAuth;
   if (!leadership.membership.isVoter(id)) return Code.BadArguments;
-  return leadership.moveTo(id) ? Code.Ok : Code.NewConfigNoQuorum;
+  if (!leadership.moveTo(id)) return Code.NewConfigNoQuorum;
+  draft.reply.int(self);
+  return Code.Ok;
 }

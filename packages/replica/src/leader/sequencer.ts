@@ -162,7 +162,8 @@ export class Sequencer {
   #administer(opcode: number, request: Reader): Code {
     const { caller } = this.#requester;
     try {
-      if (opcode === Op.MoveLeader) return prepareMoveLeader(this.#draft, request, caller, this.#leadership);
+      if (opcode === Op.MoveLeader)
+        return prepareMoveLeader(this.#draft, request, caller, this.#leadership, this.#options.id);
       const joint = prepareReconfig(this.#draft, request, caller, this.#leadership, this.#options);
       if (typeof joint === 'number') return joint;
       this.#membership = joint;
