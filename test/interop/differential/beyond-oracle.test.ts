@@ -4,7 +4,7 @@ import { AddWatchMode, Code, EventType, Op, Perm, WatcherType } from '@rookery/p
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { SERVER } from '../stage.js';
 
-describe.runIf(SERVER === 'rookery')('where ZooKeeper 3.9.5 differs from 3.8', () => {
+describe.runIf(SERVER === 'rookery')('where Apache 3.8 is no guide', () => {
   let ensemble: Ensemble;
   let client: WireClient;
   const codeOf = async (request: requests.Request) => (await client.send(request)).code;
@@ -69,6 +69,15 @@ describe.runIf(SERVER === 'rookery')('where ZooKeeper 3.9.5 differs from 3.8', (
   test('an ip ACL takes IPv6', async () => {
     await client.call(requests.create('/v6', '', { acl: [{ perms: Perm.All, scheme: 'ip', id: '2001:db8::/32' }] }));
     expect(await codeOf(requests.getData('/v6'))).toBe(Code.NoAuth);
+  });
+
+  test('a write sent right behind a setACL is checked against the new ACL', async () => {
+    await client.call(requests.create('/sealed'));
+    const pipeline = [
+      requests.setAcl('/sealed', [{ perms: Perm.Read, scheme: 'world', id: 'anyone' }]),
+      requests.setData('/sealed', ''),
+    ];
+    expect(await Promise.all(pipeline.map(codeOf))).toEqual([Code.Ok, Code.NoAuth]);
   });
 
   test('a createTTL with a plain mode and a negative TTL is refused', async () => {

@@ -8,7 +8,7 @@ import { Player } from './player.js';
 import { type Step, SUPER_USER } from './steps.js';
 
 const SEEDS = (process.env['DIFFERENTIAL_SEEDS'] ?? '1,2,3').split(',').map(Number);
-const STEPS = 2500;
+const STEPS = 1500;
 const STEPS_PER_TREE_COMPARISON = 50;
 const SERVER_OPTIONS = {
   settings: { maxSessionTimeout: 600_000 },

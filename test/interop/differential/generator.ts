@@ -84,7 +84,7 @@ export class Generator {
     const member = dice.below(3);
     const pipeline = (...calls: Call[]): Action => ({ kind: 'pipeline', calls });
     const action = dice.weighted<Action>([
-      [170, () => pipeline(...this.#calls(), ...dice.some(4, () => this.#calls()).flat())],
+      [170, () => pipeline(...this.#burst())],
       // Auth goes alone, since it takes effect ahead of requests that are still queued.
       [8, () => pipeline(['auth', ...this.#credential()])],
       [15, () => pipeline(this.#awaitCreation())],
@@ -95,6 +95,12 @@ export class Generator {
     ]);
     if (action.kind !== 'pipeline') this.#watchKinds[this.#session]!.clear();
     return { session: this.#session, ...action };
+  }
+
+  /** Ends at a setAcl: Apache checks the writes behind one against the old ACL for as long as it is uncommitted. */
+  #burst(): Call[] {
+    const calls = [this.#calls(), ...this.#dice.some(4, () => this.#calls())].flat();
+    return calls.slice(0, calls.findIndex(([name]) => name === 'setAcl') + 1 || calls.length);
   }
 
   #calls(): Call[] {
