@@ -1,8 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { fourLetterWord } from '@rookery/client';
 import { launch } from './launch.js';
 import { HOST, type MemberPlace } from './layout.js';
 
@@ -73,9 +73,12 @@ export class LocalMember {
   }
 
   async #mode(): Promise<string | undefined> {
-    const socket = connect({ host: HOST, port: this.#place.port, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
-    socket.write('srvr');
-    return /^Mode: (\w+)$/m.exec(await text(socket).catch(() => ''))?.[1];
+    const answer = fourLetterWord(
+      { host: HOST, port: this.#place.port },
+      'srvr',
+      AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+    );
+    return /^Mode: (\w+)$/m.exec(await answer.catch(() => ''))?.[1];
   }
 }
 
