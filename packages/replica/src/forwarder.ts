@@ -11,6 +11,8 @@ export const MAX_FORWARDED_BYTES = 32 << 20;
 export interface Asker {
   /** The outcome of its oldest unanswered forward. */
   answered(outcome: Outcome): void;
+  /** That outcome will never be known here. */
+  abandoned?(): void;
 }
 
 interface Batch {
@@ -94,7 +96,7 @@ export class Forwarder {
   /** A snapshot hides what became of the unanswered requests. The caller closes their connections. */
   giveUp(): void {
     this.#endBatch();
-    while (this.#askers.shift() !== undefined) this.#oldestSequence++;
+    for (; this.#askers.length > 0; this.#oldestSequence++) this.#askers.shift()!.abandoned?.();
     this.#batches = new Queue();
     this.#batchBytes = this.#unsentCount = 0;
   }

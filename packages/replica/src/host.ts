@@ -2,12 +2,13 @@ import type { ConsensusOptions, LogStore, MemberId, MemberSpec } from '@rookery/
 import type { PeerMessage } from './messages.js';
 import type { SnapshotStore } from './snapshots/store.js';
 
-/** What clients must prove, and what it earns them. */
+/** What clients must prove, what it earns them, and whether hard quotas bind them. */
 export interface ClientSecurity {
   /** Each is `scheme:id`, and passes every ACL. */
   readonly superIdentities: readonly string[];
   /** Passwords by user. Undefined switches SASL off. */
   readonly saslUsers?: ReadonlyMap<string, string> | undefined;
+  readonly enforceQuota?: boolean;
   readonly keepsFailedSaslClients?: boolean;
   /** A connection needs an identity in one of these before it is served. */
   readonly requiredSchemes?: readonly string[] | undefined;
@@ -40,6 +41,8 @@ export interface ReplicaHost {
   readonly log: LogStore;
   readonly snapshots: SnapshotStore;
   readonly logger: Logger;
+  /** Takes the records of the audit log, if that is on. */
+  readonly audit?: ((record: object) => void) | undefined;
   /** Monotonic milliseconds, from 0 or more. */
   now(): number;
   /** Milliseconds since 1970. It gives nodes their ctime and mtime, and so times TTLs, and nothing else. */

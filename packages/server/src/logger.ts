@@ -4,13 +4,19 @@ import { pino } from 'pino';
 import type { ServerConfig } from './config/server-config.js';
 
 const MAX_UNWRITTEN_BYTES = 1 << 20;
+/** One entry of the log can bring several megabytes of records at once. */
+const MAX_UNWRITTEN_AUDIT_BYTES = 64 << 20;
 
 /** Logs JSON lines. A reader that stalls costs lines, which are counted, and never holds up the member or its exit. */
-export function createLogger(level: ServerConfig['logLevel'], out: Writable): Logger {
+export function createLogger(
+  level: ServerConfig['logLevel'],
+  out: Writable,
+  maxUnwrittenBytes = MAX_UNWRITTEN_BYTES,
+): Logger {
   let dropped = 0;
   out.on('error', () => dropped++);
   const write = (line: string): void => {
-    if (out.writableLength >= MAX_UNWRITTEN_BYTES) {
+    if (out.writableLength >= maxUnwrittenBytes) {
       dropped++;
       return;
     }
@@ -22,6 +28,12 @@ export function createLogger(level: ServerConfig['logLevel'], out: Writable): Lo
   const formatters = { level: (label: string) => ({ level: label }) };
   const logger = pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
   return logger;
+}
+
+/** Has a logger of its own, so that no log level silences it. */
+export function createAuditLog(out: Writable): (record: object) => void {
+  const logger = createLogger('info', out, MAX_UNWRITTEN_AUDIT_BYTES);
+  return (record) => logger.info(record, 'audit');
 }
 
 const REPEAT_AFTER_MS = 5000;

@@ -12,6 +12,7 @@ import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
 import type { ServerConfig } from './config/server-config.js';
 import { formatAddress, requireFreePort } from './listen.js';
+import { createAuditLog } from './logger.js';
 import { answerWord } from './monitoring/four-letter-words.js';
 import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
@@ -113,6 +114,7 @@ export class Member {
       log,
       snapshots,
       logger: this.#context.logger,
+      audit: this.#context.config.security.audits ? createAuditLog(process.stdout) : undefined,
       now: () => performance.now(),
       wallTime: Date.now,
       random: Math.random,

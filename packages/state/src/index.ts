@@ -1,5 +1,5 @@
 export { Acl } from './access/acl.js';
-export { Caller, SUPER_IDENTITY } from './access/caller.js';
+export { Caller, splitIdentity, SUPER_IDENTITY } from './access/caller.js';
 export { BatchReader } from './batch/batch-reader.js';
 export { CloseReason, Kind, NO_ORIGIN, type NodeDelta, type Outcome } from './batch/deltas.js';
 export { OutcomeWindow } from './outcome-window.js';
@@ -18,4 +18,5 @@ export { imageBytes, readImage } from './tree/image.js';
 export { Field, NO_NODE, type NodeId } from './tree/rows.js';
 export { Lifetime, type Tree } from './tree/tree.js';
 export { prepareCloseSession } from './writes/close-session.js';
+export { type Action, type ActionResult, describeWrite, readResults } from './writes/describe.js';
 export { isWrite, prepareWrite } from './writes/index.js';

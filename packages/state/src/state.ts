@@ -75,6 +75,9 @@ export class State {
         case Kind.SetAcl:
           tree.setAcl(delta.path, delta.acl, delta.aversion);
           break;
+        case Kind.SetUsage:
+          tree.setData(delta.path, delta.usage);
+          break;
         case Kind.Remember:
         case Kind.Repeat:
           retry = delta;

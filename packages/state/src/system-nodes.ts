@@ -1,5 +1,6 @@
 import { bytesOf, parentOf, Perm, STAT_BYTES } from '@rookery/protocol';
 import { Acl } from './access/acl.js';
+import { QUOTA_PATH } from './quota/format.js';
 import { Field } from './tree/rows.js';
 import { cversionOf, Lifetime, type Tree } from './tree/tree.js';
 
@@ -8,7 +9,7 @@ export const CONFIG_PATH = '/zookeeper/config';
 const READ_ONLY_ACL = new Acl([{ perms: Perm.Read, scheme: 'world', id: 'anyone' }]);
 
 /** The nodes that every tree starts with and that cannot be deleted, parents first. */
-export const SYSTEM_PATHS: readonly string[] = ['/', '/zookeeper', CONFIG_PATH, '/zookeeper/quota'];
+export const SYSTEM_PATHS: readonly string[] = ['/', '/zookeeper', CONFIG_PATH, QUOTA_PATH];
 
 /** As in ZooKeeper, no txn made these: their Stats are zero, and they used up no sequence number. */
 export function addSystemNodes(tree: Tree): void {

@@ -33,15 +33,19 @@ export class Authenticator {
   answer(xid: number, opcode: number, request: Reader): void {
     if (opcode === Op.Auth) return this.#answerAuth(xid, request);
     if (opcode === Op.Sasl) return this.#answerSasl(xid, request.buffer());
+    this.#audit(undefined, Code.SessionClosedRequireSasl);
     this.#connection.output.emptyReply(xid, 0, Code.SessionClosedRequireSasl);
     this.#connection.close('it has not authenticated, and this member requires that');
   }
 
   #answerAuth(xid: number, request: Reader): void {
     request.int();
-    const isAccepted = this.#accept(request.string(), request.buffer());
-    this.#connection.output.emptyReply(xid, 0, isAccepted ? Code.Ok : Code.AuthFailed);
-    if (!isAccepted) this.#connection.close('its authentication failed');
+    const scheme = request.string();
+    const code = this.#accept(scheme, request.buffer()) ? Code.Ok : Code.AuthFailed;
+    // An unknown scheme may be a password typed in the wrong place.
+    this.#audit(/^(digest|ip|x509|sasl)$/.test(scheme) ? scheme : undefined, code);
+    this.#connection.output.emptyReply(xid, 0, code);
+    if (code !== Code.Ok) this.#connection.close('its authentication failed');
   }
 
   #accept(scheme: string, credentials: Buffer | null): boolean {
@@ -65,7 +69,9 @@ export class Authenticator {
     }
     this.#nonce = undefined;
     const proven = token && verifySaslResponse(token, nonce, security.saslUsers);
-    if (proven && this.#grant('sasl', proven.user)) return this.#replySasl(xid, Code.Ok, proven.reply);
+    const isAccepted = proven && this.#grant('sasl', proven.user);
+    this.#audit('sasl', isAccepted ? Code.Ok : Code.AuthFailed);
+    if (isAccepted) return this.#replySasl(xid, Code.Ok, proven.reply);
     const isRequired = security.requiredSchemes?.includes('sasl');
     if (security.keepsFailedSaslClients && !isRequired) return this.#replySasl(xid, Code.Ok, undefined);
     this.#replySasl(xid, isRequired ? Code.SessionClosedRequireSasl : Code.AuthFailed, undefined);
@@ -82,6 +88,10 @@ export class Authenticator {
       .int(code)
       .buffer(token === undefined ? null : Buffer.from(token));
     this.#connection.output.frame(frame.endFrame(start));
+  }
+
+  #audit(scheme: string | undefined, code: Code): void {
+    this.#connection.clients.audit?.record(this.#connection, { operation: 'authenticate', scheme }, code);
   }
 
   /** False if the connection has no room for another identity. */

@@ -13,6 +13,7 @@ import type { ClientSocket, ReplicaHost, ReplicaOptions } from '../host.js';
 import { SessionHistory } from '../inspection/session-history.js';
 import type { SessionTracker } from '../leader/session-tracker.js';
 import { LEASE_SHARE, Reporter } from '../reporter.js';
+import { Audit } from './audit.js';
 import { Connection } from './connection.js';
 import { Feeds } from './feeds.js';
 import { OutputPool } from './output.js';
@@ -33,6 +34,7 @@ export class Clients implements ApplyListener {
   readonly reporter: Reporter;
   readonly feeds: Feeds;
   readonly history: SessionHistory;
+  readonly audit: Audit | undefined;
   readonly watches = new Watches();
   readonly outputs = new OutputPool();
   readonly traffic = new Traffic();
@@ -61,6 +63,7 @@ export class Clients implements ApplyListener {
     this.state = state;
     this.#consensus = consensus;
     this.forwarder = new Forwarder(host, (latencyMs, requests) => this.traffic.recordLatency(latencyMs, requests));
+    this.audit = host.audit && new Audit(host.audit, options.digestAlgorithm);
     this.reporter = new Reporter(host);
     this.history = new SessionHistory(host);
     this.feeds = new Feeds(
@@ -192,6 +195,7 @@ export class Clients implements ApplyListener {
         ? ['session expired', `nothing was heard from its client for ${timeoutMs} ms`]
         : ['session closed', 'its client closed it'];
     this.#bySession.get(id)?.sessionClosed(message, final);
+    if (final && why === CloseReason.Expired) this.audit?.expired(id);
     if (final) this.host.logger.info({ session: hex(id), member, reason }, message);
   }
 

@@ -235,7 +235,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     }
     if (goesToLeader(opcode)) {
       if (this.isReadOnly) return this.#refuseWrite(xid, opcode);
-      clients.forwarder.forward(this, this.attachment, this.caller.identities, opcode, frame);
+      const asker = clients.audit?.follow(this, opcode, frame) ?? this;
+      clients.forwarder.forward(asker, this.attachment, this.caller.identities, opcode, frame);
       this.#wait(xid, opcode, frame, undefined, 0);
       clients.host.wake();
     } else if (opcode === Op.Ping) {

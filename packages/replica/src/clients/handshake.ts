@@ -45,11 +45,18 @@ export class Handshake implements Asker {
 
   answered({ code, bytes, at }: Outcome): void {
     const connection = this.#connection;
-    const { state } = connection.clients;
+    const { state, audit } = connection.clients;
+    const { sessionId } = this.#request;
+    const id = code === Code.Ok ? bytes.view.getBigInt64(at) : sessionId;
+    audit?.record(
+      connection,
+      { operation: sessionId === 0n ? 'openSession' : 'resumeSession', session: hex(id) },
+      code,
+    );
     if (connection.isClosed) return;
     if (this.#request.lastZxidSeen > state.appliedZxid) return connection.close(AHEAD);
     if (code === Code.Ok) {
-      const session = state.sessions.existing(bytes.view.getBigInt64(at));
+      const session = state.sessions.existing(id);
       this.#respond(session);
       return connection.attached(session);
     }

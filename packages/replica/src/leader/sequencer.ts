@@ -53,7 +53,10 @@ export class Sequencer {
     this.#leadership = leadership;
     this.#state = state;
     this.#lastZxid = state.appliedZxid;
-    this.#draft = new Draft(new Pending(state.tree));
+    this.#draft = new Draft(new Pending(state.tree), {
+      enforcesHardLimits: options.security?.enforceQuota ?? false,
+      report: (excess) => host.logger.warn(excess, 'quota exceeded'),
+    });
     this.#reaper = new Reaper(options, this.#draft);
     this.#requester = { caller: new Caller([], false), sessionId: 0n, ttlNodesEnabled: options.ttlNodesEnabled };
     const { members, outgoing } = leadership.membership;

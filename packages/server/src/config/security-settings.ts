@@ -33,6 +33,8 @@ export const SECURITY_SETTINGS = {
   requiresSasl: setting('sessionRequireClientSASLAuth', type.boolean, false),
   enforcesAuth: setting('enforce.auth.enabled', type.boolean, false),
   enforcedSchemes: setting('enforce.auth.schemes', schemes),
+  audits: setting('audit.enable', type.boolean, false),
+  enforceQuota: setting('enforceQuota', type.boolean, false),
 };
 
 const tlsSettings = (prefix: string) => ({

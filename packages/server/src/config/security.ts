@@ -9,6 +9,7 @@ import { readTls, type TlsConfig } from './tls.js';
 
 export interface SecurityConfig extends ClientSecurity {
   readonly peerSecret: KeyObject | undefined;
+  readonly audits: boolean;
   readonly peerTls: TlsConfig | undefined;
   /** With `portUnification` alone, a member answers TLS and still calls without it. */
   readonly dialsTls: boolean;
@@ -53,6 +54,8 @@ export function readSecurity(
       sslQuorum || peerPortUnified
         ? readTls(PEER_TLS_SETTINGS, given, refuse, { forPeers: true, isUnified: peerPortUnified })
         : undefined,
+    audits: values.audits,
+    enforceQuota: values.enforceQuota,
     dialsTls: sslQuorum,
     clientTls:
       securePort !== undefined || clientPortUnified

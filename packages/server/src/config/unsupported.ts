@@ -21,8 +21,7 @@ export const UNSUPPORTED: readonly Unsupported[] = [
   { feature: 'a required scheme outside enforce.auth.schemes', keys: ['requireClientAuthScheme'] },
   { feature: "a check of the ensemble's name", keys: ['ensembleAuthName'] },
   { feature: 'a server without digest authentication', keys: ['DigestAuthenticationProvider.enabled'], off: 'true' },
-  { feature: 'an audit log', keys: ['audit.enable'] },
-  { feature: 'enforced quotas', keys: ['enforceQuota'] },
+  { feature: 'an audit logger written in Java', keys: ['audit.impl.class'] },
   { feature: 'a hierarchical quorum', keys: ['group.*', 'weight.*'] },
   { feature: 'a quorum oracle', keys: ['oraclePath'] },
 ];

@@ -121,9 +121,9 @@ export class Mesh {
       security: this.#config.security,
       ensembleId: () => this.#replica.state.ensembleId,
       hostsOf: (id: MemberId) =>
-        this.#wanted()
-          .get(id)
-          ?.map(({ host }) => host),
+        (this.#wanted().get(id) ?? this.#config.members.find((member) => member.id === id)?.peerAddresses)?.map(
+          ({ host }) => host,
+        ),
       takesJoiners: this.#config.reconfigEnabled,
     };
     greet(link, self, dialled, (id) => {

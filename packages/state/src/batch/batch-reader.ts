@@ -73,6 +73,8 @@ function readRareDelta(kind: number, input: FieldReader): Delta {
   switch (kind) {
     case Kind.SetAcl:
       return { kind, path: input.string(), acl: input.acl(), aversion: input.number() };
+    case Kind.SetUsage:
+      return { kind, path: input.string(), usage: readImage(input.blob) };
     case Kind.OpenSession:
       return {
         kind,

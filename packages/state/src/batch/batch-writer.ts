@@ -48,7 +48,7 @@ export class BatchWriter {
     this.txnCount++;
   }
 
-  /** The caller writes the node's image to the result, here and in `setData` and `delete`. */
+  /** The caller writes the node's image to the result, here and in `setData`, `delete` and `setUsage`. */
   create(path: string, acl: Acl, birth: number, lifetime: number): Writer {
     const blob = this.#node(Kind.Create, path, acl);
     this.#out.fields.push(birth, lifetime);
@@ -61,6 +61,11 @@ export class BatchWriter {
 
   delete(path: string, acl: Acl): Writer {
     return this.#node(Kind.Delete, path, acl);
+  }
+
+  setUsage(path: string): Writer {
+    this.#out.fields.push(Kind.SetUsage, this.#out.text(path));
+    return this.#out.blob;
   }
 
   setAcl(path: string, acl: Acl, aversion: number): void {

@@ -17,6 +17,7 @@ export const Kind = {
   Remember: 9,
   Repeat: 10,
   Found: 11,
+  SetUsage: 12,
 } as const;
 
 export const CloseReason = { Requested: 0, Expired: 1 } as const;
@@ -65,4 +66,6 @@ export type Delta =
   | Outcome
   | SessionDelta
   | { readonly kind: typeof Kind.SetAcl; path: string; acl: Acl; aversion: number }
+  /** A quota's stats node, which changes unseen by watches and feeds. */
+  | { readonly kind: typeof Kind.SetUsage; path: string; usage: Image }
   | { readonly kind: typeof Kind.Found; ensembleId: string };

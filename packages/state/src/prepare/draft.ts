@@ -1,6 +1,7 @@
-import { type Code, parentOf, Writer, type Zxid } from '@rookery/protocol';
+import { type Code, isWithin, parentOf, Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
 import { BatchWriter } from '../batch/batch-writer.js';
+import { type QuotaPolicy, Quotas } from '../quota/quotas.js';
 import { copyOf, newNodeState, type NodeState, writeStat } from './node-state.js';
 import type { Pending } from './pending.js';
 import { type Value, writeValue } from './value.js';
@@ -10,6 +11,7 @@ type Node = Readonly<NodeState>;
 /** One txn in the making. Operations see their own earlier changes here; nobody else does until `finish`. */
 export class Draft {
   readonly pending: Pending;
+  readonly quotas: Quotas;
   readonly batch = new BatchWriter();
   /** The body of the answer to the txn's request. */
   readonly reply = new Writer();
@@ -18,8 +20,9 @@ export class Draft {
   /** The wall time that the txn's changes get. */
   time = 0;
 
-  constructor(pending: Pending) {
+  constructor(pending: Pending, quotaPolicy?: QuotaPolicy) {
     this.pending = pending;
+    this.quotas = new Quotas(this, quotaPolicy);
   }
 
   begin(zxid: Zxid, origin: number, sequence: number): void {
@@ -32,9 +35,11 @@ export class Draft {
     this.#changes = new Map();
     this.reply.clear();
     this.batch.discardDeltas();
+    this.quotas.discard();
   }
 
   finish(code: Code): void {
+    this.quotas.settle();
     for (const [path, node] of this.#changes) this.pending.put(path, node);
     this.#changes = new Map();
     this.batch.end(code, this.reply);
@@ -44,6 +49,10 @@ export class Draft {
   node(path: string): Node | undefined {
     const changed = this.#changes.get(path);
     return changed === undefined ? this.pending.node(path) : (changed ?? undefined);
+  }
+
+  changedWithin(root: string): string[] {
+    return [...this.pending.changedWithin(root), ...[...this.#changes.keys()].filter((path) => isWithin(path, root))];
   }
 
   create(path: string, parent: Node, value: Value, acl: Acl, owner: bigint, lifetime: number): Node {
@@ -64,6 +73,13 @@ export class Draft {
     return node;
   }
 
+  /** Rewrites a quota's stats node. As in ZooKeeper, its version and times stay, and no watch fires. */
+  setUsage(path: string, old: Node, value: Value): void {
+    const node = this.#edit(path, old);
+    node.dataLength = value.length;
+    writeStat(writeValue(this.batch.setUsage(path), value), node);
+  }
+
   setAcl(path: string, old: Node, acl: Acl): Node {
     const node = this.#edit(path, old);
     node.acl = acl;
@@ -74,6 +90,7 @@ export class Draft {
 
   /** The node exists and has no children. */
   remove(path: string, node: Node, parent = this.node(parentOf(path))!): void {
+    this.quotas.charge(path, -1, -node.dataLength, undefined);
     this.#changeChildren(path, parent, -1);
     this.#changes.set(path, null);
     writeStat(this.batch.delete(path, node.acl).buffer(null), node);

@@ -2,7 +2,7 @@ import { type AclEntry, Code, Perm, writeAcl } from '@rookery/protocol';
 import { accessTo, findForRead, type ReadOperation } from './operation.js';
 
 /** A password's hash can be attacked offline, so only an admin sees it. */
-const masked = (entry: AclEntry): AclEntry =>
+export const masked = (entry: AclEntry): AclEntry =>
   entry.scheme === 'digest' ? { ...entry, id: entry.id.replace(/:.*/s, ':x') } : entry;
 
 export const getAcl: ReadOperation = (tree, request, reply, viewer) => {

@@ -54,14 +54,18 @@ export class Children {
 
   countDescendants(root: NodeId): number {
     let count = 0;
+    this.visitDescendants(root, () => count++);
+    return count;
+  }
+
+  visitDescendants(root: NodeId, visit: (node: NodeId) => void): void {
     const parents = [root];
     for (let parent = parents.pop(); parent !== undefined; parent = parents.pop()) {
       for (let child = this.first(parent); child !== NO_NODE; child = this.next(parent, child)) {
-        count++;
+        visit(child);
         if (this.first(child) !== NO_NODE) parents.push(child);
       }
     }
-    return count;
   }
 
   #join(before: NodeId, after: NodeId): void {

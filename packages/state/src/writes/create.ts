@@ -64,6 +64,8 @@ export const create: WriteOperation<CreateOp> = {
     if (!isValidPath(path)) return Code.BadArguments;
     if (draft.node(path) !== undefined || path === CAPABILITIES_PATH) return Code.NodeExists;
     if (parent.owner !== 0n) return Code.NoChildrenForEphemerals;
+    const charged = draft.quotas.charge(path, 1, Math.max(op.value.length, 0), op.value);
+    if (charged !== Code.Ok) return charged;
 
     // The opcode makes a container, whatever the mode says.
     const isContainer = opcode === Op.CreateContainer;

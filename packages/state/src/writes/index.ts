@@ -9,7 +9,7 @@ import { setAcl } from './set-acl.js';
 import { setData } from './set-data.js';
 import { sync } from './sync.js';
 
-const WRITES = new Map<number, WriteOperation>([
+export const WRITES = new Map<number, WriteOperation>([
   ...CREATE_OPCODES.map((opcode) => [opcode, create] as const),
   [Op.Delete, deleteNode],
   [Op.SetData, setData],

@@ -1,0 +1,148 @@
+import { Code, parentOf } from '@rookery/protocol';
+import type { Draft } from '../prepare/draft.js';
+import { type Value, valueOf } from '../prepare/value.js';
+import {
+  formatUsage,
+  governedBy,
+  type Limits,
+  LIMITS_SUFFIX,
+  parseLimits,
+  QUOTA_PATH,
+  STATS_SUFFIX,
+  type Usage,
+} from './format.js';
+import { findLimits, measure } from './survey.js';
+
+export interface Excess {
+  readonly path: string;
+  readonly measure: keyof Usage;
+  readonly wanted: number;
+  readonly limit: number;
+  readonly isRefused: boolean;
+}
+
+export interface QuotaPolicy {
+  /** Without it, a hard limit is only reported, like a soft one. */
+  readonly enforcesHardLimits: boolean;
+  report(excess: Excess): void;
+}
+
+interface Quota {
+  /** Undefined once removed. It is counted on until the txn ends, so that no multi can have it measured twice. */
+  readonly limits: Limits | undefined;
+  /** Measured when first needed in an epoch, so a stats node that came wrong from elsewhere is never believed. */
+  usage: Usage | undefined;
+}
+
+const MEASURES = ['count', 'bytes'] as const;
+const REPORT_EVERY_MS = 60_000;
+
+/**
+ * The leader's account of each quota, as of the last txn sequenced, so writes in flight count. A txn that changes a
+ * usage also carries the new content of its stats node: replicas and snapshots need know nothing of quotas.
+ */
+export class Quotas {
+  readonly #draft: Draft;
+  readonly #policy: QuotaPolicy | undefined;
+  readonly #settled = new Map<string, Quota>();
+  /** What the open txn makes of the quotas that it touches. */
+  readonly #drafted = new Map<string, Quota>();
+  readonly #reportedAt = new Map<string, number>();
+  /** No quota's root is longer, which bounds the look-ups that a long path costs. */
+  #longestRoot = 0;
+
+  constructor(draft: Draft, policy: QuotaPolicy | undefined) {
+    this.#draft = draft;
+    this.#policy = policy;
+    for (const [root, limits] of findLimits(draft.pending.tree)) {
+      this.#settled.set(root, { limits, usage: undefined });
+      this.#longestRoot = Math.max(this.#longestRoot, root.length);
+    }
+  }
+
+  /**
+   * Accounts for a change that is about to be made: `value` is the node's new data, or undefined for a delete, which is
+   * never refused. On any code but Ok the txn must be discarded.
+   */
+  charge(path: string, count: number, bytes: number, value: Value | undefined): Code {
+    if (path.startsWith(QUOTA_PATH)) return this.#configure(path, value);
+    if (this.#settled.size + this.#drafted.size === 0 || (count === 0 && bytes === 0)) return Code.Ok;
+    const nearest = path.length > this.#longestRoot ? parentOf(path.slice(0, this.#longestRoot + 1)) : path;
+    for (let root = nearest; root !== '/'; root = parentOf(root)) {
+      const quota = this.#current(root);
+      if (!quota) continue;
+      const before = this.#usageOf(root, quota);
+      const usage = { count: before.count + count, bytes: before.bytes + bytes };
+      if (value && quota.limits && this.#refuses(root, quota.limits, before, usage)) return Code.QuotaExceeded;
+      this.#drafted.set(root, { limits: quota.limits, usage });
+    }
+    return Code.Ok;
+  }
+
+  discard(): void {
+    if (this.#drafted.size > 0) this.#drafted.clear();
+  }
+
+  /** Adds the stats nodes to the open txn, and makes its changes final. */
+  settle(): void {
+    if (this.#drafted.size === 0) return;
+    for (const [root, quota] of this.#drafted) {
+      if (quota.limits === undefined) {
+        this.#settled.delete(root);
+        this.#reportedAt.delete(root);
+        continue;
+      }
+      const path = QUOTA_PATH + root + STATS_SUFFIX;
+      const stats = this.#draft.node(path);
+      if (stats !== undefined) this.#draft.setUsage(path, stats, valueOf(formatUsage(this.#usageOf(root, quota))));
+      this.#settled.set(root, quota);
+    }
+    this.#drafted.clear();
+  }
+
+  #current(root: string): Quota | undefined {
+    return this.#drafted.get(root) ?? this.#settled.get(root);
+  }
+
+  /** A settled quota that is measured here has had no change in this txn, so the figure outlives a discard. */
+  #usageOf(root: string, quota: Quota): Usage {
+    return (quota.usage ??= measure(this.#draft.pending.tree, this.#draft, root));
+  }
+
+  #configure(path: string, value: Value | undefined): Code {
+    const root = governedBy(path);
+    if (root === undefined) return Code.Ok;
+    const quota = this.#current(root);
+    if (!path.endsWith(LIMITS_SUFFIX)) {
+      if (quota) this.#drafted.set(root, quota);
+    } else if (value === undefined) {
+      this.#drafted.set(root, { limits: undefined, usage: quota?.usage });
+    } else {
+      const limits = parseLimits(value.bytes.buffer.subarray(value.at, value.at + Math.max(value.length, 0)));
+      if (limits === undefined) return Code.BadArguments;
+      this.#drafted.set(root, { limits, usage: quota?.usage });
+      this.#longestRoot = Math.max(this.#longestRoot, root.length);
+    }
+    return Code.Ok;
+  }
+
+  /** As in ZooKeeper, a limit applies to any write that changes its measure and leaves it over. */
+  #refuses(path: string, { soft, hard }: Limits, before: Usage, after: Usage): boolean {
+    for (const measure of MEASURES) {
+      const wanted = after[measure];
+      const isOverHard = wanted > hard[measure];
+      if (wanted === before[measure] || !(isOverHard || wanted > soft[measure])) continue;
+      const isRefused = isOverHard && this.#policy?.enforcesHardLimits === true;
+      this.#report({ path, measure, wanted, limit: (isOverHard ? hard : soft)[measure], isRefused });
+      if (isRefused) return true;
+    }
+    return false;
+  }
+
+  #report(excess: Excess): void {
+    const { time } = this.#draft;
+    if (Math.abs(time - (this.#reportedAt.get(excess.path) ?? -Infinity)) < REPORT_EVERY_MS) return;
+    this.#reportedAt.set(excess.path, time);
+    this.#policy?.report(excess);
+  }
+}

@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import { requests, until } from '@rookery/harness';
+import { CreateMode, hex } from '@rookery/protocol';
+import { expect, test } from 'vitest';
+import { ensembleForTest } from '../support/ensemble.js';
+import { only } from './support.js';
+
+test('the audit log has who, what and the result of writes and sessions, and no secret or data', async () => {
+  const settings = { 'audit.enable': true, 'rookery.logLevel': 'error', minSessionTimeout: 200 };
+  const member = (await ensembleForTest({ size: 1, settings })).member(1);
+  const hash = createHash('sha1').update('ann:hunter2').digest('base64');
+  const client = await member.connect({ timeoutMs: 30_000 });
+  for (const request of [
+    requests.auth('digest', 'ann:hunter2'),
+    requests.auth('digest', 'hunter2'),
+    requests.create('/j-', 'payload', { mode: CreateMode.PersistentSequential, acl: only('digest', `ann:${hash}`) }),
+    requests.getData('/j-0000000000'),
+    requests.sync('/'),
+    requests.setData('/no\nnode', 'payload'),
+    requests.multi([requests.create2('/a'), requests.setData('/a', 'payload'), requests.create('/b')]),
+    requests.multi([requests.remove('/a'), requests.check('/b', 7)]),
+  ]) {
+    await client.send(request);
+  }
+  await client.close();
+  (await member.connect({ timeoutMs: 200 }).catch(() => undefined))?.drop();
+  await until('an expiry', () => member.log().includes('expireSession'));
+
+  const records = member
+    .log()
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(records.map(({ operation, znode, result, error }) => [operation, znode, error ?? result])).toEqual([
+    ['openSession', undefined, 'success'],
+    ['authenticate', undefined, 'success'],
+    ['authenticate', undefined, 'success'],
+    ['create', '/j-0000000000', 'success'],
+    ['setData', '/no\nnode', 'BadArguments'],
+    ['create', '/a', 'success'],
+    ['setData', '/a', 'success'],
+    ['create', '/b', 'success'],
+    ['delete', '/a', 'RuntimeInconsistency'],
+    ['check', '/b', 'BadVersion'],
+    ['closeSession', undefined, 'success'],
+    ['openSession', undefined, 'success'],
+    ['expireSession', undefined, 'success'],
+  ]);
+  expect(records[3]).toMatchObject({
+    msg: 'audit',
+    session: hex(client.session.sessionId),
+    ip: '127.0.0.1',
+    user: ['digest:ann', 'digest:'],
+    znodeType: 'PersistentSequential',
+    acl: only('digest', 'ann:x'),
+  });
+  for (const secret of ['hunter2', hash, 'payload']) expect(member.log()).not.toContain(secret);
+});
