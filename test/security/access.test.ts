@@ -54,7 +54,7 @@ test('a hard quota holds across members and a change of leader, and its usage fi
   watcher.ask(requests.getData(stats, true));
   const round = (name) =>
     clients.flatMap((client, i) =>
-      [...'0123456789'].map((n) => client.send(requests.create(`/a/${name}${i}${n}`, 'xy'))),
+      Array.from({ length: 10 }, (_, n) => client.send(requests.create(`/a/${name}${i}${n}`, 'xy'))),
     );
   const writes = round('early');
   cluster.runUntil(() => leader.hasLogged('/a/early00'));
