@@ -21,7 +21,7 @@ async function call(id, tls, takesJoiners = false) {
     sslQuorum: true,
     ...storeSettings(folderForTest(), 'ssl.quorum', ours.issue('one', ['127.0.0.1'])),
   };
-  const flags = Object.entries(settings).map(([key, value]) => `-Dzookeeper.${key}=${value}`);
+  const flags = Object.entries(settings).map(([key, value]) => `-Dzookeeper.${key}=${String(value)}`);
   const { config } = loadConfig(undefined, { JVMFLAGS: flags.join(' ') });
   const self = { security: config.security, ensembleId: () => 'e', hostsOf: (peer) => HOSTS.get(peer), takesJoiners };
   let settle;
@@ -34,7 +34,11 @@ async function call(id, tls, takesJoiners = false) {
   await once(server, 'listening');
   const address = { host: '127.0.0.1', port: server.address().port };
   const link = new Link(tls ? connectTls({ ...address, ...tls, ca: ours.cert }) : connect(address), () => {});
-  onTestFinished(() => void [link.close(''), server.close(), transport.close()]);
+  onTestFinished(() => {
+    link.close('');
+    server.close();
+    transport.close();
+  });
   greet(link, { ...self, id }, 1, () => {});
   return verdict;
 }

@@ -55,6 +55,7 @@ test('a unified port takes both kinds, and a certificate that is only wanted is 
       ...stores,
       'client.portUnification': true,
       'ssl.clientAuth': 'want',
+      maxClientCnxns: 4,
       'enforce.auth.enabled': true,
       'enforce.auth.schemes': 'x509',
     },
@@ -64,6 +65,19 @@ test('a unified port takes both kinds, and a certificate that is only wanted is 
   expect(await ask(anonymous)).toBe(Code.SessionClosedRequireSasl);
   expect(await ask(undefined)).toBe(Code.SessionClosedRequireSasl);
   await expect(ask({ ...theirs.issue('ann'), ...anonymous })).rejects.toThrow('closed');
+
+  // Connections that end, or fail their handshakes, give their places back.
+  for (let i = 0; i < 5; i++) {
+    await expect(ask({ ca: theirs.cert })).rejects.toThrow('closed');
+    (
+      await until('a place', () =>
+        ensemble
+          .member(1)
+          .connect({ tls: anonymous })
+          .catch(() => false),
+      )
+    ).drop();
+  }
 });
 
 test('members replicate over TLS, and refuse one whose certificate is for another host', async () => {

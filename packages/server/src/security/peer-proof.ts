@@ -75,6 +75,7 @@ export function exchangeProofs(
     if (!mayUsePeerHost(self.security, link.socket.remoteAddress ?? '')) {
       return link.close('it is not on loopback, and this member has neither a peer secret nor sslQuorum');
     }
+    const channel = channelOf(link);
     const peer = theirs[MAGIC.length + 1]!;
     // Even a refused caller gets an answer, so that it can log the reason too.
     const transcript = Buffer.concat(first ? [first, theirs] : [theirs, challenge(peer)]);
@@ -88,7 +89,7 @@ export function exchangeProofs(
     const proofBy = (dialler: boolean): Buffer =>
       createHmac('sha256', peerSecret)
         .update(transcript)
-        .update(channelOf(link))
+        .update(channel)
         .update(dialler ? 'dialler' : 'answerer')
         .digest();
     if (isDialler) link.sendBytes(proofBy(true));

@@ -30,7 +30,7 @@ function contextOptionsOf({ keyStore, trustStore, versions, ciphers }: TlsConfig
 /** Whether the other end's certificate is for this name or address. Nothing is looked up in DNS. */
 export function isCertifiedFor(socket: tls.TLSSocket, host: string): boolean {
   const certificate = socket.getPeerCertificate();
-  return certificate.raw !== undefined && tls.checkServerIdentity(host, certificate) === undefined;
+  return certificate?.raw !== undefined && tls.checkServerIdentity(host, certificate) === undefined;
 }
 
 export interface TlsEndpointOptions {
