@@ -14,8 +14,11 @@ import type { ServerConfig } from './config/server-config.js';
 import { formatAddress, requireFreePort } from './listen.js';
 import { createAuditLog } from './logger.js';
 import { answerWord } from './monitoring/four-letter-words.js';
+import { Meters } from './monitoring/meters.js';
+import { ownVitals } from './monitoring/overview.js';
 import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
+import { Gossip } from './peers/gossip.js';
 import { Mesh } from './peers/mesh.js';
 import { Stepper } from './stepper.js';
 
@@ -38,6 +41,7 @@ export class Member {
   readonly #mesh: Mesh;
   readonly #listener: ClientListener;
   readonly #stepper: Stepper;
+  readonly #meters = new Meters();
 
   static async start(context: MemberContext): Promise<Member> {
     const { config, logger, fail } = context;
@@ -65,8 +69,11 @@ export class Member {
     });
     const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
     this.#replica = replica;
-    this.#mesh = new Mesh(config, replica, logger);
-    const observed = (this.observed = { version, config, replica, storage });
+    const meters = this.#meters;
+    replica.clients.traffic.onLatency = (latencyMs, requests) => meters.commit.observe(latencyMs, requests);
+    const gossip = new Gossip(2 * config.electionTimeoutMs, () => ownVitals(this.observed));
+    this.#mesh = new Mesh(config, replica, logger, gossip);
+    const observed = (this.observed = { version, config, replica, storage, meters, gossip });
     this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(observed, letters));
   }
 
@@ -111,7 +118,7 @@ export class Member {
   #host(): ReplicaHost {
     const { log, snapshots } = this.#storage;
     return {
-      log,
+      log: this.#meters.timed(log),
       snapshots,
       logger: this.#context.logger,
       audit: this.#context.config.security.audits ? createAuditLog(process.stdout) : undefined,

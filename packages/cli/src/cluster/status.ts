@@ -14,7 +14,8 @@ export function formatStatus({ connectString, members }: ClusterStatus): string 
   const rows = members.map(({ id, address, role, pid }) =>
     `  member ${id}  ${address}  ${role.padEnd(10)}${pid === null ? '' : `pid ${pid}`}`.trimEnd(),
   );
-  const page = members.find(serves)?.statusPage;
+  // A follower's page goes on showing the cluster when the leader is killed.
+  const page = (members.find(({ role }) => role === 'follower') ?? members.find(serves))?.statusPage;
   return [`Connect string: ${connectString}`, ...rows, ...(page ? [`Status page: ${page}`] : [])].join('\n');
 }
 

@@ -4,6 +4,7 @@ import { lock } from './lock.js';
 import { members } from './members.js';
 import { get, ls, stat, tree } from './read.js';
 import { serverCommand } from './server.js';
+import { sessions, watches } from './sessions.js';
 import { shell } from './shell.js';
 import { status } from './status.js';
 import { watch } from './watch.js';
@@ -28,6 +29,8 @@ export const commands: CommandModule<object, any>[] = [
   watch,
   status,
   members,
+  sessions,
+  watches,
   lock,
   shell,
 ];

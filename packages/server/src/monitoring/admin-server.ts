@@ -1,29 +1,42 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from '@rookery/replica';
+import { isWildcard } from '../config/members.js';
 import type { ServerConfig } from '../config/server-config.js';
 import { formatAddress, listen, ListenError } from '../listen.js';
+import { throttledWarnings } from '../logger.js';
+import { isLoopback } from '../security/peer-policy.js';
 import { type Reply, send, text } from './reply.js';
 import type { Observed } from './status.js';
 
 const DEFAULT_PORT = 8080;
-const MAX_CONNECTIONS = 128;
+/** Past this the oldest is dropped, so that idle connections cannot keep a probe out. */
+export const MAX_CONNECTIONS = 128;
 const REQUEST_TIMEOUT_MS = 10_000;
 
 /** The admin port. It opens before the member loads its data, so that a slow start is not taken for a dead process. */
 export class AdminServer {
   readonly #config: ServerConfig;
   readonly #logger: Logger;
+  readonly #warn: Logger['warn'];
   readonly #server = createServer(
     { requestTimeout: REQUEST_TIMEOUT_MS, connectionsCheckingInterval: REQUEST_TIMEOUT_MS / 2 },
-    (request, response) => this.#serve(request, response),
+    (request, response) => void this.#serve(request, response),
   );
+  readonly #sockets = new Set<Socket>();
+  /** Work on one request at a time, with a turn of the event loop between, leaves room for clients and heartbeats. */
+  #lastTurn = Promise.resolve();
   #observed: Observed | undefined;
 
   constructor(config: ServerConfig, logger: Logger) {
     this.#config = config;
     this.#logger = logger;
-    this.#server.maxConnections = MAX_CONNECTIONS;
+    this.#warn = throttledWarnings(logger);
+    // One request for each connection bounds the queue of work.
+    this.#server.maxRequestsPerSocket = 1;
+    // A member that fails to start must be free to exit.
+    this.#server.unref().on('connection', (socket) => this.#admit(socket.unref()));
   }
 
   /** A port that nobody asked for may be another member's on this machine, and is no reason to stay down. */
@@ -36,24 +49,51 @@ export class AdminServer {
       if (adminPort !== undefined || !(error instanceof ListenError)) throw error;
       return this.#logger.warn({}, `${error.message}; running with no admin server until admin.serverPort is set`);
     }
-    // A member that fails to start must be free to exit.
-    this.#server.unref().on('connection', (socket) => socket.unref());
-    const { port } = this.#server.address() as AddressInfo;
-    this.#logger.info({ url: `http://${formatAddress(host, port)}/` }, 'admin server listening');
+    this.#logger.info({ url: this.#urlAt(host) }, 'admin server listening');
   }
 
   /** Called once the member has loaded its data. */
   show(observed: Observed): void {
+    if (!this.#server.listening) return;
     this.#observed = observed;
+    observed.meters.sampleLoopDelay();
+    const { members, myId, adminHost } = this.#config;
+    const peerHost = members.find(({ id }) => id === myId)?.peerAddresses[0]?.host ?? adminHost;
+    const host = isWildcard(adminHost) ? peerHost : adminHost;
+    if (!isWildcard(host) && isLoopback(host) === isLoopback(peerHost)) observed.gossip.page = this.#urlAt(host);
   }
 
-  #serve(request: IncomingMessage, response: ServerResponse): void {
-    send(response, this.#answer(request.url!.split('?')[0]!));
+  #urlAt(host: string): string {
+    return `http://${formatAddress(host, (this.#server.address() as AddressInfo).port)}/`;
   }
 
-  #answer(path: string): Reply {
-    if (path === '/livez') return text(200, 'ok');
-    if (path !== '/readyz') return text(404, 'not found');
+  #admit(socket: Socket): void {
+    const sockets = this.#sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket));
+    if (sockets.size <= MAX_CONNECTIONS) return;
+    const [oldest] = sockets;
+    sockets.delete(oldest!.destroy());
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [path] = request.url!.split('?', 1) as [string];
+    if (request.method !== 'GET' && request.method !== 'HEAD') return send(response, text(405, 'use GET'));
+    if (path === '/livez') return send(response, text(200, 'ok'));
+    if (path === '/readyz') return send(response, this.#readiness());
+    try {
+      // The start waits for nothing but the probes.
+      const { route } = await import('./routes.js');
+      await (this.#lastTurn = this.#lastTurn.then(() => nextTurn()));
+      if (request.socket.destroyed) return;
+      const asking = { request, config: this.#config, observed: this.#observed, warn: this.#warn };
+      send(response, await route(path, asking));
+    } catch (err) {
+      this.#warn({ err }, 'cannot answer an admin request');
+      send(response, text(500, "failed: see the member's log"));
+    }
+  }
+
+  #readiness(): Reply {
     if (this.#observed === undefined) return text(503, 'loading its data');
     return this.#observed.replica.isReady ? text(200, 'ok') : text(503, 'not in step with a leader');
   }

@@ -1,6 +1,12 @@
+import { hostname, release } from 'node:os';
+import type { MemberId } from '@rookery/consensus';
+import { counterOf, epochOf, type Zxid } from '@rookery/protocol';
 import type { Replica } from '@rookery/replica';
 import type { Storage } from '@rookery/storage';
 import type { ServerConfig } from '../config/server-config.js';
+import type { Gossip } from '../peers/gossip.js';
+import type { Meters } from './meters.js';
+import { serverPackets, totalPackets } from './packets.js';
 
 /** What monitoring can see of a member. */
 export interface Observed {
@@ -8,9 +14,14 @@ export interface Observed {
   readonly config: ServerConfig;
   readonly replica: Replica;
   readonly storage: Pick<Storage<never>, 'sizes'>;
+  readonly meters: Meters;
+  readonly gossip: Gossip;
 }
 
-export type Mode = 'standalone' | 'leader' | 'follower' | 'observer' | 'read-only';
+/** ZooKeeper's names for a member that serves. */
+const MODES = ['standalone', 'leader', 'follower', 'observer', 'read-only'] as const;
+export const ROLES = [...MODES, 'loading', 'electing', 'syncing', 'stalled'] as const;
+export type Mode = (typeof MODES)[number];
 
 /** Tools choose what to expect by the number at the front, so it is that of the ZooKeeper whose protocol this is. */
 export const versionLine = ({ version }: Observed): string => `3.9.5-rookery-${version}, built on 1970-01-01 00:00 UTC`;
@@ -23,16 +34,33 @@ export function modeOf({ config, replica }: Observed): Mode {
   return membership.members.find(({ id }) => id === config.myId)?.isVoter === false ? 'observer' : 'follower';
 }
 
+export const isServing = ({ replica }: Observed): boolean => replica.isReady || replica.clients.isReadOnly;
+
+export function roleOf(observed: Observed): (typeof ROLES)[number] {
+  const { leaderId, isDiskStuck } = observed.replica.consensus;
+  if (isServing(observed)) return modeOf(observed);
+  return isDiskStuck ? 'stalled' : leaderId === undefined ? 'electing' : 'syncing';
+}
+
+/** Across epochs only the newer one's txns can be counted, so there it is a lower bound. */
+export const txnsBetween = (behind: Zxid, ahead: Zxid): number =>
+  epochOf(behind) < epochOf(ahead) ? counterOf(ahead) + 1 : Math.max(0, ahead - behind);
+
+/** Empty unless this member leads. */
+export function followerLags({ replica }: Observed): [member: MemberId, txns: number][] {
+  const { leadership, log } = replica.consensus;
+  return [...(leadership?.followers ?? [])].map(([id, { durableZxid }]) => [
+    id,
+    txnsBetween(durableZxid, log.lastZxid),
+  ]);
+}
+
 /** The figures of `mntr`, by ZooKeeper's names. */
 export function monitorValues(observed: Observed) {
   const { clients, state, consensus } = observed.replica;
   const { traffic, connections } = clients;
-  let [received, sent, outstanding] = [traffic.receivedByClosed, traffic.sentByClosed, 0];
-  for (const connection of connections) {
-    received += connection.received;
-    sent += connection.output.sent;
-    outstanding += connection.inFlight;
-  }
+  const { received, sent } = serverPackets(observed.replica);
+  const { outstanding } = totalPackets(observed.replica);
   const mode = modeOf(observed);
   const { leadership, membership } = consensus;
   const learners = [...(leadership?.followers ?? [])];
@@ -91,3 +119,13 @@ export function configurationValues({ config, storage }: Observed): Record<strin
     }),
   };
 }
+
+export const environmentValues = (observed: Observed): Record<string, string> => ({
+  'zookeeper.version': versionLine(observed),
+  'rookery.version': observed.version,
+  'host.name': hostname(),
+  'node.version': process.versions.node,
+  'os.name': process.platform,
+  'os.arch': process.arch,
+  'os.version': release(),
+});

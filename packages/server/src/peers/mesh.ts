@@ -9,6 +9,7 @@ import { opensPeerPort } from '../security/peer-policy.js';
 import { type PeerTransport, peerTransport } from '../security/peer-transport.js';
 import { Dialler } from './dialler.js';
 import { peerAddresses } from './directory.js';
+import { type Gossip, VITALS, type Vitals, vitalsShape } from './gossip.js';
 import { greet } from './greeting.js';
 import { Link } from './link.js';
 
@@ -17,7 +18,7 @@ const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
 const MAX_UNGREETED_LINKS = 256;
 
-const batchShape = is.list(peerMessageShape);
+const batchShape = is.list(is.either<[PeerMessage, Vitals]>(peerMessageShape, vitalsShape));
 
 interface Peer {
   readonly link: Link;
@@ -29,6 +30,7 @@ export class Mesh {
   readonly #config: ServerConfig;
   readonly #replica: Replica;
   readonly #logger: Logger;
+  readonly #gossip: Gossip;
   readonly #warn: Logger['warn'];
   readonly #transport: PeerTransport;
   readonly #servers: Server[] = [];
@@ -39,7 +41,8 @@ export class Mesh {
   #ticker: NodeJS.Timeout | undefined;
   #isClosed = false;
 
-  constructor(config: ServerConfig, replica: Replica, logger: Logger) {
+  constructor(config: ServerConfig, replica: Replica, logger: Logger, gossip: Gossip) {
+    this.#gossip = gossip;
     this.#config = config;
     this.#replica = replica;
     this.#logger = logger;
@@ -139,21 +142,27 @@ export class Mesh {
     this.#peers.set(id, { link, outbox: [] });
     link.liftFrameLimit();
     link.expect(batchShape, (messages) => {
-      for (const message of messages) this.#replica.receive(id, message);
+      for (const message of messages) {
+        if (message[0] === VITALS) this.#gossip.heard(id, message);
+        else this.#replica.receive(id, message);
+      }
     });
+    link.send([this.#gossip.own()]);
     this.#logger.info({ member: id }, 'linked to a member');
     this.#replica.linkUp(id);
   }
 
   #lost(id: MemberId, reason: string): void {
     this.#peers.delete(id);
+    this.#gossip.forget(id);
     this.#replica.linkDown(id);
     this.#logger.info({ member: id, reason }, 'lost the link to a member');
   }
 
   /** Counting ticks rather than time means that a pause of this process drops no link. */
   #tick(): void {
-    for (const { link } of this.#peers.values()) link.send([]);
+    const vitals = this.#gossip.own();
+    for (const { link } of this.#peers.values()) link.send([vitals]);
     for (const link of this.#links) if (++link.silentTicks > MAX_SILENT_TICKS) link.close('it fell silent');
   }
 }

@@ -1,0 +1,16 @@
+/** Upper bounds, from a fast disk's sync to a stall that ends sessions. */
+export const BOUNDS_MS = [0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, Infinity];
+
+/** Unlike prom-client's, it takes a whole batch in one observation, and counts from before that library is loaded. */
+export class Histogram {
+  /** For each bound, the observations above the one before it. */
+  readonly counts = BOUNDS_MS.map(() => 0);
+  count = 0;
+  sumMs = 0;
+
+  observe(durationMs: number, times = 1): void {
+    this.counts[BOUNDS_MS.findIndex((bound) => durationMs <= bound)]! += times;
+    this.count += times;
+    this.sumMs += durationMs * times;
+  }
+}

@@ -1,0 +1,38 @@
+import type { LogStore } from '@rookery/consensus';
+import { Histogram } from './histogram.js';
+
+const LOOP_SAMPLE_MS = 50;
+
+/** The durations that must be caught as they happen. None is observed per request; all else is read when asked for. */
+export class Meters {
+  readonly commit = new Histogram();
+  readonly fsync = new Histogram();
+  readonly loopDelay = new Histogram();
+
+  /** `log`, with its writes timed. */
+  timed(log: LogStore): LogStore {
+    return {
+      get floorZxid() {
+        return log.floorZxid;
+      },
+      read: log.read.bind(log),
+      saveBallot: log.saveBallot.bind(log),
+      write: (entries, done) => {
+        const startedAt = performance.now();
+        log.write(entries, () => {
+          this.fsync.observe(performance.now() - startedAt);
+          done();
+        });
+      },
+    };
+  }
+
+  sampleLoopDelay(): void {
+    let sampledAt = performance.now();
+    setInterval(() => {
+      const now = performance.now();
+      this.loopDelay.observe(Math.max(0, now - sampledAt - LOOP_SAMPLE_MS));
+      sampledAt = now;
+    }, LOOP_SAMPLE_MS).unref();
+  }
+}
