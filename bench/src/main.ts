@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseConnectString } from '@rookery/client';
 import { isApacheInstalled } from '@rookery/harness';
@@ -13,6 +14,7 @@ import type { Side, Suite } from './suite.js';
 import { SUITES } from './suites/index.js';
 
 const RESULTS_FOLDER = join(import.meta.dirname, '../results');
+const DOCS_FOLDER = join(import.meta.dirname, '../../docs');
 
 const args = yargs(hideBin(process.argv))
   .scriptName('npm run bench --')
@@ -86,6 +88,17 @@ function print(suites: readonly Suite[], results: Results): void {
   if (args.quick) console.log('\nThese are figures of --quick, which compare nothing.');
 }
 
+/** Only the real figures go into the docs. */
+function drawPictures(suites: readonly Suite[], results: Results): void {
+  for (const { name, draw } of suites) {
+    const stored = results.read(name);
+    if (draw === undefined || Object.keys(stored).length === 0) continue;
+    const path = join(results.folder === RESULTS_FOLDER ? DOCS_FOLDER : results.folder, `${name}.svg`);
+    writeFileSync(path, draw(stored));
+    progress(`drew ${path}`);
+  }
+}
+
 async function main(): Promise<void> {
   const defaults = args.report || args.list ? SUITES.map(({ name }) => name) : ['table'];
   const suites = select(SUITES, args._.length > 0 ? args._.map(String) : defaults);
@@ -103,6 +116,7 @@ async function main(): Promise<void> {
   );
   const results = new Results(folder);
   if (!args.report) await measure(suites, results);
+  drawPictures(suites, results);
   print(suites, results);
 }
 

@@ -3,7 +3,7 @@ import type { ServerKind } from '@rookery/harness';
 import { figureOf, formatNumber } from './report.js';
 import type { Results } from './results.js';
 import { inOwnPath, type Stage } from './stage.js';
-import type { Figures, Scenario, Side, Suite } from './suite.js';
+import type { Figures, Measure, Scenario, Side, Suite } from './suite.js';
 
 const DEFAULT_LIMIT_MS = 120_000;
 
@@ -63,23 +63,28 @@ export async function runJobs(jobs: readonly Job[], options: RunOptions): Promis
 }
 
 function summarize({ measures }: Scenario, figures: Figures): string {
-  const shown = [...measures, { figure: 'generatorCpuPercent', label: 'generator CPU %' }];
-  const parts = shown.flatMap(({ figure, label }) => {
+  const shown: Measure[] = [...measures, { figure: 'generatorCpuPercent', label: 'generator CPU %' }];
+  const parts = shown.flatMap(({ figure, label, group }, i) => {
     const value = figureOf({ figures }, figure);
-    return value === undefined ? [] : `${label} ${formatNumber(value)}`;
+    const heading = group && group !== shown[i - 1]?.group ? `${group}: ` : '';
+    return value === undefined ? [] : `${heading}${label} ${formatNumber(value)}`;
   });
   return `  ${parts.join('; ')}`;
 }
 
 async function runJob({ scenario, side, server }: Job, options: RunOptions): Promise<Figures> {
-  const { stage, quick, rounds, progress, interrupted } = options;
+  const { stage, quick, rounds, interrupted } = options;
   const { setup, limitMs = DEFAULT_LIMIT_MS } = scenario;
   const venue = await stage.venueFor(setup, server, interrupted);
   interrupted.throwIfAborted();
   const over = new AbortController();
   const signal = AbortSignal.any([interrupted, over.signal]);
   setMaxListeners(0, signal);
-  const timer = setTimeout(() => over.abort(new Error(`it did not end in ${limitMs / 1000} s`)), limitMs);
+  const timer = setTimeout(() => over.abort(new Error(`it made no progress for ${limitMs / 1000} s`)), limitMs);
+  const progress = (text: string) => {
+    timer.refresh();
+    options.progress(text);
+  };
   const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
   const context = { endpoints: venue.endpoints, ensemble: venue.ensemble!, side, quick, rounds, signal, progress };
   return inOwnPath(

@@ -1,5 +1,6 @@
 import type { Ensemble, ServerKind } from '@rookery/harness';
 import type { Target } from './load/load.js';
+import type { SuiteResults } from './results.js';
 import type { Setup } from './setups.js';
 import type { Place } from './znodes.js';
 
@@ -9,11 +10,13 @@ export type Side = 'rookery' | 'peer';
 /** What one run of a scenario found. A list is the raw material of a figure or a picture. */
 export type Figures = Readonly<Record<string, number | readonly number[]>>;
 
-/** A row of the table. */
+/** A figure that the table shows. */
 export interface Measure {
   /** Its key in `Figures`. */
   readonly figure: string;
   readonly label: string;
+  /** Measures of one group share a row of the table, with a column for each. */
+  readonly group?: string;
   /** Left out for a count that has no ratio. */
   readonly better?: 'higher' | 'lower';
   /** How many times better than the peer Rookery should be, or bounds on its own figure. */
@@ -39,7 +42,7 @@ export interface Scenario {
   readonly ownServers?: boolean;
   /** The peer has nothing like it. */
   readonly alone?: boolean;
-  /** When to give up. Two minutes by default. */
+  /** It is given up once it has reported no progress for this long. Two minutes by default. */
   readonly limitMs?: number;
   readonly measures: readonly Measure[];
   run(context: Context): Promise<Figures>;
@@ -50,6 +53,8 @@ export interface Suite {
   /** The name of the other side, and the server that it runs on. */
   readonly peer?: { readonly name: string; readonly server: ServerKind };
   readonly scenarios: readonly Scenario[];
+  /** Its results as an SVG. */
+  readonly draw?: (results: SuiteResults) => string;
 }
 
 export const APACHE = { name: 'Apache', server: 'apache' } as const;

@@ -1,6 +1,9 @@
+import { client } from './client.js';
+import { failover } from './failover.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 import { table } from './table.js';
+import { tls } from './tls.js';
 import { wide } from './wide.js';
 
-export const SUITES = [table, wide, scale, soak];
+export const SUITES = [table, wide, client, tls, scale, failover, soak];

@@ -18,7 +18,6 @@ const saturate: Scenario = {
   name: 'saturate',
   title: 'Ten minutes of saturating load',
   setup: { options: () => ({ size: 3 }), singleUse: true },
-  limitMs: (MINUTES + 2) * 60_000,
   measures: [
     none('elections', 'elections'),
     higher('perSecond', 'requests/s'),

@@ -18,6 +18,9 @@ export const ZOOKEEPER_CLASS_PATH = debianJars(
   'snappy-java',
   'commons-io',
   'commons-cli',
+  // TLS needs these, and the manifest of Debian's jar leaves them out.
+  'netty-codec',
+  'netty-resolver',
 );
 
 export const isApacheInstalled = (): boolean => existsSync(debianJars('zookeeper'));
