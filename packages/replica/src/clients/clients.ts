@@ -52,6 +52,8 @@ export class Clients implements ApplyListener {
   state: State;
   /** Undefined unless this member leads. */
   tracker: () => SessionTracker | undefined = () => undefined;
+  /** Kept by the connections' backlogs. */
+  reservedBytes = 0;
   isRetiring = false;
   /** Whether handshakes are answered by this member alone, for reading only. */
   isReadOnly = false;

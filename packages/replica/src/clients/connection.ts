@@ -1,19 +1,9 @@
-import {
-  type Bytes,
-  Code,
-  FrameSplitter,
-  hex,
-  MalformedError,
-  Op,
-  Queue,
-  Reader,
-  type Writer,
-  type Zxid,
-} from '@rookery/protocol';
+import { Code, FrameSplitter, hex, MalformedError, Op, Reader, type Writer, type Zxid } from '@rookery/protocol';
 import { type Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { ClientSocket } from '../host.js';
 import { Authenticator } from './authenticate.js';
+import { Backlog, MAX_BYTES_IN_FLIGHT } from './backlog.js';
 import type { Clients } from './clients.js';
 import type { FeedReader } from './feeds.js';
 import { Handshake } from './handshake.js';
@@ -21,38 +11,23 @@ import { goesToLeader, isLight, LOCAL_REQUESTS, sendsEvents } from './local-requ
 import { Output } from './output.js';
 import { Mode, type Watcher } from './watches.js';
 
-/** Past either of these, the connection is not read until some of its requests are answered. */
-export const MAX_REQUESTS_IN_FLIGHT = 2048;
-export const MAX_BYTES_IN_FLIGHT = 16 << 20;
 /** Events cannot wait, so a client that lets this many bytes of them pile up unread is dropped. */
 export const MAX_UNREAD_EVENT_BYTES = 32 << 20;
 /** The clock is read once in this many light requests. */
 const REQUESTS_PER_CLOCK_CHECK = 256;
 
-/** A request that waits for its turn to be answered. One that went to the leader has no `bytes`. */
-interface Waiting {
-  readonly xid: number;
-  readonly opcode: number;
-  /** Its size and its reply's, as far as can be told. */
-  readonly weight: number;
-  readonly bytes: Bytes | undefined;
-  readonly at: number;
-  readonly end: number;
-}
-
 /**
  * One client's requests, answered in the order sent. Writes go to the leader at once. A read behind a write waits, and
- * runs just after that write is applied and before the next one is.
+ * runs after that write is applied and before the next one is.
  */
 export class Connection implements Asker, Viewer, Watcher, FeedReader {
   readonly clients: Clients;
   readonly socket: ClientSocket;
   readonly output: Output;
   readonly #frames: FrameSplitter;
-  readonly #waiting = new Queue<Waiting>();
+  readonly #backlog: Backlog;
   readonly #reader = new Reader();
   readonly #authenticator: Authenticator;
-  #waitingBytes = 0;
   #unreadEventBytes = 0;
   #isPaused = false;
   /** Whether reading stopped with input possibly left over. */
@@ -73,6 +48,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     this.socket = socket;
     this.output = new Output(clients.outputs, socket);
     this.#authenticator = new Authenticator(this);
+    this.#backlog = new Backlog(clients);
     this.#frames = new FrameSplitter(clients.options.maxFrameBytes);
   }
 
@@ -86,7 +62,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   }
 
   get inFlight(): number {
-    return this.#waiting.length;
+    return this.#backlog.length;
   }
 
   get isCongested(): boolean {
@@ -115,14 +91,9 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   pump(until: number): boolean {
     this.#isStalled = true;
     try {
-      for (let count = 1; this.#takesRequests(); count++) {
-        const frame = this.#frames.next();
-        if (frame === undefined) {
-          this.#readOn();
-          break;
-        }
-        this.received++;
-        const wasLight = this.#handle(frame);
+      for (let count = 1; ; count++) {
+        const wasLight = this.#serveOne();
+        if (wasLight === undefined) break;
         if ((!wasLight || count % REQUESTS_PER_CLOCK_CHECK === 0) && this.clients.host.now() >= until) return true;
       }
     } catch (error) {
@@ -143,23 +114,20 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   }
 
   answered({ code, bytes, at, length }: Outcome): void {
-    const write = this.#waiting.at(0);
+    const write = this.#backlog.first;
     // A close is answered when the last ephemeral has gone, which may be some txns later.
     if (this.isClosed || write === undefined || write.opcode === Op.CloseSession) return;
     const { output } = this;
-    const start = output.beginReply(this.#takeWaiting().xid, this.clients.state.appliedZxid);
+    const start = output.beginReply(this.#backlog.take().xid, this.clients.state.appliedZxid);
     output.writer.range(bytes, at, length);
     output.endReply(start, code);
-    while (!this.isClosed && this.#waiting.at(0)?.bytes !== undefined) {
-      const read = this.#takeWaiting();
-      this.#answerLocally(read.xid, read.opcode, this.#reader.reset(read.bytes!, read.at, read.end));
-    }
+    this.#answerReadsThatAreDue();
     this.clients.answered(this);
     this.#resumeSoon();
   }
 
   sessionClosed(reason: string, final: boolean): void {
-    const request = this.#waiting.at(0);
+    const request = this.#backlog.first;
     if (request?.opcode !== Op.CloseSession) return this.close(reason);
     if (!final) return;
     this.output.emptyReply(request.xid, this.clients.state.appliedZxid, Code.Ok);
@@ -193,23 +161,48 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   close(reason: string | undefined): void {
     if (this.isClosed) return;
     this.isClosed = true;
+    this.#backlog.clear();
     this.clients.closed(this, reason);
     if (reason !== undefined) this.clients.host.logger.info({ ...this.#describe(), reason }, 'closed a connection');
+  }
+
+  /** Reads with no write behind them are left to `pump` if they may be costly, which shares out the time. */
+  #answerReadsThatAreDue(): void {
+    const backlog = this.#backlog;
+    for (let read = backlog.first; read?.bytes !== undefined; read = backlog.first) {
+      if (!backlog.hasWrite && (!isLight(read.opcode) || this.isCongested)) {
+        this.#isStalled = true;
+        return;
+      }
+      // Only another client's write, of a value larger than any before, can take it this far.
+      if (this.output.unsentBytes > 2 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
+        return this.close('the replies to its pipelined reads are too large to hold');
+      }
+      this.#answerWaitingRead();
+    }
+  }
+
+  /** Returns whether it surely took little time, or undefined if there is nothing to do now. */
+  #serveOne(): boolean | undefined {
+    if (this.#backlog.length > 0 && !this.#backlog.hasWrite) {
+      if (this.isCongested) return undefined;
+      this.#answerWaitingRead();
+      return false;
+    }
+    if (!this.#takesRequests()) return undefined;
+    const frame = this.#frames.next();
+    if (frame === undefined) {
+      this.#readOn();
+      return undefined;
+    }
+    this.received++;
+    return this.#handle(frame);
   }
 
   #takesRequests(): boolean {
     if (this.isClosed || this.clients.isRetiring || this.isCongested) return false;
     if (this.sessionId === 0n) return this.#handshake === undefined;
-    const waiting = this.#waiting;
-    if (waiting.length === 0) return true;
-    // Reads with a write behind them cannot be put off, so nothing goes behind one that may be costly.
-    const last = waiting.at(waiting.length - 1)!;
-    if (last.bytes === undefined ? last.opcode === Op.CloseSession : !isLight(last.opcode)) return false;
-    return (
-      waiting.length < MAX_REQUESTS_IN_FLIGHT &&
-      this.#waitingBytes < MAX_BYTES_IN_FLIGHT &&
-      !this.clients.forwarder.isFull
-    );
+    return this.#backlog.length === 0 || (this.#backlog.hasRoom && !this.clients.forwarder.isFull);
   }
 
   /** Returns whether it surely took little time. */
@@ -229,15 +222,15 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       return true;
     }
     if (LOCAL_REQUESTS.has(opcode)) {
-      if (this.#waiting.length === 0) this.#answerLocally(xid, opcode, frame);
-      else this.#wait(xid, opcode, frame, frame.bytes, clients.state.tree.largestValueBytes);
+      if (this.#backlog.length === 0) this.#answerLocally(xid, opcode, frame);
+      else this.#backlog.addRead(xid, opcode, frame, clients.state.tree.largestValueBytes);
       return isLight(opcode);
     }
     if (goesToLeader(opcode)) {
       if (this.isReadOnly) return this.#refuseWrite(xid, opcode);
       const asker = clients.audit?.follow(this, opcode, frame) ?? this;
       clients.forwarder.forward(asker, this.attachment, this.caller.identities, opcode, frame);
-      this.#wait(xid, opcode, frame, undefined, 0);
+      this.#backlog.addWrite(xid, opcode, frame);
       clients.host.wake();
     } else if (opcode === Op.Ping) {
       // Out of turn, so that a client whose writes wait out an election still hears from its member.
@@ -245,7 +238,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     } else if (opcode === Op.Auth || opcode === Op.Sasl) {
       this.#authenticator.answer(xid, opcode, frame);
     } else {
-      if (this.#waiting.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
+      if (this.#backlog.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
       this.close(`it sent the unknown opcode ${opcode}`);
     }
     return true;
@@ -260,16 +253,9 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     return true;
   }
 
-  #wait(xid: number, opcode: number, { at, end }: Reader, bytes: Bytes | undefined, replyBytes: number): void {
-    const weight = end - at + replyBytes;
-    this.#waiting.push({ xid, opcode, weight, bytes, at, end });
-    this.#waitingBytes += weight;
-  }
-
-  #takeWaiting(): Waiting {
-    const request = this.#waiting.shift()!;
-    this.#waitingBytes -= request.weight;
-    return request;
+  #answerWaitingRead(): void {
+    const { xid, opcode, bytes, at, end } = this.#backlog.take();
+    this.#answerLocally(xid, opcode, this.#reader.reset(bytes!, at, end));
   }
 
   #answerLocally(xid: number, opcode: number, request: Reader): void {

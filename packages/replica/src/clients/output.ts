@@ -44,8 +44,12 @@ export class Output {
     return (this.#writer ??= this.#pool.lend(this));
   }
 
+  get unsentBytes(): number {
+    return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes;
+  }
+
   get isCongested(): boolean {
-    return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes >= CONGESTED_BYTES;
+    return this.unsentBytes >= CONGESTED_BYTES;
   }
 
   /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */

@@ -1,0 +1,88 @@
+import { type Bytes, Op, Queue, type Reader } from '@rookery/protocol';
+import { isLight } from './local-requests.js';
+
+/** Past either of these, the connection is not read until some of its requests are answered. */
+const MAX_REQUESTS_IN_FLIGHT = 2048;
+export const MAX_BYTES_IN_FLIGHT = 16 << 20;
+/** Past this on a member, nothing goes behind a waiting read on any connection. */
+const MAX_RESERVED_BYTES = 128 << 20;
+
+/** A request that waits for its turn to be answered. One that went to the leader has no `bytes`. */
+export interface Waiting {
+  readonly xid: number;
+  readonly opcode: number;
+  /** Its size and its reply's, as far as can be told. */
+  readonly weight: number;
+  readonly bytes: Bytes | undefined;
+  readonly at: number;
+  readonly end: number;
+}
+
+/**
+ * One connection's unanswered requests. A read with a write behind it must run before that write is applied, whatever
+ * it costs, so this admits only as much behind reads as a member can answer at once.
+ */
+export class Backlog {
+  readonly #waiting = new Queue<Waiting>();
+  /** Shared by a member's connections: the weight of all their waiting reads. */
+  readonly #member: { reservedBytes: number };
+  #bytes = 0;
+  #writes = 0;
+  #largestWriteBytes = 0;
+
+  constructor(member: { reservedBytes: number }) {
+    this.#member = member;
+  }
+
+  get length(): number {
+    return this.#waiting.length;
+  }
+
+  get first(): Waiting | undefined {
+    return this.#waiting.at(0);
+  }
+
+  /** Without one, the reads that are left can be put off. */
+  get hasWrite(): boolean {
+    return this.#writes > 0;
+  }
+
+  /** Ask only while something waits. */
+  get hasRoom(): boolean {
+    const { length } = this.#waiting;
+    const { bytes, opcode } = this.#waiting.at(length - 1)!;
+    const mayBeFollowed =
+      bytes === undefined
+        ? opcode !== Op.CloseSession
+        : isLight(opcode) && this.#member.reservedBytes < MAX_RESERVED_BYTES;
+    return mayBeFollowed && length < MAX_REQUESTS_IN_FLIGHT && this.#bytes < MAX_BYTES_IN_FLIGHT;
+  }
+
+  addWrite(xid: number, opcode: number, { at, end }: Reader): void {
+    const weight = end - at;
+    this.#waiting.push({ xid, opcode, weight, bytes: undefined, at, end });
+    this.#bytes += weight;
+    this.#writes++;
+    if (weight > this.#largestWriteBytes) this.#largestWriteBytes = weight;
+  }
+
+  addRead(xid: number, opcode: number, { bytes, at, end }: Reader, largestValueBytes: number): void {
+    // It may read what a write before it is about to store.
+    const weight = end - at + Math.max(largestValueBytes, this.#largestWriteBytes);
+    this.#waiting.push({ xid, opcode, weight, bytes, at, end });
+    this.#bytes += weight;
+    this.#member.reservedBytes += weight;
+  }
+
+  take(): Waiting {
+    const request = this.#waiting.shift()!;
+    this.#bytes -= request.weight;
+    if (request.bytes !== undefined) this.#member.reservedBytes -= request.weight;
+    else if (--this.#writes === 0) this.#largestWriteBytes = 0;
+    return request;
+  }
+
+  clear(): void {
+    while (this.length > 0) this.take();
+  }
+}
