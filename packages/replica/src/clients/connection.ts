@@ -148,7 +148,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   sendEvent(frame: Writer): void {
     if (this.isClosed) return;
-    this.#unreadEventBytes = this.socket.bufferedBytes > 0 ? this.#unreadEventBytes + frame.length : 0;
+    this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.output.unsentBytes) + frame.length;
     if (this.#unreadEventBytes > MAX_UNREAD_EVENT_BYTES) this.close('it does not read its watch events');
     else this.output.frame(frame);
   }
