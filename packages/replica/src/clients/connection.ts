@@ -1,4 +1,14 @@
-import { Code, FrameSplitter, hex, MalformedError, Op, Reader, type Writer, type Zxid } from '@rookery/protocol';
+import {
+  Code,
+  FrameSplitter,
+  hex,
+  MalformedError,
+  Op,
+  Reader,
+  readMultiHeader,
+  type Writer,
+  type Zxid,
+} from '@rookery/protocol';
 import { type Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { ClientSocket } from '../host.js';
@@ -120,7 +130,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     const { output } = this;
     const start = output.beginReply(this.#backlog.take().xid, this.clients.state.appliedZxid);
     output.writer.range(bytes, at, length);
-    output.endReply(start, code);
+    const replyBytes = output.endReply(start, code);
+    if (replyBytes > this.clients.options.maxFrameBytes) this.#warnOfLargeReply(write.opcode, replyBytes, undefined);
     this.#answerReadsThatAreDue();
     this.clients.answered(this);
     this.#resumeSoon();
@@ -266,11 +277,17 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     const start = output.beginReply(xid, zxid);
     const bytes = output.endReply(start, this.#run(opcode, request));
     if (bytes <= clients.options.maxFrameBytes) return;
-    const path =
-      opcode === Op.MultiRead || opcode === Op.WhoAmI
-        ? undefined
-        : request.reset(request.bytes, at, request.end).string();
-    clients.host.logger.warn({ ...this.#describe(), opcode, path, bytes }, 'a reply is larger than jute.maxbuffer');
+    request.at = at;
+    if (opcode === Op.MultiRead) readMultiHeader(request);
+    this.#warnOfLargeReply(opcode, bytes, opcode === Op.WhoAmI ? undefined : request.string());
+  }
+
+  /** A stock client drops its connection over such a reply, and says nothing of which it was. */
+  #warnOfLargeReply(opcode: number, bytes: number, path: string | undefined): void {
+    this.clients.host.logger.warn(
+      { ...this.#describe(), opcode, path, bytes },
+      'a reply is larger than jute.maxbuffer',
+    );
   }
 
   #run(opcode: number, request: Reader): Code {
