@@ -21,6 +21,8 @@ import { type LiveSession, SessionTracker } from './session-tracker.js';
 
 /** An entry ends with the txn that takes it past this. */
 export const MAX_ENTRY_BYTES = 1 << 20;
+/** So does the one that ends after this long: a request that fails can be costly and yet add few bytes. */
+const MAX_SEQUENCING_MS = 20;
 /** Paces a mass expiry, and a mass reaping, so that clients' requests share each entry. */
 const MAX_OWN_TXNS_PER_ENTRY = 500;
 const HANDSHAKE_BYTES = 12 + PASSWORD_BYTES;
@@ -81,11 +83,13 @@ export class Sequencer {
     this.#txnsLeft = leadership.zxidsLeft;
     if (leadership.membership.isJoint && this.#txnsLeft > 0) this.#completeChange(leadership.membership);
     this.#sequenceOwn(mayExpire);
+    const until = this.#host.now() + MAX_SEQUENCING_MS;
     while (this.#hasRoom(MAX_ENTRY_BYTES)) {
       const request = intake.take();
       if (request === undefined) break;
       this.#begin(request.origin, request.sequence);
       draft.finish(this.#prepare(request));
+      if (this.#host.now() >= until) break;
     }
     const { txnCount } = batch;
     if (txnCount === 0) return;
