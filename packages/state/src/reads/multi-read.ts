@@ -11,8 +11,8 @@ import { getChildren } from './children.js';
 import { getData } from './data.js';
 import type { ReadOperation, Viewer } from './operation.js';
 
-/** A small request can name a large node many times over. Past this, the whole multiRead is refused. */
-export const MAX_MULTI_READ_BYTES = 64 << 20;
+/** A small request can name a large node many times over. Past this and one value, the whole multiRead is refused. */
+export const MAX_MULTI_READ_BYTES = 16 << 20;
 
 const STEPS = new Map<number, ReadOperation>([
   [Op.GetData, getData],
@@ -22,7 +22,7 @@ const STEPS = new Map<number, ReadOperation>([
 /** Each read succeeds or fails by itself. As in ZooKeeper, none of them sets a watch. */
 export const multiRead: ReadOperation = (tree, request, reply, { caller, sessionId }) => {
   const viewer: Viewer = { caller, sessionId, watchData() {}, watchChildren() {} };
-  const limitBytes = reply.length + MAX_MULTI_READ_BYTES;
+  const limitBytes = reply.length + MAX_MULTI_READ_BYTES + tree.largestValueBytes;
   for (let header = readMultiHeader(request); !header.done; header = readMultiHeader(request)) {
     const read = STEPS.get(header.op);
     if (read === undefined) throw new MalformedError(`opcode ${header.op} cannot be part of a multiRead`);
