@@ -3,12 +3,16 @@ import { type IpAddress, isInNetwork, parseAddress } from './ip.js';
 
 export const SUPER_IDENTITY = 'super:';
 
+/** An ACL that takes more comparisons than this is judged once for a caller. */
+const MAX_REPEATED_COMPARISONS = 16;
+
 /** Who sends a request: the connection's address and what it has authenticated as. */
 export class Caller {
   /** Each is `scheme:id`. The first is the `ip` one. */
   readonly identities: readonly string[];
   readonly #mayDoAnything: boolean;
   #address: IpAddress | undefined;
+  #judged: WeakMap<Acl, number> | undefined;
 
   constructor(identities: readonly string[], skipAcl: boolean) {
     this.identities = identities;
@@ -18,15 +22,23 @@ export class Caller {
   /** Whether `acl` grants at least one of `perms`. */
   may(perms: number, acl: Acl): boolean {
     if ((acl.worldPerms & perms) !== 0 || this.#mayDoAnything) return true;
-    for (const identity of this.identities) {
-      if (((acl.identityPerms.get(identity) ?? 0) & perms) !== 0) return true;
+    if (this.identities.length + acl.networkPerms.length <= MAX_REPEATED_COMPARISONS) {
+      return (this.#grantedBy(acl) & perms) !== 0;
     }
-    for (const [network, granted] of acl.networkPerms) {
-      if ((granted & perms) === 0) continue;
+    const judged = (this.#judged ??= new WeakMap());
+    if (!judged.has(acl)) judged.set(acl, this.#grantedBy(acl));
+    return (judged.get(acl)! & perms) !== 0;
+  }
+
+  #grantedBy(acl: Acl): number {
+    let granted = 0;
+    for (const identity of this.identities) granted |= acl.identityPerms.get(identity) ?? 0;
+    for (const [network, perms] of acl.networkPerms) {
+      if ((perms & ~granted) === 0) continue;
       this.#address ??= parseAddress(splitIdentity(this.identities[0] ?? '').id);
-      if (this.#address !== undefined && isInNetwork(this.#address, network)) return true;
+      if (this.#address !== undefined && isInNetwork(this.#address, network)) granted |= perms;
     }
-    return false;
+    return granted;
   }
 }
 

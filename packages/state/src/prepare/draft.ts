@@ -19,6 +19,8 @@ export class Draft {
   zxid: Zxid = 0;
   /** The wall time that the txn's changes get. */
   time = 0;
+  /** A running count of the ACL entries of the nodes created. */
+  aclEntriesMade = 0;
 
   constructor(pending: Pending, quotaPolicy?: QuotaPolicy) {
     this.pending = pending;
@@ -59,6 +61,7 @@ export class Draft {
     const node = newNodeState(this.zxid, this.time, Math.max(value.length, 0), owner, acl);
     this.#changeChildren(path, parent, +1).creates = (parent.creates + 1) | 0;
     this.#changes.set(path, node);
+    this.aclEntriesMade += acl.entries.length;
     writeStat(writeValue(this.batch.create(path, acl, parent.creates, lifetime), value), node);
     return node;
   }

@@ -23,6 +23,9 @@ interface Step {
 
 /** ACLs, which the log spells out, can make a txn far larger than its request. */
 export const MAX_MULTI_GROWTH_BYTES = 64 << 20;
+/** How many entries `auth` ones may expand to, beyond all that the request could spell out. */
+const MAX_EXPANDED_ACL_ENTRIES = 65_536;
+const MIN_ACL_ENTRY_BYTES = 12;
 
 const STEPS = new Map<number, WriteOperation>([
   [Op.Delete, deleteNode],
@@ -61,9 +64,11 @@ export const multi: WriteOperation<{ steps: Step[]; requestBytes: number }> = {
   /** A multi that fails still answers Ok: the codes are in its results. */
   prepare(draft, { steps, requestBytes }, requester) {
     const limitBytes = draft.batch.sizeBytes + requestBytes + MAX_MULTI_GROWTH_BYTES;
+    const limitEntries = draft.aclEntriesMade + requestBytes / MIN_ACL_ENTRY_BYTES + MAX_EXPANDED_ACL_ENTRIES;
     for (const [index, { operation, op, resultType }] of steps.entries()) {
       writeMultiHeader(draft.reply, resultType, Code.Ok);
-      const code = draft.batch.sizeBytes > limitBytes ? Code.BadArguments : operation.prepare(draft, op, requester);
+      const isTooLarge = draft.batch.sizeBytes > limitBytes || draft.aclEntriesMade > limitEntries;
+      const code = isTooLarge ? Code.BadArguments : operation.prepare(draft, op, requester);
       if (code === Code.Ok) continue;
       draft.discard();
       for (let i = 0; i < steps.length; i++) {
