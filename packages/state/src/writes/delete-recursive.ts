@@ -1,24 +1,32 @@
 import { ANY_VERSION, Code, parentOf, Perm } from '@rookery/protocol';
 import type { Draft } from '../prepare/draft.js';
 import { SYSTEM_PATHS } from '../system-nodes.js';
-import { NO_NODE } from '../tree/rows.js';
+import { NO_NODE, type NodeId } from '../tree/rows.js';
 import { deleteNode } from './delete.js';
 import { deleteBudget, whyMissing, type WriteOperation } from './operation.js';
 
+/** A node's row if no change to it is on its way, and otherwise its path. Rows spare a deep walk from spelling paths. */
+type Place = NodeId | string;
+
 /** Lists lazily, so that a step costs what it deletes and not what is left. Some paths may repeat or be gone. */
-function childLister(draft: Draft, root: string): (parent: string) => Generator<string> {
+function childLister(draft: Draft, root: string): (parent: Place) => Generator<Place, undefined> {
   const { tree } = draft.pending;
+  const changedRows = new Set<NodeId>();
   const pendingChildren = new Map<string, string[]>();
   for (const path of draft.pending.changedWithin(root)) {
     const parent = parentOf(path);
+    changedRows.add(tree.find(path));
     if (!pendingChildren.has(parent)) pendingChildren.set(parent, []);
     pendingChildren.get(parent)!.push(path);
   }
-  return function* (path) {
-    const parent = tree.find(path);
+  return function* (place): Generator<Place, undefined> {
+    const parent = typeof place === 'string' ? tree.find(place) : place;
     const first = parent === NO_NODE ? NO_NODE : tree.children.first(parent);
-    for (let child = first; child !== NO_NODE; child = tree.children.next(parent, child)) yield tree.paths.path(child);
-    yield* pendingChildren.get(path) ?? [];
+    for (let child = first; child !== NO_NODE; child = tree.children.next(parent, child)) {
+      yield changedRows.has(child) ? tree.paths.path(child) : child;
+    }
+    // A create changes the parent too, so a row has no child on its way.
+    if (typeof place === 'string') yield* pendingChildren.get(place) ?? [];
   };
 }
 
@@ -32,21 +40,25 @@ export const deleteRecursive: WriteOperation<string> = {
     if (!requester.caller.may(Perm.Delete, draft.node(parentOf(root))!.acl)) return Code.NoAuth;
     const childrenOf = childLister(draft, root);
     const mayDeleteMore = deleteBudget(draft);
-    const stack = [{ path: root, children: childrenOf(root) }];
+    const { tree } = draft.pending;
+    const stack: { place: Place; children: Iterator<Place, undefined> }[] = [
+      { place: root, children: childrenOf(root) },
+    ];
     let deleted = 0;
     for (let top = stack.at(-1); top !== undefined && mayDeleteMore(deleted); top = stack.at(-1)) {
-      const node = draft.node(top.path);
-      if (node !== undefined && node.childCount > 0) {
-        if (!requester.caller.may(Perm.Read, node.acl)) return Code.NoAuth;
-        const path: string = top.children.next().value;
-        stack.push({ path, children: childrenOf(path) });
-        continue;
+      const { place } = top;
+      const child = top.children.next().value;
+      if (child === undefined) {
+        stack.pop();
+        const path = typeof place === 'string' ? place : tree.paths.path(place);
+        const code = deleteNode.prepare(draft, { path, version: ANY_VERSION }, requester);
+        if (code !== Code.Ok) return code;
+        deleted++;
+      } else if (typeof child !== 'string' || draft.node(child) !== undefined) {
+        const acl = typeof place === 'string' ? draft.node(place)!.acl : tree.acl(place);
+        if (!requester.caller.may(Perm.Read, acl)) return Code.NoAuth;
+        stack.push({ place: child, children: childrenOf(child) });
       }
-      stack.pop();
-      if (node === undefined) continue;
-      const code = deleteNode.prepare(draft, { path: top.path, version: ANY_VERSION }, requester);
-      if (code !== Code.Ok) return code;
-      deleted++;
     }
     draft.reply.int(deleted).bool(stack.length === 0);
     return Code.Ok;
