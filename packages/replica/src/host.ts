@@ -18,6 +18,8 @@ export interface ReplicaOptions extends ConsensusOptions {
   readonly minSessionTimeoutMs: number;
   readonly maxSessionTimeoutMs: number;
   readonly maxFrameBytes: number;
+  /** The heap that all connections' watches and feeds may take. */
+  readonly maxWatchBytes: number;
   readonly ttlNodesEnabled: boolean;
   readonly containerCheckIntervalMs: number;
   readonly containerMaxNeverUsedMs: number;

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { getHeapStatistics } from 'node:v8';
 import { hex } from '@rookery/protocol';
 import {
   describeMembership,
@@ -22,6 +23,8 @@ import { Gossip } from './peers/gossip.js';
 import { Mesh } from './peers/mesh.js';
 import { Stepper } from './stepper.js';
 
+/** Keeps the watched paths below the 2^24 entries that a Map can have, however large the heap is. */
+const MAX_WATCH_BYTES = 6 * 2 ** 30;
 const WAITING_NOTICE_MS = 5000;
 
 export interface MemberContext {
@@ -150,5 +153,6 @@ function replicaOptions(config: ServerConfig): ReplicaOptions {
     minVoters: config.standaloneEnabled ? 2 : 1,
     parseMembers: (items) => parseMembers(config, items),
     openingCounter: 0,
+    maxWatchBytes: Math.min(getHeapStatistics().heap_size_limit / 2, MAX_WATCH_BYTES),
   };
 }

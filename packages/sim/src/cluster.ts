@@ -19,6 +19,7 @@ const DEFAULTS: Settings = {
   minSessionTimeoutMs: 4000,
   maxSessionTimeoutMs: 40_000,
   maxFrameBytes: DEFAULT_MAX_FRAME_BYTES,
+  maxWatchBytes: 1 << 30,
   ttlNodesEnabled: false,
   containerCheckIntervalMs: 60_000,
   containerMaxNeverUsedMs: 0,

@@ -18,6 +18,7 @@ import { Connection } from './connection.js';
 import { Feeds } from './feeds.js';
 import { OutputPool } from './output.js';
 import { Traffic } from './traffic.js';
+import { WatchBudget } from './watch-budget.js';
 import { Watches } from './watches.js';
 
 /** How long one connection is served before the next has its turn. */
@@ -35,11 +36,12 @@ export class Clients implements ApplyListener {
   readonly feeds: Feeds;
   readonly history: SessionHistory;
   readonly audit: Audit | undefined;
-  readonly watches = new Watches();
+  readonly watches: Watches;
   readonly outputs = new OutputPool();
   readonly traffic = new Traffic();
   readonly connections = new Set<Connection>();
   readonly #consensus: Consensus;
+  readonly #budget: WatchBudget;
   readonly #bySession = new Map<bigint, Connection>();
   /** Connections with input that waits for its turn. */
   readonly #queued = new Set<Connection>();
@@ -68,8 +70,11 @@ export class Clients implements ApplyListener {
     this.audit = host.audit && new Audit(host.audit, options.digestAlgorithm);
     this.reporter = new Reporter(host);
     this.history = new SessionHistory(host);
+    this.#budget = new WatchBudget(options.maxWatchBytes, this.connections);
+    this.watches = new Watches(this.#budget);
     this.feeds = new Feeds(
       consensus.log,
+      this.#budget,
       () => this.state.tree,
       () => host.now(),
     );
@@ -117,6 +122,7 @@ export class Clients implements ApplyListener {
     this.connections.delete(connection);
     this.#queued.delete(connection);
     if (this.#bySession.get(connection.sessionId) === connection) this.#bySession.delete(connection.sessionId);
+    this.#budget.release(connection, connection.heldBytes);
     this.watches.removeAll(connection);
     this.feeds.cancelAll(connection);
     this.#closed.push(connection);
@@ -163,6 +169,7 @@ export class Clients implements ApplyListener {
       this.#queued.delete(connection);
       this.#serve(connection, now);
     }
+    if (this.watches.step()) this.host.wake();
     if (this.feeds.step(start, this.host.now() + TURN_MS) || this.#queued.size > 0) this.host.wake();
   }
 

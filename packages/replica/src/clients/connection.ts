@@ -51,6 +51,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   sessionId = 0n;
   attachment: Zxid = 0;
   received = 0;
+  heldBytes = 0;
   isClosed = false;
 
   constructor(clients: Clients, socket: ClientSocket) {

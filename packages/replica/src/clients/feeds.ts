@@ -2,6 +2,7 @@ import type { Entry, Log } from '@rookery/consensus';
 import { Code, isWithin, Perm, WHOLE_TXN, Writer, Xid, type Zxid } from '@rookery/protocol';
 import { BatchReader, type Caller, Field, imageBytes, Kind, NO_NODE, type NodeDelta, type Tree } from '@rookery/state';
 import { SubtreeIndex } from './subtree-index.js';
+import { bytesToHold, type Holder, type WatchBudget } from './watch-budget.js';
 import { EVENT_TYPES } from './watches.js';
 
 export const MAX_FETCHES_PER_CONNECTION = 10_000;
@@ -9,7 +10,7 @@ export const MAX_FETCHES_PER_CONNECTION = 10_000;
 const SCAN_BYTES = 1 << 20;
 const PROGRESS_MARK_MS = 500;
 
-export interface FeedReader {
+export interface FeedReader extends Holder {
   readonly caller: Caller;
   readonly isCongested: boolean;
   sendDelivery(frame: Writer): void;
@@ -40,6 +41,7 @@ interface Change extends Cursor {
  */
 export class Feeds {
   readonly #log: Log;
+  readonly #budget: WatchBudget;
   readonly #fetches = new Map<FeedReader, Map<number, Fetch>>();
   /** Fetches that have seen the whole applied log. */
   readonly #caughtUp = new SubtreeIndex<Fetch>();
@@ -52,8 +54,9 @@ export class Feeds {
   readonly #tree: () => Tree;
   #marksAt = 0;
 
-  constructor(log: Log, tree: () => Tree, now: () => number) {
+  constructor(log: Log, budget: WatchBudget, tree: () => Tree, now: () => number) {
     this.#log = log;
+    this.#budget = budget;
     this.#tree = tree;
     this.#now = now;
   }
@@ -65,6 +68,7 @@ export class Feeds {
     const fetch = { reader, feedId, path, cursor, askedZxid: cursor.zxid, askedAt: this.#now() };
     this.#fetches.set(reader, fetches.set(feedId, fetch));
     this.#behind.add(fetch);
+    this.#budget.charge(reader, bytesToHold(path));
     return Code.Ok;
   }
 
@@ -73,6 +77,7 @@ export class Feeds {
     const fetch = fetches?.get(feedId);
     if (fetches === undefined || fetch === undefined) return;
     fetches.delete(feedId);
+    this.#budget.release(reader, bytesToHold(fetch.path));
     if (fetches.size === 0) this.#fetches.delete(reader);
     this.#behind.delete(fetch);
     this.#caughtUp.delete(fetch.path, fetch);

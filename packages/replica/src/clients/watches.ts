@@ -1,28 +1,26 @@
-import { EventType, parentOf, Perm, SYNC_CONNECTED, Writer, Xid, type Zxid } from '@rookery/protocol';
+import { EventType, parentOf, Perm, Queue, SYNC_CONNECTED, Writer, Xid, type Zxid } from '@rookery/protocol';
 import { type Acl, type Caller, Kind, type NodeDelta, type Tree } from '@rookery/state';
 import type { ClientSocket } from '../host.js';
 import { SubtreeIndex } from './subtree-index.js';
+import { bytesToHold, type Holder, type WatchBudget } from './watch-budget.js';
 
 /** The modes of watch, as bits: a connection can have any of them on one path at once. */
 export const Mode = { Data: 1, Children: 2, Persistent: 4, Recursive: 8, Any: 15 } as const;
 const ONE_SHOT = Mode.Data | Mode.Children;
 
-/** Counts each watched path's length and this much more. A connection that goes past the limit is closed. */
-const WATCH_OVERHEAD_BYTES = 64;
-export const MAX_WATCH_BYTES = 256 << 20;
+/** How many paths of departed connections are let go in one step. */
+const CLEARS_PER_STEP = 10_000;
 
-export interface Watcher {
+export interface Watcher extends Holder {
   readonly caller: Caller;
   readonly sessionId: bigint;
   readonly socket: ClientSocket;
   sendEvent(frame: Writer): void;
-  close(reason: string): void;
 }
 
 interface Subscriber {
   readonly watcher: Watcher;
   readonly paths: Set<string>;
-  bytes: number;
   /** The last event that it was considered for, so that several watches yield one event. */
   seenEvent: number;
 }
@@ -38,10 +36,16 @@ export class Watches {
   readonly #subscribers = new Map<Watcher, Subscriber>();
   readonly #modesByPath = new Map<string, Map<Subscriber, number>>();
   readonly #recursive = new SubtreeIndex<Subscriber>();
+  readonly #departed = new Queue<{ subscriber: Subscriber; paths: Iterator<string, undefined> }>();
   readonly #frame = new Writer();
+  readonly #budget: WatchBudget;
   #event = 0;
   /** Pairs of a connection and a path. */
   count = 0;
+
+  constructor(budget: WatchBudget) {
+    this.#budget = budget;
+  }
 
   get pathCount(): number {
     return this.#modesByPath.size;
@@ -67,18 +71,20 @@ export class Watches {
   add(path: string, watcher: Watcher, mode: number): void {
     let subscriber = this.#subscribers.get(watcher);
     if (subscriber === undefined) {
-      this.#subscribers.set(watcher, (subscriber = { watcher, paths: new Set(), bytes: 0, seenEvent: 0 }));
+      this.#subscribers.set(watcher, (subscriber = { watcher, paths: new Set(), seenEvent: 0 }));
     }
     let modes = this.#modesByPath.get(path);
-    if (modes === undefined) this.#modesByPath.set(path, (modes = new Map()));
+    if (modes === undefined) {
+      this.#modesByPath.set(path, (modes = new Map()));
+      this.#budget.countPaths(+1);
+    }
     const old = modes.get(subscriber) ?? 0;
     modes.set(subscriber, old | mode);
     if (mode === Mode.Recursive) this.#recursive.add(path, subscriber);
     if (old !== 0) return;
     this.count++;
     subscriber.paths.add(path);
-    subscriber.bytes += path.length + WATCH_OVERHEAD_BYTES;
-    if (subscriber.bytes > MAX_WATCH_BYTES) watcher.close('it set more watches than the limit');
+    this.#budget.charge(watcher, bytesToHold(path));
   }
 
   remove(path: string, watcher: Watcher, modes: number): void {
@@ -86,10 +92,22 @@ export class Watches {
     if (subscriber !== undefined) this.#clear(path, subscriber, modes);
   }
 
+  /** For a watcher that has closed, and so ignores the events that it may yet be given. */
   removeAll(watcher: Watcher): void {
     const subscriber = this.#subscribers.get(watcher);
     this.#subscribers.delete(watcher);
-    for (const path of subscriber?.paths ?? []) this.#clear(path, subscriber!, Mode.Any);
+    if (subscriber !== undefined) this.#departed.push({ subscriber, paths: subscriber.paths.values() });
+  }
+
+  /** Lets go of some watches of departed connections. Returns whether any are left. */
+  step(): boolean {
+    for (let left = CLEARS_PER_STEP; left > 0 && this.#departed.length > 0; left--) {
+      const { subscriber, paths } = this.#departed.at(0)!;
+      const path = paths.next().value;
+      if (path === undefined) this.#departed.shift();
+      else this.#clear(path, subscriber, Mode.Any);
+    }
+    return this.#departed.length > 0;
   }
 
   nodeChanged({ kind, path, acl }: NodeDelta, tree: Tree, zxid: Zxid): void {
@@ -145,9 +163,12 @@ export class Watches {
       return;
     }
     modes.delete(subscriber);
-    if (modes.size === 0) this.#modesByPath.delete(path);
+    if (modes.size === 0) {
+      this.#modesByPath.delete(path);
+      this.#budget.countPaths(-1);
+    }
     subscriber.paths.delete(path);
-    subscriber.bytes -= path.length + WATCH_OVERHEAD_BYTES;
+    this.#budget.release(subscriber.watcher, bytesToHold(path));
     this.count--;
   }
 }
