@@ -1,0 +1,138 @@
+import { requests } from '@rookery/harness';
+import { AddWatchMode, Code } from '@rookery/protocol';
+import { SimCluster, type SimMember } from '@rookery/sim';
+import { describe, expect, test } from 'vitest';
+import { must, times } from '../support/simulated.js';
+
+const MIB = 2 ** 20;
+const LARGE = Buffer.alloc(MIB - 100);
+
+const reasons = (member: SimMember) => member.logged.map(({ fields }) => fields.reason);
+
+/** A standalone server, a client, and the server's side of that client's connection. */
+function served() {
+  const cluster = SimCluster.start({ voters: 1, nodes: ['/n'] });
+  const member = cluster.leader();
+  const client = cluster.connect(member);
+  const [connection] = member.replica.clients.connections;
+  return { cluster, member, client, connection, other: cluster.connect(member) };
+}
+
+test.each([
+  ['2,048 requests', 3000, '', 2048],
+  ['16 MiB of requests', 20, LARGE, 17],
+])('a connection with %s in flight is not read, and loses nothing', (_, count, data, taken) => {
+  const { cluster, member, client, connection } = served();
+  member.disk.hang('write');
+  const calls = times(count, () => client.send(requests.setData('/n', data)));
+  cluster.run(100);
+  expect(connection.inFlight).toBe(taken);
+  member.disk.mend();
+  cluster.settle();
+  expect(calls.map(({ reply }) => reply!.value.version)).toEqual(times(count, (i) => i + 1));
+});
+
+test('a member with 32 MiB in flight takes only one request of each further connection', () => {
+  const { cluster, member } = served();
+  const clients = times(4, () => cluster.connect(member));
+  member.disk.hang('write');
+  for (const client of clients) {
+    times(12, () => client.send(requests.setData('/n', LARGE)));
+    cluster.run(100);
+  }
+  expect([...member.replica.clients.connections].slice(2).map(({ inFlight }) => inFlight)).toEqual([12, 12, 9, 1]);
+});
+
+describe('a client that does not read', () => {
+  const reads = (client, count: number) => times(count, () => client.send(requests.getData('/n')));
+
+  test('is not read either, and gets every reply once it does', () => {
+    const { cluster, member, client, connection, other } = served();
+    must(other, requests.setData('/n', LARGE));
+    cluster.route(member, client).cut();
+    const calls = reads(client, 30);
+    cluster.run(1000);
+    expect(connection.socket.bufferedBytes).toBeLessThan(2 * MIB);
+    must(other, requests.getData('/n'));
+    cluster.heal();
+    cluster.runUntil(() => !calls.at(-1)!.isPending);
+    expect(calls.map(({ reply }) => reply?.code)).toEqual(times(30, () => Code.Ok));
+  });
+
+  test.each(['no write', 'a write'])('costs little when it reads its own large write, with %s behind', (behind) => {
+    const { cluster, member, client, connection } = served();
+    cluster.route(member, client).cut();
+    client.send(requests.setData('/n', LARGE));
+    reads(client, 60);
+    const last = client.send(behind === 'a write' ? requests.sync('/') : requests.exists('/'));
+    cluster.run(1000);
+    expect(connection.socket.bufferedBytes).toBeLessThan(2 * MIB);
+    cluster.heal();
+    cluster.runUntil(() => !last.isPending);
+    expect(last.reply?.code).toBe(Code.Ok);
+  });
+
+  test("is dropped when another's write swells the reads between its writes past 32 MiB", () => {
+    const { cluster, member, client, connection, other } = served();
+    member.disk.hang('write');
+    other.send(requests.setData('/n', LARGE));
+    cluster.run(10);
+    cluster.route(member, client).cut();
+    client.send(requests.sync('/'));
+    reads(client, 200);
+    client.send(requests.sync('/'));
+    cluster.run(10);
+    member.disk.mend();
+    cluster.settle();
+    expect(connection.isClosed).toBe(true);
+    expect(connection.socket.bufferedBytes).toBeLessThan(36 * MIB);
+  });
+
+  test('is dropped once 32 MiB of events have piled up', () => {
+    const { cluster, member, client, connection, other } = served();
+    const path = '/'.padEnd(MIB / 2, 'p');
+    must(other, requests.create(path));
+    must(client, requests.addWatch(path, AddWatchMode.Persistent));
+    cluster.route(member, client).cut();
+    let events = 0;
+    for (; !connection.isClosed && events < 100; events++) must(other, requests.setData(path, ''));
+    expect(events).toSatisfy((count) => count >= 64 && count <= 66);
+    expect(reasons(member)).toContain('it does not read its watch events');
+  });
+});
+
+test('connections together hold at most 128 MiB of reads that cannot be put off', () => {
+  const { cluster, member, other } = served();
+  must(other, requests.setData('/n', LARGE));
+  must(other, requests.setData('/n', ''));
+  const clients = times(30, () => cluster.connect(member));
+  member.disk.hang('write');
+  const calls = clients.flatMap((client) => {
+    const burst = times(10, () => [requests.sync('/'), requests.getData('/n')]).flat();
+    return burst.map((request) => client.send(request));
+  });
+  cluster.run(100);
+  const taken = [...member.replica.clients.connections].reduce((sum, { inFlight }) => sum + inFlight, 0);
+  expect(taken).toBeLessThan(2 * (128 + clients.length) + 1);
+  member.disk.mend();
+  cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.Ok));
+});
+
+test('a follower that is slow has 4 MiB on its way at most, slows nobody, and catches up', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const [leader, slow] = [cluster.leader(), cluster.follower()];
+  const client = cluster.connect(leader);
+  let sentBytes = 0;
+  cluster.world.observers.push({
+    sent(from, to, [, , , , entries]) {
+      if (from.member === leader && to === slow.id && Array.isArray(entries))
+        sentBytes += Buffer.concat(entries).length;
+    },
+  });
+  slow.disk.hang('write');
+  for (let i = 0; i < 12; i++) must(client, requests.setData('/n', LARGE));
+  expect(sentBytes / MIB).toSatisfy((size) => size >= 4 && size < 5.1);
+  slow.disk.mend();
+  cluster.settle();
+  expect(must(cluster.connect(slow), requests.exists('/n')).version).toBe(12);
+});
