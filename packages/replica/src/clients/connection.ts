@@ -9,7 +9,7 @@ import {
   type Writer,
   type Zxid,
 } from '@rookery/protocol';
-import { type Caller, type Outcome, type Session, type Viewer } from '@rookery/state';
+import { type Caller, type Outcome, READS, type Session, type Viewer } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { ClientSocket } from '../host.js';
 import { Authenticator } from './authenticate.js';
@@ -280,7 +280,8 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     if (bytes <= clients.options.maxFrameBytes) return;
     request.at = at;
     if (opcode === Op.MultiRead) readMultiHeader(request);
-    this.#warnOfLargeReply(opcode, bytes, opcode === Op.WhoAmI ? undefined : request.string());
+    const hasPath = READS.has(opcode) && opcode !== Op.WhoAmI;
+    this.#warnOfLargeReply(opcode, bytes, hasPath ? request.string() : undefined);
   }
 
   /** A stock client drops its connection over such a reply, and says nothing of which it was. */
