@@ -8,6 +8,8 @@ const PAGE_BYTES = GRANULE_BYTES << GRANULE_BITS;
 const MAX_PAGES = 2 ** (32 - GRANULE_BITS) - 1;
 /** A longer block gets a buffer of its own. */
 const MAX_PAGED_BYTES = 16 << 10;
+/** The first pages are this small, so that a small tree takes little memory. */
+const FIRST_PAGE_BYTES = MAX_PAGED_BYTES;
 /** Empty pages held for reuse by any size; more than these go back to the system. */
 const MAX_SPARE_PAGES = 64;
 
@@ -66,7 +68,7 @@ export class Slabs {
       page.freshAt += blockBytes;
     }
     page.used++;
-    if (page.freedAt < 0 && page.freshAt + blockBytes > PAGE_BYTES) this.#close(page);
+    if (page.freedAt < 0 && page.freshAt + blockBytes > page.bytes.buffer.length) this.#close(page);
     return (page.index << GRANULE_BITS) | (at / GRANULE_BYTES);
   }
 
@@ -84,7 +86,7 @@ export class Slabs {
     if (--page.used > 0) return;
     this.#close(page);
     this.#pages.remove(page.index);
-    this.heldBytes -= PAGE_BYTES;
+    this.heldBytes -= page.bytes.buffer.length;
     if (this.#spare.length < MAX_SPARE_PAGES) this.#spare.push(page.bytes);
   }
 
@@ -97,7 +99,8 @@ export class Slabs {
   }
 
   #addPage(blockBytes: number): Page {
-    const bytes = this.#spare.pop() ?? bytesOf(Buffer.allocUnsafeSlow(PAGE_BYTES));
+    const newBytes = this.heldBytes < PAGE_BYTES ? FIRST_PAGE_BYTES : PAGE_BYTES;
+    const bytes = this.#spare.pop() ?? bytesOf(Buffer.allocUnsafeSlow(newBytes));
     const index = this.#pages.add((index) => ({
       index,
       bytes,
@@ -108,7 +111,7 @@ export class Slabs {
       openAt: -1,
     }));
     invariant(index < MAX_PAGES, 'small values take less than 32 GiB');
-    this.heldBytes += PAGE_BYTES;
+    this.heldBytes += bytes.buffer.length;
     const page = this.#pages.get(index);
     this.#open(page);
     return page;
