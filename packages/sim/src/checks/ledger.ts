@@ -1,11 +1,13 @@
 import type { Entry } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
+import type { PeerMessage } from '@rookery/replica';
 import { State } from '@rookery/state';
 import type { StoredSnapshot } from '../world/disk.js';
 import type { SimMember } from '../world/member.js';
 import type { SimProcess } from '../world/process.js';
 import type { Observer, World } from '../world/world.js';
+import { isGrantedVote } from './stored.js';
 import { check } from './violation.js';
 
 export interface Committed {
@@ -23,6 +25,8 @@ export class Ledger implements Observer {
   readonly #proposedAt = new Map<Zxid, number>();
   readonly #leaders = new Map<number, SimProcess>();
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
+  /** What was committed when each member last lost its disk. */
+  readonly #owedZxid = new Map<SimMember, Zxid>();
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   state = State.initial(0);
@@ -33,6 +37,16 @@ export class Ledger implements Observer {
 
   get lastZxid(): Zxid {
     return this.state.appliedZxid;
+  }
+
+  noted(member: SimMember, what: string): void {
+    if (what === 'erasing') this.#owedZxid.set(member, this.lastZxid);
+  }
+
+  sent({ member }: SimProcess, _to: number, message: PeerMessage): void {
+    if (!isGrantedVote(message)) return;
+    const isRepaired = member.disk.lastZxid >= (this.#owedZxid.get(member) ?? 0);
+    check(isRepaired, 'election', 'a member that lost its disk votes only once it is repaired', member.name);
   }
 
   stepped(process: SimProcess): void {

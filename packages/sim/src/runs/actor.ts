@@ -77,13 +77,15 @@ export class Actor {
     for (let left = random.pick([1, 1, 1, 2, 3, 6]); left > 0; left--) {
       for (const operation of this.#workload.next(this.#hasIds)) this.#issue(operation);
     }
-    if (random.chance(0.15)) this.#misbehave();
+    if (this.#plan.theme === 'lapses' && random.chance(0.15)) this.#leaveHandshakeBehind();
+    else if (random.chance(0.15)) this.#misbehave();
   }
 
   #hasTimedOut(): boolean {
     const { connection, timeoutMs, state } = this.client;
     // Giving up on a handshake leaves it to arrive after the next one.
-    if (state === 'connecting' && !this.#plan.isCalm && !this.#isFinishing && this.#random.chance(0.2)) return true;
+    if (state === 'connecting' && this.#plan.theme !== 'calm' && !this.#isFinishing && this.#random.chance(0.2))
+      return true;
     if (this.#isStubborn && !this.#isFinishing) return false;
     return this.#cluster.now - connection.heardAt > (timeoutMs * 2) / 3;
   }
@@ -91,7 +93,7 @@ export class Actor {
   #misbehave(): void {
     const random = this.#random;
     const { client } = this;
-    const roll = random.below(this.#plan.isCalm ? 4 : 12);
+    const roll = random.below(this.#plan.theme === 'calm' ? 4 : 12);
     if (roll < 3) return this.#reconnect();
     if (roll === 3) {
       this.#isClosing = true;
@@ -105,7 +107,7 @@ export class Actor {
 
   /** Often for about a timeout, to race with the expiry. */
   #fallSilent(): void {
-    const timeouts = this.#random.chance(0.5) ? this.#random.between(0.9, 1.3) : this.#random.between(0.1, 2);
+    const timeouts = this.#random.chance(0.5) ? this.#random.between(0.9, 1.5) : this.#random.between(0.1, 2);
     this.#silentUntil = this.#cluster.now + this.client.timeoutMs * timeouts;
   }
 
@@ -143,8 +145,9 @@ export class Actor {
     if (frame === 'dropped') {
       const { process, received } = client.connection;
       const wasServed = process?.isAlive && !process.isRetiring && received.length > 0 && !this.#isClosing;
-      check(!this.#plan.isCalm || !wasServed, 'failover', 'a surviving member keeps its clients', client.name);
-      if (wasServed && !this.#isFinishing && this.#random.chance(0.25)) this.#fallSilent();
+      check(this.#plan.theme !== 'calm' || !wasServed, 'failover', 'a surviving member keeps its clients', client.name);
+      const chance = this.#plan.theme === 'lapses' ? 0.7 : 0.1;
+      if (received.length > 0 && !this.#isFinishing && this.#random.chance(chance)) this.#fallSilent();
     } else if (frame.kind === 'event') {
       this.#watches.fired(frame.event);
     } else if (frame.kind === 'delivery') {

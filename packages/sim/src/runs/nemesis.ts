@@ -2,10 +2,14 @@ import type { SimCluster } from '../cluster.js';
 import type { SimMember } from '../world/member.js';
 import type { Observer } from '../world/world.js';
 import { type FaultName, FAULTS } from './faults.js';
-import type { Plan } from './plan.js';
+import type { Plan, Theme } from './plan.js';
 
 const ALL = Object.keys(FAULTS) as FaultName[];
-const LEADER_LOSSES: FaultName[] = ['crash', 'power cut', 'retirement'];
+const THEMED: Record<Exclude<Theme, 'storm'>, FaultName[]> = {
+  calm: ['crash', 'power cut', 'retirement'],
+  duel: ['crash', 'crash', 'isolation', 'slow disk', 'slow disk'],
+  lapses: ['quick restart', 'crash', 'slow disk', 'hung disk', 'partial partition'],
+};
 /** Moments that chance alone would seldom hit, each with how often it may be chosen. */
 const AMBUSHES = Object.entries({
   leading: 0.7,
@@ -33,10 +37,12 @@ export class Nemesis implements Observer {
     const share = random.spread(0.1, 1);
     this.#cluster = cluster;
     this.#plan = plan;
-    this.#kinds = plan.isCalm ? LEADER_LOSSES : [random.pick(ALL), ...ALL.filter(() => random.chance(share))];
-    this.#ambushes = new Map(
-      plan.isCalm ? [] : AMBUSHES.filter(([what]) => random.chance(what === 'leading' ? 0.5 : 0.25)),
-    );
+    const { theme } = plan;
+    this.#kinds = theme === 'storm' ? [random.pick(ALL), ...ALL.filter(() => random.chance(share))] : THEMED[theme];
+    this.#ambushes = new Map(theme === 'storm' ? AMBUSHES.filter(() => random.chance(0.3)) : []);
+    if (theme === 'duel') this.#ambushes.set('leading', 0.9);
+    const hiccupChance = theme === 'calm' ? 0 : theme === 'duel' ? 0.2 : random.pick([0, 0.03]);
+    for (const { disk } of cluster.members) disk.hiccupChance = hiccupChance;
     this.#wait();
   }
 
@@ -44,7 +50,8 @@ export class Nemesis implements Observer {
     const { clock, random, settings } = this.#cluster.world;
     const chance = this.#ambushes.get(what);
     if (chance === undefined || !random.chance(chance)) return;
-    const delayMs = random.chance(0.3) ? 0 : random.next() * 2 * (settings.diskDelayMs + settings.networkDelayMs);
+    const isAtOnce = this.#plan.theme === 'duel' || random.chance(0.3);
+    const delayMs = isAtOnce ? 0 : random.next() * 2 * (settings.diskDelayMs + settings.networkDelayMs);
     clock.after(delayMs, () => this.#strike(member));
   }
 
@@ -56,6 +63,7 @@ export class Nemesis implements Observer {
     cluster.heal();
     for (const member of cluster.members) {
       member.disk.delayMs = cluster.world.settings.diskDelayMs;
+      member.disk.hiccupChance = 0;
       member.disk.mend();
       cluster.resume(member);
     }
@@ -67,7 +75,9 @@ export class Nemesis implements Observer {
     const { clock, random } = cluster.world;
     clock.after(random.next() * 2 * this.#plan.faultEveryMs, () => {
       const leader = cluster.findLeader();
-      if (!this.#plan.isCalm) this.#strike(leader && random.chance(0.4) ? leader : random.pick(cluster.members));
+      const leaderShare = this.#plan.theme === 'lapses' ? 0 : 0.4;
+      if (this.#plan.theme !== 'calm')
+        this.#strike(leader && random.chance(leaderShare) ? leader : random.pick(cluster.members));
       else if (leader !== undefined && cluster.members.every((member) => member.isReady)) this.#strike(leader);
       // As a supervisor would, for members that ended by themselves or were passed over.
       for (const member of cluster.members) if (this.#isOver || random.chance(0.15)) cluster.restart(member);

@@ -2,11 +2,19 @@ import { MAX_COUNTER } from '@rookery/protocol';
 import type { ClusterOptions } from '../cluster.js';
 import { Random } from '../world/random.js';
 
+/**
+ * - `storm`: any faults.
+ * - `calm`: the leader is lost again and again, and no client of another member may notice.
+ * - `duel`: leaders are struck as they are elected, so that logs part ways.
+ * - `lapses`: members stall and restart while clients abandon their sessions, so that expiries are close calls.
+ */
+export type Theme = 'storm' | 'calm' | 'duel' | 'lapses';
+const THEMES: readonly Theme[] = ['calm', 'duel', 'lapses', 'lapses', ...Array<Theme>(6).fill('storm')];
+
 /** What a seed decides before its run starts. */
 export interface Plan {
   readonly options: ClusterOptions;
-  /** The only faults are losses of the leader, one at a time, and no client of another member may notice. */
-  readonly isCalm: boolean;
+  readonly theme: Theme;
   readonly durationMs: number;
   readonly actors: number;
   /** The mean pause between one client's bursts of requests, and between faults. */
@@ -15,20 +23,21 @@ export interface Plan {
   readonly maxValueBytes: number;
 }
 
-const LONG_SHARE = 0.01;
+const LONG_SHARE = 0.005;
 
 /** Times are in heartbeats, since those are what a run costs. */
 export function planFor(seed: number): Plan {
   const random = new Random(~seed);
-  const isCalm = random.chance(0.1);
+  const theme = random.pick(THEMES);
+  const isCalm = theme === 'calm';
   const heartbeatMs = random.pick([20, 50, 100]);
-  const electionTimeoutMs = heartbeatMs * random.pick(isCalm ? [4, 6] : [2, 3, 4, 4, 6, 8, 16]);
+  const electionTimeoutMs = heartbeatMs * random.pick(theme === 'storm' ? [2, 3, 4, 4, 6, 8, 16] : [4, 6]);
   const minSessionTimeoutMs = isCalm ? electionTimeoutMs * 12 + 1000 : heartbeatMs * random.pick([6, 12, 12, 16, 24]);
   const slowness = isCalm ? 0.04 : 0.25;
   const hasBigValues = random.chance(0.01);
   const options: ClusterOptions = {
     seed,
-    voters: random.pick(isCalm ? [3, 3, 5] : [1, 3, 3, 3, 3, 3, 3, 5, 5, 5]),
+    voters: random.pick(theme === 'storm' ? [1, 3, 3, 3, 3, 3, 5, 5] : [3, 3, 3, 3, 5]),
     heartbeatMs,
     electionTimeoutMs,
     minSessionTimeoutMs,
@@ -46,7 +55,7 @@ export function planFor(seed: number): Plan {
   };
   return {
     options,
-    isCalm,
+    theme,
     durationMs: heartbeatMs * random.between(30, 90) * (random.chance(LONG_SHARE) ? 10 : 1),
     actors: 2 + random.below(3),
     thinkMs: heartbeatMs * random.spread(1.5, 8),

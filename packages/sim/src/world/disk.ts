@@ -25,6 +25,8 @@ export class SimDisk {
   /** Oldest first. */
   snapshots: StoredSnapshot[] = [];
   delayMs: number;
+  /** The chance that one operation takes many times as long. */
+  hiccupChance = 0;
 
   constructor(delayMs: number) {
     this.delayMs = delayMs;

@@ -9,6 +9,8 @@ import type { World } from './world.js';
 /** What becomes of unsynced writes: all reach the disk, none does, or some part of each. */
 export type Unsynced = 'kept' | 'dropped' | 'torn';
 
+const HICCUP_FACTOR = 20;
+
 interface InFlight {
   readonly operation: DiskOperation;
   /** Makes the change durable. */
@@ -121,7 +123,12 @@ export class SimStorage implements LogStore, SnapshotStore {
     const { clock, random } = this.#world;
     const { operation } = inFlight;
     const disk = this.#disk;
-    const wait = (): void => clock.after(disk.delayMs * (0.5 + random.next()), finish);
+    const wait = (): void =>
+      clock.after(
+        disk.delayMs *
+          (disk.hiccupChance > 0 && random.chance(disk.hiccupChance) ? HICCUP_FACTOR : 0.5 + random.next()),
+        finish,
+      );
     const finish = (): void => {
       if (!this.#inFlight.has(inFlight) || disk.holds(operation, wait)) return;
       if (disk.fails(operation)) return this.#process.end('disk failure', 'torn');
