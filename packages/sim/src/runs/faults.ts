@@ -71,7 +71,7 @@ export const FAULTS = {
     return () => (disk.delayMs = settings.diskDelayMs);
   },
   'hung disk': ({ world: { random } }, { disk }) => {
-    disk.hang(...(random.chance(0.5) ? [] : [random.pick(DISK_OPERATIONS)]));
+    disk.hang(...(random.chance(0.7) ? [] : [random.pick(DISK_OPERATIONS)]));
     return () => disk.mend();
   },
   'failing disk': (cluster, member) => {

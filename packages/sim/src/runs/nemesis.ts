@@ -7,7 +7,7 @@ import type { Plan, Theme } from './plan.js';
 const ALL = Object.keys(FAULTS) as FaultName[];
 const THEMED: Record<Exclude<Theme, 'storm'>, FaultName[]> = {
   calm: ['crash', 'power cut', 'retirement'],
-  duel: ['crash', 'crash', 'isolation', 'slow disk', 'slow disk'],
+  duel: ['crash', 'crash', 'crash', 'hung disk'],
   lapses: ['quick restart', 'crash', 'slow disk', 'hung disk', 'partial partition'],
 };
 /** Moments that chance alone would seldom hit, each with how often it may be chosen. */
@@ -92,7 +92,8 @@ export class Nemesis implements Observer {
     world.note(member, `fault: ${kind}`);
     const undo = FAULTS[kind](this.#cluster, member);
     if (undo === undefined) return;
-    world.clock.after(world.settings.electionTimeoutMs * world.random.spread(0.1, 8), () => {
+    const longest = this.#plan.theme === 'duel' ? 2 : 8;
+    world.clock.after(world.settings.electionTimeoutMs * world.random.spread(0.1, longest), () => {
       world.trace?.(member.name, `end of fault: ${kind}`);
       undo();
     });

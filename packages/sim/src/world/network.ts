@@ -81,7 +81,9 @@ export class Pipe<T> {
 
   /** Loses what is in flight, from some point on. */
   loseTail(): void {
-    for (let lost = this.#network.random.below(this.#inFlight.length + 1); lost > 0; lost--) this.#inFlight.pop();
+    const { random } = this.#network;
+    const kept = random.chance(0.6) ? 0 : random.below(this.#inFlight.length + 1);
+    while (this.#inFlight.length > kept) this.#inFlight.pop();
   }
 
   #delay(): number {
