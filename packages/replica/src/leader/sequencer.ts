@@ -61,11 +61,7 @@ export class Sequencer {
     });
     this.#reaper = new Reaper(options, this.#draft);
     this.#requester = { caller: new Caller([], false), sessionId: 0n, ttlNodesEnabled: options.ttlNodesEnabled };
-    const { members, outgoing } = leadership.membership;
-    this.tracker = new SessionTracker(
-      now,
-      [...members, ...outgoing].map(({ id }) => id),
-    );
+    this.tracker = new SessionTracker(now, leadership);
     for (const session of state.sessions.all()) {
       if (session.closing !== undefined) this.#closing.push({ id: session.id, reason: session.closing });
       else this.tracker.track({ ...session, lastRequestId: session.window.lastRequestId }, now);

@@ -1,4 +1,4 @@
-import type { MemberId } from '@rookery/consensus';
+import type { Leadership, MemberId } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import type { Report } from '../messages.js';
 import { LEASE_SHARE } from '../reporter.js';
@@ -51,12 +51,15 @@ export class SessionTracker {
   readonly #witnesses = new Map<MemberId, Witness>();
   /** Held from a session's expiry until that is applied. */
   readonly #expiredHeardAt = new Map<bigint, number | undefined>();
+  readonly #leadership: Leadership;
   readonly #startedAt: number;
   #nextBucket: number;
 
-  constructor(now: number, members: readonly MemberId[]) {
+  constructor(now: number, leadership: Leadership) {
+    const { members, outgoing } = leadership.membership;
+    this.#leadership = leadership;
     this.#startedAt = now;
-    for (const member of members) this.#witness(member);
+    for (const { id } of [...members, ...outgoing]) this.#witness(id);
     this.#nextBucket = Math.floor(now / BUCKET_MS);
   }
 
@@ -125,7 +128,7 @@ export class SessionTracker {
   nextExpired(now: number): LiveSession | undefined {
     for (; this.#nextBucket * BUCKET_MS <= now; this.#buckets.delete(this.#nextBucket++)) {
       for (const session of this.#buckets.get(this.#nextBucket) ?? []) {
-        if (this.#isExpired(session, now)) {
+        if (this.#isExpired(session)) {
           this.#expiredHeardAt.set(session.id, session.heardAt);
           return session;
         }
@@ -135,13 +138,15 @@ export class SessionTracker {
     return undefined;
   }
 
-  #isExpired(session: Tracked, now: number): boolean {
+  #isExpired(session: Tracked): boolean {
     const { deadline, timeoutMs, movedAt } = session;
     for (const [member, witness] of this.#witnesses) {
       if (witness.vouchedAt >= deadline || !mayServe(session, member, witness)) continue;
       // A connection is confirmed by its own handshake too, and any but the last came before the move.
       const attachedBy = member === session.member ? deadline - timeoutMs : movedAt!;
-      if (now < Math.max(attachedBy, witness.heardAt) + timeoutMs * (1 + LEASE_SHARE)) return false;
+      const servedUntil = Math.max(attachedBy, witness.heardAt) + timeoutMs * LEASE_SHARE;
+      // Silence proves nothing about the time since another leader may have been elected.
+      if (this.#leadership.confirmedAt < servedUntil + timeoutMs) return false;
     }
     return true;
   }

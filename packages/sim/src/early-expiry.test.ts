@@ -36,3 +36,38 @@ describe.each(Object.entries(HINDRANCES))('a member that %s', (_name, hinder) =>
     expect(cluster.now - lastAnsweredAt).toBeGreaterThanOrEqual(TIMEOUT_MS);
   });
 });
+
+test('a leader that was replaced during a pause expires nobody, whatever old answers it then reads', () => {
+  const cluster = SimCluster.start();
+  const old = cluster.leader();
+  const [next, other] = cluster.followers() as [SimMember, SimMember];
+  const client = cluster.connect(next, { timeoutMs: TIMEOUT_MS });
+  cluster.route(other, old).cut();
+  cluster.run(60);
+  cluster.partition([old], [next]);
+  cluster.route(old, other).cut();
+  cluster.run(1);
+  cluster.pause(old);
+  cluster.route(other, old).mend();
+  cluster.run(5);
+  cluster.route(other, old).cut();
+
+  // The next leader answers the client, but stores nothing, so the old one's log can still win.
+  for (const { disk } of [next, other]) disk.hang('write');
+  cluster.run(TIMEOUT_MS);
+  expect(next.isLeading).toBe(true);
+  client.ask(requests.ping());
+  const answeredAt = cluster.now;
+  for (const member of [next, other]) cluster.powerCut(member);
+  cluster.run(TIMEOUT_MS / 3);
+  cluster.resume(old);
+  cluster.run(500);
+
+  cluster.route(old, other).mend();
+  cluster.route(other, old).mend();
+  other.disk.mend();
+  cluster.restart(other);
+  cluster.settle();
+  expect(cluster.now - answeredAt).toBeLessThan(TIMEOUT_MS);
+  expect(cluster.move(client, other).state).toBe('connected');
+});
