@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
-const SLOW_SUITES = ['interop', 'chaos'];
+const SLOW_SUITES = ['interop', 'chaos', 'deploy'];
 
 export default defineConfig({
   resolve: {

@@ -2,6 +2,9 @@ import type { MemberId } from '@rookery/consensus';
 import type { Address } from '../config/server-config.js';
 
 const REDIAL_MS = 50;
+/** After this many failures in a row it calls less often, which spares the name server. */
+const EAGER_ATTEMPTS = 40;
+const PATIENT_REDIAL_MS = 250;
 /** A member with a lower id calls only when the other seems not to know of it. */
 const RESERVE_DIAL_MS = 500;
 
@@ -37,6 +40,7 @@ export class Dialler {
       const waitMs = id < this.#self ? 0 : RESERVE_DIAL_MS;
       const call = this.#calls.get(id) ?? { dueAt: now + waitMs, attempts: 0 };
       this.#calls.set(id, call);
+      if (this.#mesh.isLinkedTo(id)) call.attempts = 0;
       if (call.dueAt === Infinity) continue;
       if (this.#mesh.isLinkedTo(id)) {
         call.dueAt = now + waitMs;
@@ -45,7 +49,7 @@ export class Dialler {
         this.#mesh.dial(
           id,
           addresses[call.attempts++ % addresses.length]!,
-          () => (call.dueAt = performance.now() + waitMs),
+          () => (call.dueAt = performance.now() + Math.max(waitMs, call.attempts > EAGER_ATTEMPTS ? PATIENT_REDIAL_MS : 0)),
         );
       }
     }
