@@ -10,10 +10,23 @@ async function startApiServer(folder) {
   const first = await claimPorts(3);
   const [etcd, etcdPeer] = [first, first + 1].map((port) => `http://127.0.0.1:${port}`);
   const [key, tokens, token] = [join(folder, 'key.pem'), join(folder, 'tokens.csv'), randomUUID()];
-  writeFileSync(key, generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }));
+  writeFileSync(
+    key,
+    generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }),
+  );
   writeFileSync(tokens, `${token},admin,1,system:masters\n`);
   const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${String(value)}`);
-  new Program('etcd', flags({ 'data-dir': join(folder, 'etcd'), 'listen-client-urls': etcd, 'advertise-client-urls': etcd, 'listen-peer-urls': etcdPeer, 'initial-advertise-peer-urls': etcdPeer, 'initial-cluster': `default=${etcdPeer}` }));
+  new Program(
+    'etcd',
+    flags({
+      'data-dir': join(folder, 'etcd'),
+      'listen-client-urls': etcd,
+      'advertise-client-urls': etcd,
+      'listen-peer-urls': etcdPeer,
+      'initial-advertise-peer-urls': etcdPeer,
+      'initial-cluster': `default=${etcdPeer}`,
+    }),
+  );
   new Program(
     'kube-apiserver',
     flags({
@@ -31,7 +44,13 @@ async function startApiServer(folder) {
       'disable-admission-plugins': 'ServiceAccount',
     }),
   );
-  const access = flags({ server: `https://127.0.0.1:${first + 2}`, token, 'certificate-authority': join(folder, 'apiserver.crt'), kubeconfig: '/dev/null', 'cache-dir': folder });
+  const access = flags({
+    server: `https://127.0.0.1:${first + 2}`,
+    token,
+    'certificate-authority': join(folder, 'apiserver.crt'),
+    kubeconfig: '/dev/null',
+    'cache-dir': folder,
+  });
   const kubectl = (...words) => run('kubectl', [...access, '--namespace=strict', ...words]);
   await until('the API server', async () => (await kubectl('get', '--raw=/readyz')).code === 0, 120_000);
   return kubectl;
@@ -42,7 +61,12 @@ test('a real API server accepts the manifests, and their pod, at the restricted 
   onTestFinished(() => folder.remove());
   const kubectl = await startApiServer(folder.path);
   await kubectl('create', 'namespace', 'strict');
-  await kubectl('label', 'namespace', 'strict', ...['enforce', 'warn'].map((mode) => `pod-security.kubernetes.io/${mode}=restricted`));
+  await kubectl(
+    'label',
+    'namespace',
+    'strict',
+    ...['enforce', 'warn'].map((mode) => `pod-security.kubernetes.io/${mode}=restricted`),
+  );
   const applied = await kubectl('apply', '--warnings-as-errors', '--validate=strict', '-k', KUSTOMIZATION);
   expect(applied.code, applied.output).toBe(0);
   expect(applied.output.match(/ created$/gm)).toHaveLength(5);
@@ -50,7 +74,10 @@ test('a real API server accepts the manifests, and their pod, at the restricted 
   const { spec } = renderStatefulSet().spec.template;
   spec.volumes.push({ name: 'data', persistentVolumeClaim: { claimName: 'data-rookery-0' } });
   const createPod = (name) => {
-    writeFileSync(join(folder.path, 'pod.json'), JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec }));
+    writeFileSync(
+      join(folder.path, 'pod.json'),
+      JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec }),
+    );
     return kubectl('create', '-f', join(folder.path, 'pod.json'));
   };
   expect(await createPod('rookery-0')).toEqual({ code: 0, output: 'pod/rookery-0 created\n' });

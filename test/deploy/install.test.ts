@@ -10,8 +10,14 @@ const folder = tempFolder();
 const source = join(folder.path, 'source');
 /** As a user's shell would have it, without what `npm run` adds. */
 const env = {
-  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_(config_(local_prefix|prefix|global_prefix)|package_|lifecycle_)/.test(name))),
-  PATH: process.env.PATH.split(delimiter).filter((path) => !path.includes('node_modules')).join(delimiter),
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => !/^npm_(config_(local_prefix|prefix|global_prefix)|package_|lifecycle_)/.test(name),
+    ),
+  ),
+  PATH: process.env.PATH.split(delimiter)
+    .filter((path) => !path.includes('node_modules'))
+    .join(delimiter),
 };
 const shell = (cwd, script) => execFileSync('sh', ['-ec', script], { cwd, env, encoding: 'utf8', stdio: 'pipe' });
 
@@ -32,9 +38,14 @@ function newFolder(name) {
 
 async function expectToServe(rookery, cwd) {
   const port = await claimPorts(1);
-  writeFileSync(join(cwd, 'zoo.cfg'), `dataDir=data\nclientPort=${port}\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n`);
+  writeFileSync(
+    join(cwd, 'zoo.cfg'),
+    `dataDir=data\nclientPort=${port}\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n`,
+  );
   new Program(rookery, ['server', 'zoo.cfg'], { cwd, env });
-  expect(await run(rookery, ['ls', '/', '--server', `127.0.0.1:${port}`, '--connect-timeout', '40000'], { env })).toEqual({ code: 0, output: 'zookeeper\n' });
+  expect(
+    await run(rookery, ['ls', '/', '--server', `127.0.0.1:${port}`, '--connect-timeout', '40000'], { env }),
+  ).toEqual({ code: 0, output: 'zookeeper\n' });
   return `127.0.0.1:${port}`;
 }
 
@@ -47,7 +58,10 @@ async function expectToWork(spec, name) {
 
   writeFileSync(join(project, 'consumer.ts'), CONSUMER);
   const modules = join(REPOSITORY, 'node_modules');
-  shell(project, `${modules}/.bin/tsc --strict --module nodenext --typeRoots ${modules}/@types --types node consumer.ts`);
+  shell(
+    project,
+    `${modules}/.bin/tsc --strict --module nodenext --typeRoots ${modules}/@types --types node consumer.ts`,
+  );
   expect(shell(project, `node consumer.js ${address}`)).toBe('3\n');
 
   const port = await claimPorts(12);
@@ -60,8 +74,14 @@ async function expectToWork(spec, name) {
 // A repository of the working tree, so that what is tested is what is about to be committed.
 beforeAll(() => {
   mkdirSync(source);
-  shell(REPOSITORY, `git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C '${source}'`);
-  shell(source, 'git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm source');
+  shell(
+    REPOSITORY,
+    `git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C '${source}'`,
+  );
+  shell(
+    source,
+    'git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm source',
+  );
 });
 afterAll(() => folder.remove());
 
@@ -103,8 +123,15 @@ test("the Dockerfile's build step gives files that serve on the official image's
     ZOO_CFG_EXTRA: 'maxSessionTimeout=7000 minSessionTimeout=3000',
   };
   new Program(join(image, 'entrypoint.sh'), [], { env: variables });
-  const conf = await until('the member to serve', () => fourLetterWord(port, 'conf').then((text) => text.includes('serverId') && text, () => false));
-  expect(conf.split('\n')).toEqual(expect.arrayContaining(['serverId=7', 'tickTime=500', 'minSessionTimeout=3000', 'maxSessionTimeout=7000']));
+  const conf = await until('the member to serve', () =>
+    fourLetterWord(port, 'conf').then(
+      (text) => text.includes('serverId') && text,
+      () => false,
+    ),
+  );
+  expect(conf.split('\n')).toEqual(
+    expect.arrayContaining(['serverId=7', 'tickTime=500', 'minSessionTimeout=3000', 'maxSessionTimeout=7000']),
+  );
   const other = await run(join(image, 'entrypoint.sh'), [], { env: { ...variables, ZOO_MY_ID: '8' } });
   expect(other).toEqual({ code: 1, output: expect.stringContaining('belongs to another member') });
 });

@@ -9,5 +9,11 @@ export function renderStatefulSet() {
   const env = { ...process.env, KUBECONFIG: '/dev/null' };
   const rendered = execFileSync('kubectl', ['kustomize', KUSTOMIZATION], { env, encoding: 'utf8' });
   const input = rendered.split(/^---\n/m).find((text) => /^kind: StatefulSet$/m.test(text));
-  return JSON.parse(execFileSync('kubectl', ['label', '--local', '-f', '-', '-o', 'json', 'rendered=true'], { env, input, encoding: 'utf8' }));
+  return JSON.parse(
+    execFileSync('kubectl', ['label', '--local', '-f', '-', '-o', 'json', 'rendered=true'], {
+      env,
+      input,
+      encoding: 'utf8',
+    }),
+  );
 }

@@ -61,11 +61,10 @@ export class Pod {
       shift; echo 'hosts: files' >"$root/etc/nsswitch.conf"; mount -o remount,ro "$root"
       exec chroot --userspec=${runAsUser}:${runAsGroup} "$root" "$@"`,
     );
-    const [command, ...words] = [
-      ...namespace.wrapper,
-      ...['unshare', '--mount', 'sh', script, root, ...mounts.flatMap(([from, to, mode = 'ro']) => [from, to, mode]), '--'],
-      ...['env', '-i', 'PATH=/opt/links:/opt/node/bin:/usr/bin:/bin', ...this.#environment(), ...this.#container.command],
-    ];
+    const triples = mounts.flatMap(([from, to, mode = 'ro']) => [from, to, mode]);
+    const jail = ['unshare', '--mount', 'sh', script, root, ...triples, '--'];
+    const environment = ['env', '-i', 'PATH=/opt/links:/opt/node/bin:/usr/bin:/bin', ...this.#environment()];
+    const [command, ...words] = [...namespace.wrapper, ...jail, ...environment, ...this.#container.command];
     this.address = address;
     this.program = new Program(command, words);
   }
@@ -88,14 +87,20 @@ export class Pod {
   probe(kind) {
     const { path, port } = this.#container[`${kind}Probe`].httpGet;
     const signal = AbortSignal.timeout(5000);
-    return fetch(`http://${this.address}:${this.port(port)}${path}`, { signal }).then(({ ok }) => ok, () => false);
+    return fetch(`http://${this.address}:${this.port(port)}${path}`, { signal }).then(
+      ({ ok }) => ok,
+      () => false,
+    );
   }
 
   #environment() {
     const fields = { 'metadata.name': this.name, 'metadata.namespace': NAMESPACE };
     const values = new Map<string, string>();
     for (const { name, value, valueFrom } of this.#container.env) {
-      values.set(name, value?.replace(/\$\((\w+)\)/g, (_, other) => values.get(other)) ?? fields[valueFrom.fieldRef.fieldPath]);
+      values.set(
+        name,
+        value?.replace(/\$\((\w+)\)/g, (_, other) => values.get(other)) ?? fields[valueFrom.fieldRef.fieldPath],
+      );
     }
     return [...values].map(([name, value]) => `${name}=${value}`);
   }

@@ -20,15 +20,25 @@ test('O1, O2, R7: the pods start cold, roll under load, and return on a new addr
   mkdirSync(join(folder.path, 'secret'));
   writeFileSync(join(folder.path, 'secret/peer-secret'), randomBytes(32).toString('base64'));
   const statefulSet = renderStatefulSet();
-  const pods = Array.from({ length: statefulSet.spec.replicas }, (_, ordinal) => new Pod(statefulSet, ordinal, folder.path));
+  const pods = Array.from(
+    { length: statefulSet.spec.replicas },
+    (_, ordinal) => new Pod(statefulSet, ordinal, folder.path),
+  );
   const hostOf = new Map(pods.map((pod, i) => [pod, i + 1]));
   const publishNames = (named) =>
-    writeFileSync(join(folder.path, 'hosts'), named.map((pod) => `${network.address(hostOf.get(pod))} ${pod.hostName}\n`).join(''));
+    writeFileSync(
+      join(folder.path, 'hosts'),
+      named.map((pod) => `${network.address(hostOf.get(pod))} ${pod.hostName}\n`).join(''),
+    );
   const start = (pod) => pod.start(network.host(hostOf.get(pod)), network.address(hostOf.get(pod)));
   const passes = (kind, some) =>
-    Promise.all(some.map((pod) => until(`${pod.name}'s ${kind}`, () => pod.probe(kind)).catch((error) => {
-      throw new Error(`${error.message}\n${pod.program.output}`);
-    })));
+    Promise.all(
+      some.map((pod) =>
+        until(`${pod.name}'s ${kind}`, () => pod.probe(kind)).catch((error) => {
+          throw new Error(`${error.message}\n${pod.program.output}`);
+        }),
+      ),
+    );
   const staysAliveButUnready = async (some) => {
     await passes('liveness', some);
     await sleep(OBSERVE_MS);
@@ -51,7 +61,8 @@ test('O1, O2, R7: the pods start cold, roll under load, and return on a new addr
   let loading = true;
   const load = Promise.all(
     Array.from({ length: 4 }, async () => {
-      for (; loading; await sleep(5)) written.push((await zk.create('/jobs/j-', '', { sequential: true })).path.slice('/jobs/'.length));
+      for (; loading; await sleep(5))
+        written.push((await zk.create('/jobs/j-', '', { sequential: true })).path.slice('/jobs/'.length));
     }),
   );
 

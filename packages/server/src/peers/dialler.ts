@@ -49,7 +49,8 @@ export class Dialler {
         this.#mesh.dial(
           id,
           addresses[call.attempts++ % addresses.length]!,
-          () => (call.dueAt = performance.now() + Math.max(waitMs, call.attempts > EAGER_ATTEMPTS ? PATIENT_REDIAL_MS : 0)),
+          () =>
+            (call.dueAt = performance.now() + Math.max(waitMs, call.attempts > EAGER_ATTEMPTS ? PATIENT_REDIAL_MS : 0)),
         );
       }
     }
