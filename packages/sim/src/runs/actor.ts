@@ -1,3 +1,4 @@
+import { requests } from '@rookery/harness';
 import { CreateMode, type Zxid } from '@rookery/protocol';
 import { check } from '../checks/violation.js';
 import type { Call } from '../clients/call.js';
@@ -74,6 +75,8 @@ export class Actor {
     this.#fetch();
     if (this.#isFinishing) return this.#writeLast();
     const random = this.#random;
+    // A member answers pings even while it can answer nothing else.
+    if (random.chance(this.#plan.theme === 'lapses' ? 0.8 : 0.2)) this.client.send(requests.ping());
     for (let left = random.pick([1, 1, 1, 2, 3, 6]); left > 0; left--) {
       for (const operation of this.#workload.next(this.#hasIds)) this.#issue(operation);
     }

@@ -3,7 +3,7 @@ import { DISK_OPERATIONS } from '../world/disk.js';
 import type { SimMember } from '../world/member.js';
 
 /** Harms a member, and returns what ends the harm, if time alone does not. */
-export type Fault = (cluster: SimCluster, member: SimMember) => (() => void) | undefined;
+export type Fault = (cluster: SimCluster, member: SimMember) => (() => void) | void;
 
 const HOUR_MS = 3_600_000;
 
@@ -45,22 +45,20 @@ export const FAULTS = {
   'quick restart': (cluster, member) => {
     powerCut(cluster, member);
     cluster.restart(member);
-    return undefined;
   },
   blackout: (cluster) => {
     for (const member of cluster.members) powerCut(cluster, member);
     return () => cluster.restart(...cluster.members.filter(() => cluster.world.random.chance(0.8)));
   },
   wipe: (cluster, member) => {
-    if (!canLose(cluster, member)) return undefined;
+    if (!canLose(cluster, member)) return;
     cluster.wipe(member, cluster.world.random.pick(['new', 'repairing']));
     return () => cluster.restart(member);
   },
   'damaged snapshot': (cluster, member) => {
     const snapshot = member.disk.snapshots.at(-1);
-    if (snapshot === undefined || !canLose(cluster, member)) return undefined;
+    if (snapshot === undefined || !canLose(cluster, member)) return;
     snapshot.isDamaged = true;
-    return undefined;
   },
   pause: (cluster, member) => {
     cluster.pause(member);
@@ -103,10 +101,9 @@ export const FAULTS = {
     route.delayMs = settings.electionTimeoutMs * random.spread(0.05, 2);
     return () => (route.delayMs = settings.networkDelayMs);
   },
-  'broken link': (cluster, member) => void cluster.breakLink(member, anotherThan(cluster, member)),
+  'broken link': (cluster, member) => cluster.breakLink(member, anotherThan(cluster, member)),
   'clients cut off': (cluster, member) => separate(cluster, [member], cluster.clients.slice(-4)),
-  'clock step': (cluster, member) =>
-    void cluster.stepWallClock(member, cluster.world.random.between(-HOUR_MS, HOUR_MS)),
+  'clock step': (cluster, member) => cluster.stepWallClock(member, cluster.world.random.between(-HOUR_MS, HOUR_MS)),
 } satisfies Record<string, Fault>;
 
 export type FaultName = keyof typeof FAULTS;

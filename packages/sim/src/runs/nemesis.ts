@@ -41,6 +41,7 @@ export class Nemesis implements Observer {
     this.#kinds = theme === 'storm' ? [random.pick(ALL), ...ALL.filter(() => random.chance(share))] : THEMED[theme];
     this.#ambushes = new Map(theme === 'storm' ? AMBUSHES.filter(() => random.chance(0.3)) : []);
     if (theme === 'duel') this.#ambushes.set('leading', 0.9);
+    if (theme === 'lapses') this.#ambushes.set('session moved', 0.1);
     const hiccupChance = theme === 'calm' ? 0 : theme === 'duel' ? 0.2 : random.pick([0, 0.03]);
     for (const { disk } of cluster.members) disk.hiccupChance = hiccupChance;
     this.#wait();

@@ -56,7 +56,7 @@ export function planFor(seed: number): Plan {
   return {
     options,
     theme,
-    durationMs: heartbeatMs * random.between(30, 90) * (random.chance(LONG_SHARE) ? 10 : 1),
+    durationMs: heartbeatMs * random.between(25, 75) * (random.chance(LONG_SHARE) ? 10 : 1),
     actors: 2 + random.below(3),
     thinkMs: heartbeatMs * random.spread(1.5, 8),
     faultEveryMs: electionTimeoutMs * random.spread(0.5, 4),
