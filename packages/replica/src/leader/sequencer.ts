@@ -119,6 +119,7 @@ export class Sequencer {
     const { tree, ensembleId } = this.#state;
     if (ensembleId === '' || ensembleId.endsWith('-')) {
       this.#chores.push(() => draft.batch.found(ensembleId + this.#host.randomBytes(8).toString('hex')));
+      if (!draft.quotas.isEmpty) this.#chores.push(() => draft.quotas.republish());
     }
     const wanted = Buffer.from(describeMembership(this.#leadership.membership));
     const stored = new Writer();

@@ -1,7 +1,7 @@
 import { Code, CreateMode, isWithin, Op } from '@rookery/protocol';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { CloseReason, Draft, Pending, prepareCloseSession, SnapshotCapture } from '../index.js';
+import { CloseReason, Draft, Pending, prepareCloseSession, SnapshotCapture, valueOf } from '../index.js';
 import { Machine, reload, zk } from '../testing/machine.js';
 
 const limitsOf = (root) => `/zookeeper/quota${root}/zookeeper_limits`;
@@ -67,6 +67,18 @@ test('limits that cannot be read are refused, and usage cannot be forged', () =>
   machine.write(zk.setData(statsOf('/a'), 'count=0,bytes=0'));
   expect(usage(machine, '/a')).toBe('count=1,bytes=2');
   expect(machine.write(zk.create('/a/1')).code).toBe(Code.QuotaExceeded);
+});
+
+test('stats nodes that came out of date from elsewhere are put right', () => {
+  const { machine } = machineWith('count=5');
+  machine.txn(
+    (draft) => (draft.setUsage(statsOf('/a'), draft.node(statsOf('/a')), valueOf(Buffer.from('stale'))), Code.Ok),
+  );
+  elect(machine);
+  expect(usage(machine, '/a')).toBe('stale');
+  machine.txn((draft) => (draft.quotas.republish(), Code.Ok));
+  machine.apply();
+  expect(usage(machine, '/a')).toBe('count=1,bytes=2');
 });
 
 test('whatever happens, stats nodes equal a recount, in the tree and in its snapshot', () => {

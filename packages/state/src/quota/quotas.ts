@@ -79,6 +79,15 @@ export class Quotas {
     return Code.Ok;
   }
 
+  get isEmpty(): boolean {
+    return this.#settled.size === 0;
+  }
+
+  /** Has the open txn rewrite every stats node. ZooKeeper logs no usage, so in an imported tree they are out of date. */
+  republish(): void {
+    for (const [root, quota] of this.#settled) this.#drafted.set(root, quota);
+  }
+
   discard(): void {
     if (this.#drafted.size > 0) this.#drafted.clear();
   }
