@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from '@rookery/client';
 import { claimPorts, debianJars, tempFolder, ZOOKEEPER_CLASS_PATH } from '@rookery/harness';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ensembleForTest } from '../support/ensemble.js';
@@ -113,6 +114,23 @@ test("Apache's Java client authenticates by SASL, and is not served without it",
     'wrong password',
     'no SASL',
   ]);
+});
+
+test("our client's SASL satisfies Apache ZooKeeper", async () => {
+  writeFileSync(
+    at('server.conf'),
+    'Server { org.apache.zookeeper.server.auth.DigestLoginModule required "user_zoë"="pässword"; };',
+  );
+  const { connectString } = await ensembleForTest({
+    kind: 'apache',
+    size: 1,
+    jvmFlags: [`-Djava.security.auth.login.config=${at('server.conf')}`],
+    settings: { 'authProvider.1': 'org.apache.zookeeper.server.auth.SASLAuthenticationProvider' },
+  });
+  const logIn = (password: string) => connect(connectString, { sasl: { username: 'zoë', password } });
+  const zk = await logIn('pässword');
+  expect(await zk.whoAmI().finally(() => zk.close())).toContainEqual({ scheme: 'sasl', id: 'zoë' });
+  await expect(logIn('password')).rejects.toMatchObject({ code: 'AUTH_FAILED' });
 });
 
 test("zkCli's setquota, listquota and delquota work, and a hard limit outlasts a restart", async () => {

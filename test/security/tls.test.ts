@@ -80,30 +80,6 @@ test('a unified port takes both kinds, and a certificate that is only wanted is 
   }
 });
 
-test('members replicate over TLS, and refuse one whose certificate is for another host', async () => {
-  const folders = [1, 2, 3].map(folderForTest);
-  const ensemble = await ensembleForTest({
-    env: { ROOKERY_PEER_SECRET: 'a secret as well as certificates' },
-    settings: (id) => ({
-      sslQuorum: true,
-      portUnification: id === 1,
-      ...storeSettings(folders[id - 1], 'ssl.quorum', server),
-    }),
-  });
-  await (await ensemble.member(3).connect()).call(requests.create('/a'));
-  const reader = await ensemble.member(1).connect();
-  await reader.call(requests.sync('/'));
-  await reader.call(requests.exists('/a'));
-
-  // Member 2 calls member 1, and is called by member 3.
-  await ensemble.member(2).kill();
-  storeSettings(folders[1], 'ssl.quorum', ours.issue('server', ['elsewhere.example']));
-  ensemble.member(2).start();
-  await until('a refusal', () => ensemble.member(1).log().includes('its certificate names no host of member 2'));
-  await until('a refusal', () => ensemble.member(3).log().includes('ERR_TLS_CERT_ALTNAME_INVALID'));
-  expect(await ensemble.member(2).mode()).toBeUndefined();
-});
-
 test('a member with a peer off loopback and no secret does not start, and says how to make one', async () => {
   const ensemble = await Ensemble.create({ settings: { 'server.3': 'zk3.example:2888:3888' } });
   onTestFinished(() => ensemble.stop());

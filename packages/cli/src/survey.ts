@@ -17,10 +17,11 @@ export interface MemberStatus {
 }
 
 export async function surveyMembers(invocation: Invocation): Promise<MemberStatus[]> {
-  const askAll = (hosts: Address[]) => Promise.all(hosts.map((host) => ask(host, invocation.connectTimeoutMs)));
+  const askAll = (hosts: Address[]) => Promise.all(hosts.map((host) => ask(host, invocation)));
   const { hosts } = parseConnectString(invocation.server);
   let members = await askAll(hosts);
-  const [only] = hosts;
+  // The configuration lists no secure port, so over TLS the others cannot be found.
+  const only = invocation.tls ? undefined : hosts[0];
   if (only && hosts.length === 1 && members[0]?.zxid !== undefined && members[0].role !== 'standalone') {
     members = await askAll(await ensembleOf(only, invocation).catch(() => hosts));
   }
@@ -34,10 +35,10 @@ export async function surveyMembers(invocation: Invocation): Promise<MemberStatu
   });
 }
 
-async function ask(host: Address, timeoutMs: number): Promise<MemberStatus> {
+async function ask(host: Address, { connectTimeoutMs, tls }: Invocation): Promise<MemberStatus> {
   const address = formatAddress(host);
   try {
-    const answer = await fourLetterWord(host, 'srvr', AbortSignal.timeout(timeoutMs));
+    const answer = await fourLetterWord(host, 'srvr', AbortSignal.timeout(connectTimeoutMs), tls);
     const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(answer)?.[1];
     const role = field('Mode');
     if (role === undefined) return { address, role: 'not serving' };

@@ -1,12 +1,18 @@
 import { addAbortSignal } from 'node:stream';
 import type { Address } from './connect-string.js';
 import { openSocket } from './session/dial.js';
+import { tlsFrom, type TlsOptions } from './session/tls.js';
 
 const MAX_ANSWER_LENGTH = 16 << 20;
 
 /** Asks one member a question such as `srvr`, outside any session. */
-export async function fourLetterWord(address: Address, word: string, signal: AbortSignal): Promise<string> {
-  const socket = addAbortSignal(signal, openSocket(address)).setEncoding('utf8');
+export async function fourLetterWord(
+  address: Address,
+  word: string,
+  signal: AbortSignal,
+  tls?: TlsOptions | boolean,
+): Promise<string> {
+  const socket = addAbortSignal(signal, openSocket(address, tlsFrom(tls))).setEncoding('utf8');
   socket.write(word);
   let answer = '';
   for await (const text of socket) {

@@ -25,4 +25,6 @@ export type { Election, Leader } from './recipes/election.js';
 export type { Group, Member, Membership } from './recipes/group.js';
 export type { Hold, LockOptions } from './recipes/lock.js';
 export type { State } from './session/link.js';
+export type { SaslLogin } from './session/sasl.js';
+export type { TlsOptions } from './session/tls.js';
 export type { WatchEvent, WatchKind, WatchListener } from './watches.js';

@@ -1,5 +1,7 @@
 import { type AclEntry, DEFAULT_MAX_FRAME_BYTES, isValidPath, OPEN_ACL } from '@rookery/protocol';
 import { checkInteger, invalidArgument } from './errors.js';
+import type { SaslLogin } from './session/sasl.js';
+import { tlsFrom, type TlsOptions } from './session/tls.js';
 
 export interface Abortable {
   readonly signal?: AbortSignal;
@@ -30,6 +32,10 @@ export interface ConnectOptions extends Abortable {
   /** The longest pause between attempts to connect. Each such interval without a connection uses a retry. Default 500. */
   readonly retryIntervalMs?: number;
   readonly auth?: readonly Credential[];
+  /** A user to log in as, by SASL DIGEST-MD5. */
+  readonly sasl?: SaslLogin;
+  /** Connects over TLS. `true` trusts the authorities that Node does. */
+  readonly tls?: TlsOptions | boolean;
   /** The ACL of nodes that are created without one. By default, anyone may do anything. */
   readonly defaultAcl?: readonly AclEntry[];
   /** Marks sequential names and data, so that a write to Apache ZooKeeper can be recognised after a lost reply. */
@@ -41,12 +47,15 @@ export interface ConnectOptions extends Abortable {
 export type Settings = ReturnType<typeof settingsFrom>;
 
 export function settingsFrom(options: ConnectOptions) {
-  const { identifier, session, retries = Infinity } = options;
+  const { identifier, session, sasl, retries = Infinity } = options;
   if (identifier !== undefined && (!/^[^/]+$/.test(identifier) || !isValidPath(`/${identifier}-`))) {
     throw invalidArgument('identifier must be text that can be part of a node name');
   }
   if (session !== undefined && (typeof session.id !== 'bigint' || !session.id || !Buffer.isBuffer(session.password))) {
     throw invalidArgument('session must have the id (a bigint) and the password (a Buffer) of an earlier client');
+  }
+  if (sasl !== undefined && (typeof sasl.username !== 'string' || typeof sasl.password !== 'string')) {
+    throw invalidArgument('sasl must have a username and a password');
   }
   return {
     sessionTimeoutMs: checkInteger('sessionTimeoutMs', options.sessionTimeoutMs ?? 10_000, 1),
@@ -57,6 +66,8 @@ export function settingsFrom(options: ConnectOptions) {
     reconnectAfterExpiration: options.reconnectAfterExpiration ?? false,
     auth: options.auth ?? [],
     defaultAcl: options.defaultAcl ?? OPEN_ACL,
+    sasl,
+    tls: tlsFrom(options.tls),
     identifier,
     session,
   };

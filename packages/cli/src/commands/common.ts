@@ -1,9 +1,10 @@
 import type { Client, ConnectOptions } from '@rookery/client';
 import type { ArgumentsCamelCase, Argv, CommandModule } from 'yargs';
 import type { Scope } from '../actions.js';
-import { parseCredential, wholeNumber } from '../arguments.js';
+import { wholeNumber } from '../arguments.js';
 import { CommandError, ExitCode, UsageError } from '../failure.js';
 import { Output } from '../output.js';
+import { type SecurityArguments, securityOptions } from './security.js';
 
 const DEFAULT_SERVER = '127.0.0.1:2181';
 const DEFAULT_CONNECT_TIMEOUT_MS = 5000;
@@ -25,7 +26,14 @@ const CONNECTION_OPTIONS = {
     ...text('Members, as host:port,host:port/chroot'),
     defaultDescription: `$ROOKERY_SERVER or ${DEFAULT_SERVER}`,
   },
-  auth: { ...text('Credentials, such as digest:user:password'), defaultDescription: '$ROOKERY_AUTH' },
+  auth: {
+    ...text('Credentials, such as digest:user:password or sasl:user:password'),
+    defaultDescription: '$ROOKERY_AUTH',
+  },
+  tls: flag('Connect over TLS, as any --tls-* option also does'),
+  'tls-ca': { ...text('The authorities to trust, as a PEM file'), defaultDescription: '$ROOKERY_TLS_CA' },
+  'tls-cert': { ...text('The certificate to show, as a PEM file'), defaultDescription: '$ROOKERY_TLS_CERT' },
+  'tls-key': { ...text('Its private key, if that is in another file'), defaultDescription: '$ROOKERY_TLS_KEY' },
   'connect-timeout': {
     ...integer('--connect-timeout', 'How long to try to connect, in ms'),
     defaultDescription: String(DEFAULT_CONNECT_TIMEOUT_MS),
@@ -34,9 +42,8 @@ const CONNECTION_OPTIONS = {
   json: flag('Print JSON, one value a line'),
 } as const;
 
-export interface CommonArguments {
+export interface CommonArguments extends SecurityArguments {
   server: string | undefined;
-  auth: string | undefined;
   'connect-timeout': number | undefined;
   'session-timeout': number | undefined;
   json: boolean | undefined;
@@ -54,7 +61,6 @@ export class Invocation {
   readonly #stop = new AbortController();
 
   constructor(args: CommonArguments & { '--'?: unknown[] }) {
-    const auth = args.auth ?? process.env.ROOKERY_AUTH;
     this.server = args.server ?? (process.env.ROOKERY_SERVER || DEFAULT_SERVER);
     this.connectTimeoutMs = args['connect-timeout'] ?? DEFAULT_CONNECT_TIMEOUT_MS;
     this.out = new Output(args.json ?? false);
@@ -62,12 +68,16 @@ export class Invocation {
     this.#options = {
       connectTimeoutMs: this.connectTimeoutMs,
       sessionTimeoutMs: args['session-timeout'],
-      auth: auth ? [parseCredential(auth)] : [],
+      ...securityOptions(args),
     };
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
       // A reader that has had enough, such as head, is no failure.
       this.#stop.abort(error.code === 'EPIPE' ? undefined : error);
     });
+  }
+
+  get tls(): ConnectOptions['tls'] {
+    return this.#options.tls;
   }
 
   async connect(options?: ConnectOptions, server = this.server): Promise<Scope> {

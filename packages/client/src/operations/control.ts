@@ -38,6 +38,13 @@ function control<T>(opcode: number, encode: (writer: Writer) => void, decode: (r
 export const authenticate = ({ scheme, secret }: Credential, onAccepted: () => void = nothing): Operation<void> =>
   control(Op.Auth, (writer) => writer.int(0).string(scheme).buffer(Buffer.from(secret)), onAccepted);
 
+export const saslStep = (token: Buffer): Operation<Buffer | null> =>
+  control(
+    Op.Sasl,
+    (writer) => writer.buffer(token),
+    (reader) => reader.buffer(),
+  );
+
 export const closeSession = (): Operation<void> => control(Op.CloseSession, nothing, nothing);
 
 export const whoAmI = (): Operation<Identity[]> =>

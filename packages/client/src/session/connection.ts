@@ -12,8 +12,6 @@ import {
   Xid,
   type Zxid,
 } from '@rookery/protocol';
-import type { Address } from '../connect-string.js';
-import { openSocket } from './dial.js';
 
 const MAX_HANDSHAKE_BYTES = 1024;
 const MAX_REPLY_BYTES = 1 << 30;
@@ -45,10 +43,10 @@ export class Connection {
   #silentBeats = 0;
   #isOpen = true;
 
-  constructor(address: Address, listener: ConnectionListener) {
+  constructor(socket: Socket, listener: ConnectionListener) {
     this.#listener = listener;
     this.closed = new Promise((resolve) => (this.#reportClosed = resolve));
-    this.#socket = openSocket(address)
+    this.#socket = socket
       .on('error', (error) => this.destroy(error))
       .on('close', () => this.destroy(new Error('the server closed the connection')))
       .on('data', (chunk) => {

@@ -2,9 +2,11 @@ import { lookup } from 'node:dns/promises';
 import { connect, type Socket } from 'node:net';
 import type { Address } from '../connect-string.js';
 import { onAbort } from '../signals.js';
+import { openTlsSocket, type TlsOptions } from './tls.js';
 
 /** The one place where the client opens a socket. */
-export const openSocket = ({ host, port }: Address): Socket => connect({ host, port, noDelay: true });
+export const openSocket = ({ host, port }: Address, tls: TlsOptions | undefined, name = host): Socket =>
+  tls ? openTlsSocket({ host, port }, name, tls) : connect({ host, port, noDelay: true });
 
 export function shuffled<T>(items: readonly T[]): T[] {
   const keyed = items.map((item) => ({ item, key: Math.random() }));

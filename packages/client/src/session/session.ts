@@ -11,9 +11,10 @@ import type { Credential, SessionKey, Settings } from '../options.js';
 import { abortError } from '../signals.js';
 import type { Watches } from '../watches.js';
 import { Connection, type ConnectionListener } from './connection.js';
-import { resolveAddresses, shuffled } from './dial.js';
+import { openSocket, resolveAddresses, shuffled } from './dial.js';
 import { Lease } from './lease.js';
 import { Pipeline } from './pipeline.js';
+import { logIn } from './sasl.js';
 
 const FIRST_PAUSE_MS = 20;
 
@@ -152,16 +153,17 @@ export class Session {
       const name = formatAddress(host);
       for (const address of (await resolveAddresses(host, attemptMs, signal).catch(noteFailure(name))) ?? []) {
         const label = address.host === host.host ? name : `${name} at ${address.host}`;
-        const connection = await this.#connect(address, attemptMs).catch(noteFailure(label));
+        const connection = await this.#connect(address, host.host, attemptMs).catch(noteFailure(label));
         if (connection !== undefined) return connection;
       }
     }
     return undefined;
   }
 
-  async #connect(address: Address, attemptMs: number): Promise<Connection> {
+  async #connect(address: Address, name: string, attemptMs: number): Promise<Connection> {
     this.#life.signal.throwIfAborted();
-    const connection = (this.#connection = new Connection(address, this.#listener));
+    const socket = openSocket(address, this.#owner.settings.tls, name);
+    const connection = (this.#connection = new Connection(socket, this.#listener));
     try {
       await this.#handshake(connection, attemptMs);
       await this.#restore(connection);
@@ -194,6 +196,7 @@ export class Session {
   async #restore(connection: Connection): Promise<void> {
     const { credentials, watches, settings } = this.#owner;
     const { direct } = this.#pipeline;
+    if (settings.sasl !== undefined) await logIn(settings.sasl, direct);
     await Promise.all(credentials.map((credential) => direct(authenticate(credential))));
     const steps = [...watches.restore(this.repliedZxid)];
     // Whoever held the session before may have seen more than this member has.

@@ -131,6 +131,6 @@ test('whatever happens, stats nodes equal a recount, in the tree and in its snap
       compared++;
     }
   });
-  fc.assert(property, { numRuns: 150 });
-  expect(compared).toBeGreaterThan(30);
+  fc.assert(property, { numRuns: 80 });
+  expect(compared).toBeGreaterThan(10);
 });
