@@ -70,11 +70,13 @@ function chooseJobs(suites: readonly Suite[]): Job[] {
 
 async function measure(suites: readonly Suite[], results: Results): Promise<void> {
   const interrupt = new AbortController();
-  process.once('SIGINT', () => interrupt.abort(new Error('interrupted')));
+  // Under npm, Ctrl-C arrives twice: from the terminal and from npm.
+  process.on('SIGINT', () => interrupt.abort(new Error('interrupted')));
   const { quick, rounds = quick ? 1 : 20 } = args;
   const options = { stage: chooseStage(), results, quick, rounds, progress, interrupted: interrupt.signal };
   const failures = await runJobs(chooseJobs(suites), options);
-  progress(`${failures > 0 ? `${failures} failed` : 'done'}; the results are in ${results.folder}`);
+  const ending = interrupt.signal.aborted ? 'interrupted' : failures > 0 ? `${failures} failed` : 'done';
+  progress(`${ending}; the results are in ${results.folder}`);
   if (failures > 0) process.exitCode = 1;
 }
 
