@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { type AclEntry, type InspectionRow, isWithin, type Stat } from '@rookery/protocol';
+import { type BackupChunk, backupChunks } from './backup.js';
 import { createWithParents } from './create-parents.js';
 import { callApplication, invalidArgument, RookeryError } from './errors.js';
 import { type ChangesOptions, Feed } from './feed/feed.js';
@@ -195,6 +196,11 @@ export class Client extends EventEmitter<ClientEvents> {
   /** What the connected member knows of sessions and watches, with the server's paths. It needs the super user. */
   inspect(query: InspectionQuery = {}, options?: Abortable): AsyncGenerator<InspectionRow> {
     return inspect(this.#link, query, options?.signal);
+  }
+
+  /** A snapshot with every write that is complete by now, as `rookery backup` stores it. It needs the super user. */
+  backup(options?: Abortable): AsyncGenerator<BackupChunk> {
+    return backupChunks(this.#link, options?.signal);
   }
 
   /** The ensemble's membership, from /zookeeper/config whatever the chroot. */

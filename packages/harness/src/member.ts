@@ -34,12 +34,15 @@ export class Member {
   readonly settings: Settings;
   /** The latest process's exit code, or the signal that ended it. */
   exited: Promise<number | string> = Promise.resolve(0);
+  /** What the next start runs. */
+  command: readonly string[];
   readonly #plan: MemberPlan;
   #child: ChildProcess | undefined;
   #meantToServe = false;
 
   constructor(plan: MemberPlan) {
     this.#plan = plan;
+    this.command = plan.command;
     this.id = plan.id;
     this.host = plan.host;
     this.port = plan.port;
@@ -70,7 +73,7 @@ export class Member {
   start(): void {
     if (this.running) throw new Error(`member ${this.id} is already running`);
     this.#writeFiles();
-    const [command, ...words] = this.#plan.command;
+    const [command, ...words] = this.command;
     const log = openSync(this.logPath, 'a');
     const child = spawnTethered(command!, [...words, this.configPath], {
       env: this.#plan.env,

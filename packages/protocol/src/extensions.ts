@@ -16,3 +16,5 @@ export const MAX_REMEMBERED_OUTCOMES = 4096;
 export const FROM_NOW = -1;
 /** The cursor ordinal that lies past every change of its txn. */
 export const WHOLE_TXN = 0x7fffffff;
+
+export const BackupStatus = { NotYet: 0, Chunk: 1, End: 2 } as const;

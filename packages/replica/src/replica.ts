@@ -129,6 +129,7 @@ export class Replica {
     this.#leader?.sequence(consensus);
     this.#receiver.step();
     const dueAt = Math.min(consensus.flush(), this.#leader?.pollAt ?? Infinity);
+    if (clients.backups.takeDemand()) this.#snapshotter.demand();
     this.#snapshotter.step(this.state);
     clients.flush();
     if (this.isReady) this.#readyAt = now;

@@ -11,7 +11,7 @@ import {
 } from '@rookery/replica';
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
-import type { ServerConfig } from './config/server-config.js';
+import { hasPeers, type ServerConfig } from './config/server-config.js';
 import { formatAddress, requireFreePort } from './listen.js';
 import { createAuditLog } from './logger.js';
 import { answerWord } from './monitoring/four-letter-words.js';
@@ -50,7 +50,7 @@ export class Member {
     const { config, logger, fail } = context;
     const storage = await openStorage({
       ...config,
-      hasPeers: config.members.some(({ id, isVoter }) => isVoter && id !== config.myId),
+      hasPeers: hasPeers(config),
       logger,
       onFatal: fail,
       beforeImport: () => requireFreePort(config.clientAddress, logger),

@@ -49,6 +49,7 @@ export async function seed(
 ): Promise<void> {
   const note = notePath(folders, seeding);
   await replaceFile(note, Buffer.alloc(0));
+  await remove(notePath(folders, seeding === 'importing' ? 'restoring' : 'importing'));
   await folders.erase();
   const { storeId } = await folders.prepare();
   if (state !== undefined) await install(folders, state);

@@ -7,6 +7,7 @@ import { serverCommand } from './server.js';
 import { sessions, watches } from './sessions.js';
 import { shell } from './shell.js';
 import { status } from './status.js';
+import { backup, importCommand, inspectCommand, restoreCommand } from './stored.js';
 import { watch } from './watch.js';
 import { acl, create, remove, set } from './write.js';
 
@@ -33,4 +34,8 @@ export const commands: CommandModule<object, any>[] = [
   watches,
   lock,
   shell,
+  importCommand,
+  backup,
+  restoreCommand,
+  inspectCommand,
 ];

@@ -14,6 +14,7 @@ import { SessionHistory } from '../inspection/session-history.js';
 import type { SessionTracker } from '../leader/session-tracker.js';
 import { LEASE_SHARE, Reporter } from '../reporter.js';
 import { Audit } from './audit.js';
+import { Backups } from '../snapshots/backups.js';
 import { Connection } from './connection.js';
 import { Feeds } from './feeds.js';
 import { OutputPool } from './output.js';
@@ -34,6 +35,7 @@ export class Clients implements ApplyListener {
   readonly forwarder: Forwarder;
   readonly reporter: Reporter;
   readonly feeds: Feeds;
+  readonly backups: Backups;
   readonly history: SessionHistory;
   readonly audit: Audit | undefined;
   readonly watches: Watches;
@@ -72,6 +74,7 @@ export class Clients implements ApplyListener {
     this.history = new SessionHistory(host);
     this.#budget = new WatchBudget(options.maxWatchBytes, this.connections);
     this.watches = new Watches(this.#budget);
+    this.backups = new Backups(host);
     this.feeds = new Feeds(
       consensus.log,
       this.#budget,
@@ -125,6 +128,7 @@ export class Clients implements ApplyListener {
     this.#budget.release(connection, connection.heldBytes);
     this.watches.removeAll(connection);
     this.feeds.cancelAll(connection);
+    this.backups.cancel(connection);
     this.#closed.push(connection);
     this.host.wake();
   }

@@ -277,7 +277,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     const { at } = request;
     const start = output.beginReply(xid, zxid);
     const bytes = output.endReply(start, this.#run(opcode, request));
-    if (bytes <= clients.options.maxFrameBytes) return;
+    if (bytes <= clients.options.maxFrameBytes || opcode === Op.Backup) return;
     request.at = at;
     if (opcode === Op.MultiRead) readMultiHeader(request);
     const hasPath = READS.has(opcode) && opcode !== Op.WhoAmI;

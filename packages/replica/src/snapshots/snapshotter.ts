@@ -32,7 +32,7 @@ export class Snapshotter {
     this.#cost += replayCost(entry);
   }
 
-  /** Makes one due, for a leader that has none to send. */
+  /** Makes one due, for a leader that has none to send, or for a backup. */
   demand(): void {
     if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
   }

@@ -68,3 +68,6 @@ export interface ServerConfig {
   readonly historyRetainedBytes: number;
   readonly logLevel: 'debug' | 'info' | 'warn' | 'error';
 }
+
+/** Whether another member could repair this one. */
+export const hasPeers = ({ members, myId }: ServerConfig): boolean => members.some(({ id, isVoter }) => isVoter && id !== myId);
