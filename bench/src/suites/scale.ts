@@ -5,6 +5,7 @@ import { restartMs } from '../restart.js';
 import type { Setup } from '../setups.js';
 import { higher, lower, type Scenario, type Suite } from '../suite.js';
 import { createKeys } from '../znodes.js';
+import { takeOver } from './take-over.js';
 import { PIPELINED } from './throughput.js';
 
 const STANDALONE: Setup = { options: () => ({ size: 1 }), singleUse: true };
@@ -66,4 +67,4 @@ const reuse: Scenario = {
   },
 };
 
-export const scale: Suite = { name: 'scale', scenarios: [fill(1), fill(10), reuse] };
+export const scale: Suite = { name: 'scale', scenarios: [fill(1), fill(10), reuse, takeOver] };

@@ -23,6 +23,7 @@ const chunkAt = (index: number): Operation<BackupChunk & { status: number }> => 
 });
 
 function explain(error: unknown): never {
+  if (hasCode(error, 'NO_AUTH')) throw new RookeryError('NO_AUTH', 'a backup needs the super user');
   if (!hasCode(error, 'BAD_ARGUMENTS')) throw error;
   throw new RookeryError('CONNECTION_LOSS', 'the connection was lost during the backup');
 }

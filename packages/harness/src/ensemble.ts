@@ -36,7 +36,7 @@ export interface EnsembleOptions {
 
 /** Real server processes. Neither they nor their folder outlive this process. */
 export class Ensemble {
-  readonly kind: ServerKind;
+  kind: ServerKind;
   readonly members: readonly Member[];
   readonly #folder: TempFolder;
 
@@ -106,6 +106,12 @@ export class Ensemble {
     const member = this.members[id - 1];
     if (!member) throw new RangeError(`there is no member ${id}`);
     return member;
+  }
+
+  /** From their next start the members run another server, with no wrapper, on the same zoo.cfg and folders. */
+  switchTo(kind: ServerKind, jvmFlags: readonly string[] = []): void {
+    this.kind = kind;
+    for (const member of this.members) member.command = serverCommand(kind, jvmFlags);
   }
 
   /** Starts the members that are down, and waits until all serve. */

@@ -1,0 +1,217 @@
+import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS } from '@rookery/protocol';
+import { Recovery } from '@rookery/replica';
+import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
+import { expect, test } from 'vitest';
+import { openStorage } from '../storage.js';
+import { scratchFolder } from '../testing/fixtures.js';
+import { convert } from './convert.js';
+import { readHistory } from './history.js';
+import { Input } from './input.js';
+import { readImport } from './read-import.js';
+import { survey } from './survey.js';
+
+const FIXTURE = join(import.meta.dirname, '../../../../test/fixtures/zookeeper-3.8');
+const served = JSON.parse(readFileSync(join(FIXTURE, 'served.json'), 'utf8'));
+const logger = { info() {}, warn() {}, error() {} };
+const names = readdirSync(join(FIXTURE, 'version-2'));
+const [PLAIN, GZIP, SNAPPY] = names.filter((name) => name.startsWith('snapshot')).sort() as [string, string, string];
+const [FIRST_LOG, MIDDLE_LOG, LAST_LOG] = names.filter((name) => name.startsWith('log')).sort() as [string, string, string];
+
+/** A copy of the fixture, and ways to treat it. */
+function home(...without: string[]) {
+  const dataDir = scratchFolder();
+  const places = { dataDir, dataLogDir: dataDir };
+  const at = (name: string) => join(dataDir, 'version-2', name);
+  cpSync(join(FIXTURE, 'version-2'), at(''), { recursive: true });
+  for (const name of without) rmSync(at(name));
+  return {
+    dataDir,
+    at,
+    edit(name: string, change: (bytes: Buffer) => void) {
+      const bytes = readFileSync(at(name));
+      change(bytes);
+      writeFileSync(at(name), bytes);
+    },
+    read: async (hasPeers = false) => readImport(await survey(places), hasPeers, logger),
+    history: async () => readHistory(await survey(places), logger),
+    async start(options = {}) {
+      const onFatal = (error: Error) => expect.unreachable(error.message);
+      const retention = { snapshotsRetained: 2, historyRetainedBytes: 0 };
+      const storage = await openStorage({ ...places, ...retention, hasPeers: true, logger, onFatal, newTarget: () => new Recovery(1), ...options });
+      await storage.close();
+      return { storage, standing: storage.ballot.standing, state: storage.recovered.state };
+    },
+  };
+}
+
+/** Where each record of a log starts, and where the last ends. */
+function recordsOf(name: string) {
+  const bytes = readFileSync(join(FIXTURE, 'version-2', name));
+  const starts = [16];
+  for (let length; (length = bytes.readInt32BE(starts.at(-1)! + 8)) > 0; ) starts.push(starts.at(-1)! + 13 + length);
+  return starts;
+}
+
+const whole = async () => (await home().read()).state!;
+const NODE_COUNT = Object.keys(served.tree).length + 1;
+
+test('a plain, a gzip and a Snappy snapshot each lead to the same state', async () => {
+  const { digest } = await whole();
+  expect((await home(PLAIN, GZIP, FIRST_LOG, MIDDLE_LOG).read()).state!.digest).toBe(digest);
+  expect((await home(PLAIN, SNAPPY, FIRST_LOG).read()).state!.digest).toBe(digest);
+  expect((await home(GZIP, SNAPPY).read()).state!.digest).toBe(digest);
+});
+
+test('a snapshot that already holds later txns leads to the same state', async () => {
+  const fuzzy = home(PLAIN, GZIP);
+  renameSync(fuzzy.at(SNAPPY), fuzzy.at('snapshot.3.snappy'));
+  expect((await fuzzy.read()).state!.digest).toBe((await whole()).digest);
+});
+
+test('sessions, lifetimes and the order of children carry over', async () => {
+  const { sessions, tree } = await whole();
+  const passwords = [...sessions.all()].map(({ id, password }) => ({ id: hex(id), password: password.toString('hex') }));
+  expect(passwords).toEqual(expect.arrayContaining(served.sessions));
+  expect([...sessions.all()].map(({ attachment }) => attachment)).toEqual([1, 2, 3]);
+  expect(tree.lifetimes.get(tree.find('/gz/ttl'))).toBe(MAX_TTL_MS);
+  expect(tree.lifetimes.get(tree.find('/last/box'))).toBe(Lifetime.Container);
+  const queue = tree.find('/gz/queue');
+  const [first, last] = [tree.children.first(queue), tree.children.last(queue)];
+  expect(tree.paths.path(first)).toBe('/gz/queue/n-0000000000');
+  expect(tree.children.compareNodes(first, last)).toBeLessThan(0);
+  expect(tree.rows.int(queue, Field.Creates)).toBe(3);
+});
+
+test('the ephemerals of a session that is gone are left for the first leader to remove', async () => {
+  const { tree } = await home().history();
+  const id = tree.nodes.get('/gz/lock')!.owner;
+  tree.sessions.delete(id);
+  expect(convert(tree).sessions.get(id)?.closing).toBe(CloseReason.Expired);
+});
+
+test("a close that lists no paths, as 3.5's do, still removes the ephemerals", async () => {
+  const { tree } = await home().history();
+  tree.closeSession(tree.nodes.get('/gz/lock')!.owner, [], 99);
+  expect(convert(tree).tree.find('/gz/lock')).toBe(NO_NODE);
+  expect(tree.nodes.get('/gz')!.pzxid).toBe(99);
+});
+
+test('records are read across any split of the stream', async () => {
+  async function* bytewise() {
+    for (const byte of Buffer.from('\0\0\0\x09Wikipedia\0\0\0\x01!')) yield Buffer.of(byte);
+  }
+  const input = new Input(bytewise());
+  expect(await input.read((reader) => reader.string())).toBe('Wikipedia');
+  expect(await input.read((reader) => reader.string())).toBe('!');
+  await expect(input.read((reader) => reader.int())).rejects.toThrow('at byte 18 is cut short');
+});
+
+test('an unfinished snapshot, txn or log file is left out', async () => {
+  const [cut, torn, empty] = [home(), home(), home()];
+  truncateSync(cut.at(SNAPPY), 300);
+  expect((await cut.read()).state!.digest).toBe((await whole()).digest);
+  const { lastZxid } = await cut.read();
+  torn.edit(LAST_LOG, (bytes) => bytes.fill(0, recordsOf(LAST_LOG).at(-1)! - 20));
+  expect((await torn.read()).lastZxid).toBe(lastZxid - 1);
+  writeFileSync(empty.at(`log.${(lastZxid + 1).toString(16)}`), '');
+  expect((await empty.read()).lastZxid).toBe(lastZxid);
+});
+
+test('any flipped byte of the header, a record or the last record of a log is refused by name', async () => {
+  const starts = recordsOf(LAST_LOG);
+  const folder = home(PLAIN, GZIP, FIRST_LOG, MIDDLE_LOG);
+  for (const [from, to] of [[0, 8], starts.slice(2, 4), starts.slice(-2)] as [number, number][]) {
+    for (let at = from; at < to; at++) {
+      folder.edit(LAST_LOG, (bytes) => (bytes[at]! ^= 4));
+      await expect(folder.read(), `byte ${at}`).rejects.toMatchObject({ code: 'DAMAGED', path: folder.at(LAST_LOG) });
+      folder.edit(LAST_LOG, (bytes) => (bytes[at]! ^= 4));
+    }
+  }
+});
+
+test.each([PLAIN, GZIP, SNAPPY])('%s is refused by name when it is damaged and there is no other', async (name) => {
+  const folder = home(...[PLAIN, GZIP, SNAPPY].filter((other) => other !== name));
+  const { length } = readFileSync(folder.at(name));
+  for (let at = 20; at < length; at += 41) {
+    folder.edit(name, (bytes) => (bytes[at]! ^= 0x55));
+    // Compressed data has bits that mean nothing.
+    const outcome = await folder.read().then(({ state }) => state!.digest, (error) => error.path);
+    expect([folder.at(name), ...(name === PLAIN ? [] : [(await whole()).digest])], `byte ${at}`).toContain(outcome);
+    folder.edit(name, (bytes) => (bytes[at]! ^= 0x55));
+  }
+});
+
+test('a missing file, a hole in a log and a misplaced log are refused by name', async () => {
+  await expect(home(GZIP, SNAPPY, MIDDLE_LOG).read()).rejects.toThrow(`${LAST_LOG} cannot be imported (the txns between`);
+  await expect(home(PLAIN, GZIP, SNAPPY).read()).rejects.toThrow('no snapshot');
+  const holed = home();
+  holed.edit(LAST_LOG, (bytes) => bytes.fill(0, ...recordsOf(LAST_LOG).slice(2, 4)));
+  await expect(holed.read()).rejects.toMatchObject({ path: holed.at(LAST_LOG) });
+  await expect(home().start({ dataLogDir: scratchFolder() })).rejects.toMatchObject({ code: 'MISMATCHED_FOLDERS' });
+});
+
+test('a snapshot that is ahead of the log makes a member partial, and is refused standalone', async () => {
+  const folder = home(PLAIN, GZIP, MIDDLE_LOG, LAST_LOG);
+  renameSync(folder.at(SNAPPY), folder.at('snapshot.3.snappy'));
+  await expect(folder.read()).rejects.toMatchObject({ code: 'DAMAGED', path: folder.at('snapshot.3.snappy') });
+  const { state } = await folder.start();
+  expect(state.provisional).toEqual({ isPartial: true, lastTxnZxid: parseInt(SNAPPY.split('.')[1]!, 16) });
+});
+
+test("ZooKeeper's epochs set the member's rank and its ballot, up to the last that is exact", async () => {
+  const folder = home();
+  writeFileSync(folder.at('currentEpoch'), '7');
+  writeFileSync(folder.at('acceptedEpoch'), '9\n');
+  const { state, ballot, lastZxid } = await folder.read(true);
+  expect([state!.appliedZxid, state!.provisional!.lastTxnZxid, ballot.epoch]).toEqual([makeZxid(7, 0), lastZxid, 9]);
+  writeFileSync(folder.at('acceptedEpoch'), String(MAX_EPOCH));
+  await expect(folder.read()).rejects.toMatchObject({ code: 'ZOOKEEPER_DATA', path: folder.at('acceptedEpoch') });
+});
+
+test('a member whose files hold no txn has no vote, whatever its epoch', async () => {
+  const folder = home(GZIP, SNAPPY, FIRST_LOG, MIDDLE_LOG, LAST_LOG);
+  writeFileSync(folder.at('currentEpoch'), '7');
+  const { storage, state } = await folder.start();
+  expect([storage.ballot, state.appliedZxid]).toEqual([{ epoch: 7, votedFor: null, standing: 'new' }, 0]);
+});
+
+test('the files are imported once and left as they are, whatever becomes of the store', async () => {
+  const folder = home();
+  const first = await folder.start();
+  expect([first.standing, first.state.tree.nodeCount]).toEqual(['trusted', NODE_COUNT]);
+  const beforeImport = () => expect.unreachable();
+  expect((await folder.start({ beforeImport })).state.digest).toBe(first.state.digest);
+  await first.storage.setAside('a test');
+  expect(await folder.start()).toMatchObject({ standing: 'repairing', state: { appliedZxid: 0 } });
+  rmSync(join(folder.dataDir, 'rookery'), { recursive: true });
+  await expect(folder.start({ hasPeers: false })).rejects.toThrow('version-2.imported shows that Rookery ran here');
+  expect(await folder.start()).toMatchObject({ standing: 'repairing', state: { appliedZxid: 0 } });
+  for (const name of names) expect(readFileSync(folder.at(name))).toEqual(readFileSync(join(FIXTURE, 'version-2', name)));
+});
+
+test('files that grow during an import stop it, and the next start imports them all', async () => {
+  const folder = home();
+  const sound = readFileSync(folder.at(LAST_LOG));
+  folder.edit(LAST_LOG, (bytes) => bytes.fill(0, recordsOf(LAST_LOG).at(-4)));
+  const info = (_: object, message: string) => message.startsWith('writing') && writeFileSync(folder.at(LAST_LOG), sound);
+  await expect(folder.start({ logger: { ...logger, info } })).rejects.toMatchObject({ code: 'IN_USE', path: folder.at(LAST_LOG) });
+  expect((await folder.start()).state.digest).toBe((await whole()).digest);
+});
+
+test('what ZooKeeper wrote after the import, or beside a store that never imported, is refused by name', async () => {
+  const folder = home();
+  const sound = readFileSync(folder.at(LAST_LOG));
+  folder.edit(LAST_LOG, (bytes) => bytes.fill(0, recordsOf(LAST_LOG).at(-2)));
+  await folder.start();
+  writeFileSync(folder.at(LAST_LOG), sound);
+  await expect(folder.start()).rejects.toMatchObject({ code: 'ZOOKEEPER_DATA', path: folder.at(LAST_LOG) });
+  rmSync(folder.at(''), { recursive: true });
+  expect((await folder.start()).state.tree.nodeCount).toBe(NODE_COUNT);
+
+  rmSync(join(folder.dataDir, 'version-2.imported'));
+  mkdirSync(folder.at(''));
+  writeFileSync(folder.at(LAST_LOG), sound);
+  await expect(folder.start()).rejects.toThrow('never imported');
+});
