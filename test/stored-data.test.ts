@@ -10,7 +10,7 @@ const FIXTURE = join(import.meta.dirname, 'fixtures/zookeeper-3.8');
 const failure = (text: string) => ({ code: expect.toSatisfy((code) => code !== 0), output: expect.stringContaining(text) });
 
 async function stoppedEnsemble(size: number) {
-  const ensemble = await Ensemble.create({ size, jvmFlags: [SUPER_FLAG] });
+  const ensemble = await Ensemble.create({ size, jvmFlags: [SUPER_FLAG], settings: { enforceQuota: true } });
   onTestFinished(() => ensemble.stop());
   return ensemble;
 }
@@ -30,6 +30,8 @@ test("an ensemble starts on ZooKeeper's folders, and serves its tree and its ses
   const holder = await behind.connect({ sessionId: BigInt(id), password: Buffer.from(password, 'hex') });
   const { path } = await holder.call(requests.create('/gz/queue/n-', '', { mode: CreateMode.PersistentSequential }));
   expect(path).toBe('/gz/queue/n-0000000003');
+  const createInQuota = async (name: string) => (await holder.send(requests.create(`/last/${name}`))).code;
+  expect([await createInQuota('twelfth'), await createInQuota('more')]).toEqual([Code.Ok, Code.QuotaExceeded]);
   await holder.close();
   expect(await readTree(behind)).not.toHaveProperty(['/gz/lock']);
 });

@@ -75,7 +75,7 @@ test('every snapshot format and txn type gives the tree that ZooKeeper served', 
   holders.push(await writeEveryKind(member, '/last'));
   const admin = await member.connect();
   await admin.call(create('/zookeeper/quota/last'));
-  await admin.call(create('/zookeeper/quota/last/zookeeper_limits', 'count=20,bytes=-1'));
+  await admin.call(create('/zookeeper/quota/last/zookeeper_limits', 'count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=12'));
   await admin.call(create('/zookeeper/quota/last/zookeeper_stats', 'count=0,bytes=0'));
   await admin.call(create('/last/counted', 'abc'));
   await admin.close();

@@ -7,6 +7,7 @@ export { Draft } from './prepare/draft.js';
 export { writeStat } from './prepare/node-state.js';
 export { Pending } from './prepare/pending.js';
 export { valueOf } from './prepare/value.js';
+export { formatUsage, governedBy, STATS_SUFFIX } from './quota/format.js';
 export { READS } from './reads/index.js';
 export type { Viewer } from './reads/operation.js';
 export type { Session } from './sessions.js';

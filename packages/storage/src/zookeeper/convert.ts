@@ -12,6 +12,7 @@ import {
 } from '@rookery/state';
 import { CONTAINER_OWNER, type DataNode, type DataTree, TTL_OWNER } from './data-tree.js';
 import { passwordOf } from './password.js';
+import { recountQuotas } from './quota-stats.js';
 
 const TTL_BITS = BigInt(MAX_TTL_MS);
 
@@ -83,6 +84,7 @@ function addNodes({ tree }: State, from: DataTree): Set<bigint> {
 export function convert(from: DataTree): State {
   const missing = SYSTEM_PATHS.find((path) => !from.nodes.has(path));
   if (missing !== undefined) throw new MalformedError(`it lacks ${missing}, as snapshots from before ZooKeeper 3.5 do`);
+  recountQuotas(from);
   const state = new State(randomInt(2 ** 31));
   const owners = addNodes(state, from);
   const ids = [...new Set([...from.sessions.keys(), ...owners])].sort((one, other) => (one < other ? -1 : 1));
