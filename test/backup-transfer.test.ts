@@ -23,7 +23,7 @@ function start(options = {}) {
 function pull(reader: SimClient, betweenChunks = () => {}) {
   const loader = new SnapshotLoader(0);
   must(reader, requests.sync('/'));
-  for (let index = 0; ; ) {
+  for (let index = 0; ;) {
     const { status, zxid, bytes } = must(reader, chunkAt(index));
     if (status === BackupStatus.End) return loader.finish(zxid);
     if (status === BackupStatus.NotYet) continue;

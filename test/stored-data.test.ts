@@ -7,7 +7,10 @@ import { ensembleForTest, folderForTest } from './support/ensemble.js';
 import { readTree, rookery, SUPER_FLAG, SUPER_USER } from './support/tree.js';
 
 const FIXTURE = join(import.meta.dirname, 'fixtures/zookeeper-3.8');
-const failure = (text: string) => ({ code: expect.toSatisfy((code) => code !== 0), output: expect.stringContaining(text) });
+const failure = (text: string) => ({
+  code: expect.toSatisfy((code) => code !== 0),
+  output: expect.stringContaining(text),
+});
 
 async function stoppedEnsemble(size: number) {
   const ensemble = await Ensemble.create({ size, jvmFlags: [SUPER_FLAG], settings: { enforceQuota: true } });
@@ -18,10 +21,13 @@ async function stoppedEnsemble(size: number) {
 test("an ensemble starts on ZooKeeper's folders, and serves its tree and its sessions", async () => {
   const { tree, sessions } = JSON.parse(readFileSync(join(FIXTURE, 'served.json'), 'utf8'));
   const ensemble = await stoppedEnsemble(2);
-  for (const { dataDir } of ensemble.members) cpSync(join(FIXTURE, 'version-2'), join(dataDir, 'version-2'), { recursive: true });
+  for (const { dataDir } of ensemble.members)
+    cpSync(join(FIXTURE, 'version-2'), join(dataDir, 'version-2'), { recursive: true });
   const behind = ensemble.member(1);
   rmSync(join(behind.dataDir, 'version-2/log.25'));
-  expect((await rookery('import', '--check', behind.configPath)).output).toContain('would import: zxid 0x24, 24 nodes, 2 ephemerals');
+  expect((await rookery('import', '--check', behind.configPath)).output).toContain(
+    'would import: zxid 0x24, 24 nodes, 2 ephemerals',
+  );
   expect(readdirSync(behind.dataDir).sort()).toEqual(['myid', 'version-2']);
 
   await ensemble.startAll();
@@ -42,14 +48,17 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
   const client = await member.connect({ timeoutMs: 40_000 });
   await client.call(requests.create('/locks'));
   await client.call(requests.create('/locks/held', '', { mode: CreateMode.Ephemeral }));
-  for (const name of ['/a', '/b', '/c']) await client.call(requests.create(name, 'hush'.repeat(name === '/a' ? 100_000 : 250_000)));
+  for (const name of ['/a', '/b', '/c'])
+    await client.call(requests.create(name, 'hush'.repeat(name === '/a' ? 100_000 : 250_000)));
   const { '/locks': _locks, '/locks/held': _held, ...lasting } = await readTree(member);
 
   const folder = folderForTest();
   const file = join(folder, 'backup');
   expect(await rookery('backup', file, '--server', member.address)).toMatchObject(failure('super user'));
   expect(readdirSync(folder)).toEqual([]);
-  expect(await rookery('backup', file, '--server', member.address, '--auth', `digest:${SUPER_USER}`)).toMatchObject({ code: 0 });
+  expect(await rookery('backup', file, '--server', member.address, '--auth', `digest:${SUPER_USER}`)).toMatchObject({
+    code: 0,
+  });
   expect(statSync(file).mode & 0o777).toBe(0o600);
   await client.call(requests.create('/later'));
   expect(await rookery('inspect', member.configPath)).toMatchObject(failure('in use'));
@@ -57,7 +66,9 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
   expect(await rookery('restore', file, member.configPath)).toMatchObject(failure('never overwrites'));
 
   const { output } = await rookery('inspect', '--txns', member.configPath);
-  expect(output).toMatch(/^ballot: epoch 1.*\nsnapshot: at 0x1[^]* Create \/b 1000000\n[^]* Create \/later 0\n[^]*committed: /);
+  expect(output).toMatch(
+    /^ballot: epoch 1.*\nsnapshot: at 0x1[^]* Create \/b 1000000\n[^]* Create \/later 0\n[^]*committed: /,
+  );
   expect(output).not.toContain('hush');
   const offline = await rookery('backup', join(folder, 'offline'), '--from', member.configPath);
   expect(offline.output).toContain(`${Object.keys(lasting).length + 4} nodes`);
@@ -66,14 +77,18 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
   const damaged = readFileSync(file);
   damaged[damaged.length >> 1]! ^= 1;
   writeFileSync(`${file}.damaged`, damaged);
-  expect(await rookery('restore', `${file}.damaged`, target.member(1).configPath)).toMatchObject(failure('backup.damaged is not a sound backup'));
+  expect(await rookery('restore', `${file}.damaged`, target.member(1).configPath)).toMatchObject(
+    failure('backup.damaged is not a sound backup'),
+  );
   expect((await rookery('restore', file, target.member(1).configPath)).output).toMatch(/above epoch 1000\d\n/);
   expect(await rookery('restore', file, target.member(2).configPath, '--epoch', '50000')).toMatchObject({ code: 0 });
   await target.startAll();
   const fresh = await target.member(1).connect();
   await until('the lock to go', async () => (await fresh.send(requests.exists('/locks/held'))).code === Code.NoNode);
   expect(epochOf(fresh.lastZxid)).toBeGreaterThan(50_000);
-  expect(String((await fresh.call(requests.getData('/zookeeper/config'))).data)).toContain(`:${target.member(2).peerPort}:`);
+  expect(String((await fresh.call(requests.getData('/zookeeper/config'))).data)).toContain(
+    `:${target.member(2).peerPort}:`,
+  );
   expect(await readTree(target.member(2))).toEqual({ ...lasting, '/locks': expect.anything() });
   expect((await client.resume(target.member(1).port)).session.timeoutMs).toBe(0);
 }, 120_000);

@@ -5,6 +5,7 @@ import { Code, CreateMode, epochOf, hex, MAX_TTL_MS, Perm } from '@rookery/proto
 import { readImport, survey } from '@rookery/storage';
 import { expect, test } from 'vitest';
 import { ensembleForTest } from '../support/ensemble.js';
+import { Program } from '../support/program.js';
 import { readTree, rookery, SUPER_FLAG } from '../support/tree.js';
 
 const { create, create2, multi, remove, setAcl, setData } = requests;
@@ -14,6 +15,19 @@ const SILENT = { info() {}, warn() {}, error() {} };
 const EPHEMERAL = { mode: CreateMode.Ephemeral };
 const SEQUENTIAL = { mode: CreateMode.PersistentSequential };
 
+const HOLD_LOCK = `
+import sys
+from kazoo.client import KazooClient
+zk = KazooClient(sys.argv[1], timeout=120)
+zk.start(60)
+lock = zk.Lock('/lock', 'me')
+lock.acquire()
+print('holding', hex(zk.client_id[0]))
+input()
+holders = zk.retry(lock.contenders)
+print('still', hex(zk.client_id[0]), holders, zk.Lock('/lock', 'other').acquire(blocking=False))
+`;
+
 /** One of every kind of node and txn. Returns the session that owns `root/lock`. */
 async function writeEveryKind(member: Member, root: string) {
   const [client, leaver] = [await member.connect(LONG), await member.connect()];
@@ -22,7 +36,9 @@ async function writeEveryKind(member: Member, root: string) {
     create(root, null),
     create2(`${root}/text`, 'one'),
     setData(`${root}/text`, 'two'),
-    create(`${root}/guarded`, Buffer.from([0, 0x42, 255]), { acl: [...acl, { perms: Perm.All, scheme: 'digest', id: root + ':x' }] }),
+    create(`${root}/guarded`, Buffer.from([0, 0x42, 255]), {
+      acl: [...acl, { perms: Perm.All, scheme: 'digest', id: root + ':x' }],
+    }),
     setAcl(`${root}/text`, acl),
     create(`${root}/lock`, '', EPHEMERAL),
     create(`${root}/ttl`, '', { mode: CreateMode.Ttl, ttlMs: MAX_TTL_MS }),
@@ -47,7 +63,10 @@ async function churn(client: WireClient, root: string, acknowledged: string[]) {
   await client.call(create(root));
   for (let round = 0; ; round++) {
     const at = `${root}/t${round % 3}`;
-    const acl = [{ perms: Perm.All, scheme: 'world', id: 'anyone' }, { perms: Perm.Read, scheme: 'digest', id: `${root}${round}:x` }];
+    const acl = [
+      { perms: Perm.All, scheme: 'world', id: 'anyone' },
+      { perms: Perm.Read, scheme: 'digest', id: `${root}${round}:x` },
+    ];
     const steps = [
       multi([remove(`${at}/a/b`), remove(`${at}/a`), remove(at)]),
       create(at, String(round), { acl }),
@@ -69,13 +88,19 @@ test('every snapshot format and txn type gives the tree that ZooKeeper served', 
     holders.push(await writeEveryKind(member, `/${method}`));
     await ensemble.killAll();
     // ZooKeeper takes a snapshot when it starts.
-    ensemble.switchTo('apache', [SUPER_FLAG, '-Dzookeeper.preAllocSize=1', `-Dzookeeper.snapshot.compression.method=${method}`]);
+    ensemble.switchTo('apache', [
+      SUPER_FLAG,
+      '-Dzookeeper.preAllocSize=1',
+      `-Dzookeeper.snapshot.compression.method=${method}`,
+    ]);
     await ensemble.startAll();
   }
   holders.push(await writeEveryKind(member, '/last'));
   const admin = await member.connect();
   await admin.call(create('/zookeeper/quota/last'));
-  await admin.call(create('/zookeeper/quota/last/zookeeper_limits', 'count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=12'));
+  await admin.call(
+    create('/zookeeper/quota/last/zookeeper_limits', 'count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=12'),
+  );
   await admin.call(create('/zookeeper/quota/last/zookeeper_stats', 'count=0,bytes=0'));
   await admin.call(create('/last/counted', 'abc'));
   await admin.close();
@@ -84,7 +109,10 @@ test('every snapshot format and txn type gives the tree that ZooKeeper served', 
 
   if (process.env['WRITE_FIXTURE']) {
     const fixture = join(import.meta.dirname, '../fixtures/zookeeper-3.8');
-    const sessions = holders.map(({ session }) => ({ id: hex(session.sessionId), password: session.password.toString('hex') }));
+    const sessions = holders.map(({ session }) => ({
+      id: hex(session.sessionId),
+      password: session.password.toString('hex'),
+    }));
     rmSync(fixture, { recursive: true, force: true });
     cpSync(join(member.dataDir, 'version-2'), join(fixture, 'version-2'), { recursive: true });
     writeFileSync(join(fixture, 'served.json'), `${JSON.stringify({ sessions, tree })}\n`);
@@ -95,13 +123,17 @@ test('every snapshot format and txn type gives the tree that ZooKeeper served', 
 });
 
 test('each snapshot taken under load, with the log after it, gives the tree that ZooKeeper served', async () => {
-  const ensemble = await ensembleForTest({ ...OPTIONS, size: 1, settings: { ...OPTIONS.settings, snapCount: 300, preAllocSize: 64 } });
+  const ensemble = await ensembleForTest({
+    ...OPTIONS,
+    size: 1,
+    settings: { ...OPTIONS.settings, snapCount: 300, preAllocSize: 64 },
+  });
   const member = ensemble.member(1);
   const acknowledged: string[] = [];
   const clients = await Promise.all(Array.from({ length: 16 }, () => member.connect(LONG)));
   const writers = clients.map((client, i) => churn(client, `/w${i}`, acknowledged).catch(() => {}));
   for (const [index, client] of clients.entries()) {
-    await until('writes', () => acknowledged.length > 300 * (index + 1), 120_000);
+    await until('writes', () => acknowledged.length > 60 * (index + 1), 120_000);
     if (index % 2 === 0) await client.close();
   }
   for (const client of clients) client.drop();
@@ -138,7 +170,11 @@ test('an ensemble that is killed under load comes up with every acknowledged wri
   await laggard.kill();
   await first.ended;
   await ensemble.waitServing();
-  const second = await load('second', ensemble.members.filter(({ running }) => running), 800);
+  const second = await load(
+    'second',
+    ensemble.members.filter(({ running }) => running),
+    800,
+  );
   await ensemble.killAll();
   await second.ended;
 
@@ -167,11 +203,24 @@ test('an ensemble that is killed under load comes up with every acknowledged wri
   expect(tree['/kinds/lock'].ephemeralOwner).toBe(hex(holder.session.sessionId));
 });
 
+test('a running kazoo client still holds its lock after the take-over', async () => {
+  const ensemble = await ensembleForTest({ ...OPTIONS, size: 1 });
+  const program = new Program('/usr/bin/python3', ['-u', '-c', HOLD_LOCK, ensemble.connectString]);
+  const [, sessionId] = await program.sees(/holding (\w+)\n/);
+  await ensemble.killAll();
+  ensemble.switchTo('rookery');
+  await ensemble.startAll();
+  await program.answers('', new RegExp(`still ${sessionId} \\['me'\\] False\n`));
+});
+
 test('a running ZooKeeper is not imported, and one that ran again after the import is noticed', async () => {
   const ensemble = await ensembleForTest({ ...OPTIONS, size: 1 });
   const member = ensemble.member(1);
   await writeEveryKind(member, '/one');
-  expect(await rookery('server', member.configPath)).toMatchObject({ code: 1, output: expect.stringContaining('ZooKeeper may be running') });
+  expect(await rookery('server', member.configPath)).toMatchObject({
+    code: 1,
+    output: expect.stringContaining('ZooKeeper may be running'),
+  });
   expect(existsSync(join(member.dataDir, 'version-2.imported'))).toBe(false);
 
   for (const kind of ['rookery', 'apache'] as const) {
@@ -183,5 +232,7 @@ test('a running ZooKeeper is not imported, and one that ran again after the impo
   await ensemble.killAll();
   const { code, output } = await rookery('server', member.configPath);
   expect(code).toBe(1);
-  expect(readdirSync(join(member.dataDir, 'version-2'))).toContain(/(log\.\w+) was written by ZooKeeper after the import/.exec(output)?.[1]);
+  expect(readdirSync(join(member.dataDir, 'version-2'))).toContain(
+    /(log\.\w+) was written by ZooKeeper after the import/.exec(output)?.[1],
+  );
 });

@@ -9,7 +9,7 @@ export const SUPER_FLAG = `-Dzookeeper.DigestAuthenticationProvider.superDigest=
 
 export const rookery = (...words: string[]) => run(process.execPath, [ROOKERY_BIN, ...words]);
 
-async function readBelow(client: WireClient, path: string): Promise<[string, object][]> {
+async function readBelow(client: WireClient, path: string): Promise<[string, { ephemeralOwner: string }][]> {
   const [{ data, stat }, { acl }, names] = await Promise.all([
     client.call(requests.getData(path)),
     client.call(requests.getAcl(path)),
@@ -28,5 +28,5 @@ export async function readTree(member: Member) {
   await client.call(requests.sync('/'));
   const nodes = await readBelow(client, '/');
   await client.close();
-  return Object.fromEntries(nodes) as Record<string, any>;
+  return Object.fromEntries(nodes);
 }

@@ -19,7 +19,10 @@ const nameIn = (names: Record<string, number>, value: number): string =>
   Object.keys(names).find((name) => names[name] === value) ?? String(value);
 
 function txn(zxid: number, change: string, fields: Record<string, string | number> = {}): Described {
-  return [{ kind: 'txn', zxid: hex(zxid), change, ...fields }, `  ${[hex(zxid), change, ...Object.values(fields)].join(' ')}`];
+  return [
+    { kind: 'txn', zxid: hex(zxid), change, ...fields },
+    `  ${[hex(zxid), change, ...Object.values(fields)].join(' ')}`,
+  ];
 }
 
 /** It gives the sizes of values, and never a value, an ACL or a password. */
@@ -29,7 +32,8 @@ function* describeEntry({ payload, lastZxid, membership }: Entry): Generator<Des
   const batch = new BatchReader(payload, lastZxid, NO_ACLS);
   for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
     const change = nameIn(Kind, delta.kind);
-    if ('image' in delta) yield txn(batch.zxid, change, { path: delta.path, bytes: Math.max(delta.image.dataLength, 0) });
+    if ('image' in delta)
+      yield txn(batch.zxid, change, { path: delta.path, bytes: Math.max(delta.image.dataLength, 0) });
     else if ('path' in delta) yield txn(batch.zxid, change, { path: delta.path });
     else if ('id' in delta) yield txn(batch.zxid, change, { session: hex(delta.id) });
     else if (delta.kind !== Kind.End) yield txn(batch.zxid, change);
@@ -40,14 +44,21 @@ function* describeEntry({ payload, lastZxid, membership }: Entry): Generator<Des
 export function describeFinding(finding: Finding): Iterable<Described> {
   switch (finding.kind) {
     case 'ballot':
-      return [[finding, `ballot: epoch ${finding.epoch}, voted for ${finding.votedFor ?? 'nobody'}, ${finding.standing}`]];
+      return [
+        [finding, `ballot: epoch ${finding.epoch}, voted for ${finding.votedFor ?? 'nobody'}, ${finding.standing}`],
+      ];
     case 'snapshot': {
       const { path, zxid, bytes } = finding;
       return [[{ ...finding, zxid: hex(zxid) }, `snapshot: at ${hex(zxid)}, ${bytes} bytes, ${path}`]];
     }
     case 'segment': {
       const [afterZxid, lastZxid] = [hex(finding.afterZxid), hex(finding.lastZxid)];
-      return [[{ ...finding, afterZxid, lastZxid }, `log: after ${afterZxid} through ${lastZxid}, ${finding.bytes} bytes, ${finding.path}`]];
+      return [
+        [
+          { ...finding, afterZxid, lastZxid },
+          `log: after ${afterZxid} through ${lastZxid}, ${finding.bytes} bytes, ${finding.path}`,
+        ],
+      ];
     }
     case 'entry':
       return describeEntry(finding.entry);

@@ -31,7 +31,7 @@ function explain(error: unknown): never {
 export async function* backupChunks(link: Link, signal?: AbortSignal): AsyncGenerator<BackupChunk> {
   if (link.extensions.length === 0) throw invalidArgument('only Rookery serves backups');
   await link.submit(sync('/'), signal);
-  for (let index = 0; ; ) {
+  for (let index = 0; ;) {
     const { status, zxid, bytes } = await link.submit(chunkAt(index), signal).catch(explain);
     if (status === BackupStatus.End) return;
     if (status === BackupStatus.NotYet) {

@@ -1,7 +1,14 @@
 import { MalformedError } from '@rookery/protocol';
 
 export type StorageErrorCode =
-  'DAMAGED' | 'NEWER_FORMAT' | 'ZOOKEEPER_DATA' | 'IN_USE' | 'MISMATCHED_FOLDERS' | 'IO_FAILED' | 'NOT_EMPTY' | 'NO_DATA';
+  | 'DAMAGED'
+  | 'NEWER_FORMAT'
+  | 'ZOOKEEPER_DATA'
+  | 'IN_USE'
+  | 'MISMATCHED_FOLDERS'
+  | 'IO_FAILED'
+  | 'NOT_EMPTY'
+  | 'NO_DATA';
 
 /** A refusal or a failed write. The message is one line that names the file and says what to do. */
 export class StorageError extends Error {

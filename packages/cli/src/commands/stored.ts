@@ -4,7 +4,10 @@ import { note, UsageError } from '../failure.js';
 import { Output } from '../output.js';
 import { dataCommand, flag, integer, text } from './common.js';
 
-const CONFIG = { type: 'string', describe: "The member's zoo.cfg; with none, the standalone server's defaults" } as const;
+const CONFIG = {
+  type: 'string',
+  describe: "The member's zoo.cfg; with none, the standalone server's defaults",
+} as const;
 const JSON_FLAG = flag('Print JSON, one value a line');
 
 interface MemberArguments {
@@ -23,7 +26,8 @@ async function configOf(file: string | undefined) {
 export const importCommand: CommandModule<object, MemberArguments & { check: boolean | undefined }> = {
   command: 'import [config]',
   describe: "With --check, report what a first start would import from ZooKeeper's files",
-  builder: (yargs) => yargs.positional('config', CONFIG).options({ check: flag('Read the files, and write nothing'), json: JSON_FLAG }),
+  builder: (yargs) =>
+    yargs.positional('config', CONFIG).options({ check: flag('Read the files, and write nothing'), json: JSON_FLAG }),
   async handler({ config: file, check, json = false }) {
     if (!check) throw new UsageError('`rookery server` imports at its first start; add --check to see what it would');
     const { describeState, findReceipt, hasFiles, readImport, survey } = await loadModules();
@@ -38,13 +42,19 @@ export const importCommand: CommandModule<object, MemberArguments & { check: boo
     const { snapshot, txnCount, lastZxid, currentEpoch, beyond, state } = imported;
     const [counts, summary] =
       state === undefined || beyond !== undefined
-        ? [{}, `nothing, since ${beyond ? `${beyond.path} is ahead of the log` : 'it holds no txn'}; a leader would fill this member`]
+        ? [
+            {},
+            `nothing, since ${beyond ? `${beyond.path} is ahead of the log` : 'it holds no txn'}; a leader would fill this member`,
+          ]
         : describeState(state);
-    await new Output(json).print({ snapshot: snapshot.path, txns: txnCount, lastTxn: hex(lastZxid), currentEpoch, ...counts }, [
-      `snapshot: ${snapshot.path}`,
-      `log: ${txnCount} later txns, through ${hex(lastZxid)}, in epoch ${currentEpoch}`,
-      `would import: ${summary}`,
-    ]);
+    await new Output(json).print(
+      { snapshot: snapshot.path, txns: txnCount, lastTxn: hex(lastZxid), currentEpoch, ...counts },
+      [
+        `snapshot: ${snapshot.path}`,
+        `log: ${txnCount} later txns, through ${hex(lastZxid)}, in epoch ${currentEpoch}`,
+        `would import: ${summary}`,
+      ],
+    );
   },
 };
 
@@ -74,7 +84,10 @@ export const restoreCommand: CommandModule<object, MemberArguments & { file: str
     yargs
       .positional('file', { type: 'string', demandOption: true, describe: 'The backup' })
       .positional('config', CONFIG)
-      .options({ epoch: integer('--epoch', 'Start above this epoch, if that is later than the default'), json: JSON_FLAG }),
+      .options({
+        epoch: integer('--epoch', 'Start above this epoch, if that is later than the default'),
+        json: JSON_FLAG,
+      }),
   async handler({ file, config: configFile, epoch: asked = 0, json = false }) {
     const { describeState, readBackup, restore, safeEpoch } = await loadModules();
     if (asked < 0 || asked >= MAX_EPOCH) throw new UsageError(`--epoch must be from 0 to ${MAX_EPOCH - 1}`);
@@ -94,7 +107,8 @@ export const restoreCommand: CommandModule<object, MemberArguments & { file: str
 export const inspectCommand: CommandModule<object, MemberArguments & { txns: boolean | undefined }> = {
   command: 'inspect [config]',
   describe: "Check and print a stopped member's log and snapshots",
-  builder: (yargs) => yargs.positional('config', CONFIG).options({ txns: flag('List every txn of the log'), json: JSON_FLAG }),
+  builder: (yargs) =>
+    yargs.positional('config', CONFIG).options({ txns: flag('List every txn of the log'), json: JSON_FLAG }),
   async handler({ config, txns, json = false }) {
     const { describeFinding, inspectMember } = await loadModules();
     const out = new Output(json);

@@ -30,7 +30,12 @@ export class Backups {
     if (connection.isClosed) return Code.BadArguments;
     if (index === 0 && this.#transfers.get(connection)?.index !== 0) {
       this.cancel(connection);
-      this.#transfers.set(connection, { wantedZxid: connection.clients.state.appliedZxid, source: undefined, index, chunk: undefined });
+      this.#transfers.set(connection, {
+        wantedZxid: connection.clients.state.appliedZxid,
+        source: undefined,
+        index,
+        chunk: undefined,
+      });
     }
     const transfer = this.#transfers.get(connection);
     if (transfer?.index !== index) return Code.BadArguments;

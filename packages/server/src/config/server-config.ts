@@ -70,4 +70,5 @@ export interface ServerConfig {
 }
 
 /** Whether another member could repair this one. */
-export const hasPeers = ({ members, myId }: ServerConfig): boolean => members.some(({ id, isVoter }) => isVoter && id !== myId);
+export const hasPeers = ({ members, myId }: ServerConfig): boolean =>
+  members.some(({ id, isVoter }) => isVoter && id !== myId);

@@ -41,7 +41,9 @@ async function load(path: string): Promise<Backup> {
 /** Checks every checksum, and the digest of the state that the chunks make. Rejects with a `StorageError`. */
 export function readBackup(path: string): Promise<Backup> {
   return load(path).catch((error: unknown) => {
-    throw error instanceof Damage ? new StorageError('DAMAGED', path, `is not a sound backup (${error.problem})`) : error;
+    throw error instanceof Damage
+      ? new StorageError('DAMAGED', path, `is not a sound backup (${error.problem})`)
+      : error;
   });
 }
 

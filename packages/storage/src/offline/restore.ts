@@ -27,7 +27,8 @@ function startAfresh(state: State): void {
   state.membership = '';
   state.provisional = { lastTxnZxid: state.appliedZxid, isPartial: false };
   // A client that kept its session would believe in locks that it took after the backup.
-  for (const session of Array.from(state.sessions.all())) state.sessions.put({ ...session, closing: CloseReason.Expired });
+  for (const session of Array.from(state.sessions.all()))
+    state.sessions.put({ ...session, closing: CloseReason.Expired });
 }
 
 /** Fills one member's empty folders. The first leader's epoch is above `epoch`. Rejects with a `StorageError`. */
@@ -36,7 +37,8 @@ export async function restore(places: Places, { state }: Backup, epoch: number):
   try {
     await folders.lock();
     if (!(await folders.isNew()) && !(await isInterrupted(folders, 'restoring'))) {
-      const problem = "holds a member's data, which a restore never overwrites: move the rookery folders of dataDir and dataLogDir away";
+      const problem =
+        "holds a member's data, which a restore never overwrites: move the rookery folders of dataDir and dataLogDir away";
       throw new StorageError('NOT_EMPTY', places.dataDir, problem);
     }
     await refuseUnimported(places, await survey(places));

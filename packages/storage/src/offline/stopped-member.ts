@@ -21,7 +21,13 @@ const READ_AHEAD_BYTES = 2 ** 20;
 export type Finding =
   | ({ readonly kind: 'ballot' } & Ballot)
   | { readonly kind: 'snapshot'; readonly path: string; readonly zxid: Zxid; readonly bytes: number }
-  | { readonly kind: 'segment'; readonly path: string; readonly afterZxid: Zxid; readonly lastZxid: Zxid; readonly bytes: number }
+  | {
+      readonly kind: 'segment';
+      readonly path: string;
+      readonly afterZxid: Zxid;
+      readonly lastZxid: Zxid;
+      readonly bytes: number;
+    }
   | { readonly kind: 'entry'; readonly entry: Entry }
   /** What a start would apply. Entries after it are not known to be committed. */
   | { readonly kind: 'state'; readonly state: State }

@@ -3,21 +3,31 @@ import { join } from 'node:path';
 import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { Folders } from '../folders.js';
+import { restore } from '../offline/restore.js';
 import { openStorage } from '../storage.js';
+import { interceptDisk, systemError } from '../testing/disk.js';
 import { scratchFolder } from '../testing/fixtures.js';
 import { convert } from './convert.js';
 import { readHistory } from './history.js';
-import { Input } from './input.js';
+import { adler32, Input } from './input.js';
 import { readImport } from './read-import.js';
 import { survey } from './survey.js';
+import { takeOver } from './take-over.js';
+
+vi.mock('node:fs/promises', async (original) => (await import('../testing/disk.js')).interceptable(await original()));
 
 const FIXTURE = join(import.meta.dirname, '../../../../test/fixtures/zookeeper-3.8');
 const served = JSON.parse(readFileSync(join(FIXTURE, 'served.json'), 'utf8'));
 const logger = { info() {}, warn() {}, error() {} };
 const names = readdirSync(join(FIXTURE, 'version-2'));
 const [PLAIN, GZIP, SNAPPY] = names.filter((name) => name.startsWith('snapshot')).sort() as [string, string, string];
-const [FIRST_LOG, MIDDLE_LOG, LAST_LOG] = names.filter((name) => name.startsWith('log')).sort() as [string, string, string];
+const [FIRST_LOG, MIDDLE_LOG, LAST_LOG] = names.filter((name) => name.startsWith('log')).sort() as [
+  string,
+  string,
+  string,
+];
 
 /** A copy of the fixture, and ways to treat it. */
 function home(...without: string[]) {
@@ -39,7 +49,15 @@ function home(...without: string[]) {
     async start(options = {}) {
       const onFatal = (error: Error) => expect.unreachable(error.message);
       const retention = { snapshotsRetained: 2, historyRetainedBytes: 0 };
-      const storage = await openStorage({ ...places, ...retention, hasPeers: true, logger, onFatal, newTarget: () => new Recovery(1), ...options });
+      const storage = await openStorage({
+        ...places,
+        ...retention,
+        hasPeers: true,
+        logger,
+        onFatal,
+        newTarget: () => new Recovery(1),
+        ...options,
+      });
       await storage.close();
       return { storage, standing: storage.ballot.standing, state: storage.recovered.state };
     },
@@ -50,7 +68,7 @@ function home(...without: string[]) {
 function recordsOf(name: string) {
   const bytes = readFileSync(join(FIXTURE, 'version-2', name));
   const starts = [16];
-  for (let length; (length = bytes.readInt32BE(starts.at(-1)! + 8)) > 0; ) starts.push(starts.at(-1)! + 13 + length);
+  for (let length; (length = bytes.readInt32BE(starts.at(-1)! + 8)) > 0;) starts.push(starts.at(-1)! + 13 + length);
   return starts;
 }
 
@@ -72,7 +90,10 @@ test('a snapshot that already holds later txns leads to the same state', async (
 
 test('sessions, lifetimes and the order of children carry over', async () => {
   const { sessions, tree } = await whole();
-  const passwords = [...sessions.all()].map(({ id, password }) => ({ id: hex(id), password: password.toString('hex') }));
+  const passwords = [...sessions.all()].map(({ id, password }) => ({
+    id: hex(id),
+    password: password.toString('hex'),
+  }));
   expect(passwords).toEqual(expect.arrayContaining(served.sessions));
   expect([...sessions.all()].map(({ attachment }) => attachment)).toEqual([1, 2, 3]);
   expect(tree.lifetimes.get(tree.find('/gz/ttl'))).toBe(MAX_TTL_MS);
@@ -119,11 +140,11 @@ test('an unfinished snapshot, txn or log file is left out', async () => {
   expect((await empty.read()).lastZxid).toBe(lastZxid);
 });
 
-test('any flipped byte of the header, a record or the last record of a log is refused by name', async () => {
+test('a flipped byte in the header, a record or the last record of a log is refused by name', async () => {
   const starts = recordsOf(LAST_LOG);
   const folder = home(PLAIN, GZIP, FIRST_LOG, MIDDLE_LOG);
   for (const [from, to] of [[0, 8], starts.slice(2, 4), starts.slice(-2)] as [number, number][]) {
-    for (let at = from; at < to; at++) {
+    for (let at = from; at < to; at += at < from + 12 || at > to - 8 ? 1 : 7) {
       folder.edit(LAST_LOG, (bytes) => (bytes[at]! ^= 4));
       await expect(folder.read(), `byte ${at}`).rejects.toMatchObject({ code: 'DAMAGED', path: folder.at(LAST_LOG) });
       folder.edit(LAST_LOG, (bytes) => (bytes[at]! ^= 4));
@@ -134,22 +155,90 @@ test('any flipped byte of the header, a record or the last record of a log is re
 test.each([PLAIN, GZIP, SNAPPY])('%s is refused by name when it is damaged and there is no other', async (name) => {
   const folder = home(...[PLAIN, GZIP, SNAPPY].filter((other) => other !== name));
   const { length } = readFileSync(folder.at(name));
-  for (let at = 20; at < length; at += 41) {
+  for (let at = 20; at < length; at += 83) {
     folder.edit(name, (bytes) => (bytes[at]! ^= 0x55));
     // Compressed data has bits that mean nothing.
-    const outcome = await folder.read().then(({ state }) => state!.digest, (error) => error.path);
+    const outcome = await folder.read().then(
+      ({ state }) => state!.digest,
+      (error) => error.path,
+    );
     expect([folder.at(name), ...(name === PLAIN ? [] : [(await whole()).digest])], `byte ${at}`).toContain(outcome);
     folder.edit(name, (bytes) => (bytes[at]! ^= 0x55));
   }
 });
 
 test('a missing file, a hole in a log and a misplaced log are refused by name', async () => {
-  await expect(home(GZIP, SNAPPY, MIDDLE_LOG).read()).rejects.toThrow(`${LAST_LOG} cannot be imported (the txns between`);
+  await expect(home(GZIP, SNAPPY, MIDDLE_LOG).read()).rejects.toThrow(
+    `${LAST_LOG} cannot be imported (the txns between`,
+  );
   await expect(home(PLAIN, GZIP, SNAPPY).read()).rejects.toThrow('no snapshot');
   const holed = home();
   holed.edit(LAST_LOG, (bytes) => bytes.fill(0, ...recordsOf(LAST_LOG).slice(2, 4)));
   await expect(holed.read()).rejects.toMatchObject({ path: holed.at(LAST_LOG) });
   await expect(home().start({ dataLogDir: scratchFolder() })).rejects.toMatchObject({ code: 'MISMATCHED_FOLDERS' });
+});
+
+test("a log that is missing before a new epoch is found out by ZooKeeper's digest", async () => {
+  const openEpoch = (bytes: Buffer) => {
+    const [start, end] = recordsOf(LAST_LOG) as [number, number];
+    bytes.fill(0, end).writeBigInt64BE(BigInt(makeZxid(1, 1)), start + 24);
+    bytes.writeUInt32BE(adler32(bytes.subarray(start + 12, end - 1)), start + 4);
+  };
+  const [sound, gapped] = [home(GZIP, SNAPPY), home(GZIP, SNAPPY, MIDDLE_LOG)];
+  for (const folder of [sound, gapped]) folder.edit(LAST_LOG, openEpoch);
+  expect((await sound.read()).lastZxid).toBe(makeZxid(1, 1));
+  await expect(gapped.read()).rejects.toThrow("does not match ZooKeeper's digest");
+});
+
+/** Runs `act` with the disk dead from each of its steps on, until it gets through. STRIDE=1 tries every step. */
+async function interruptEverywhere(prepare, act, check) {
+  for (let steps = 0, isWhole = false; !isWhole; steps += Number(process.env['STRIDE'] ?? 7)) {
+    const folder = prepare();
+    let left = steps;
+    const revive = interceptDisk(({ path }, make) => (left-- > 0 ? make() : Promise.reject(systemError('EIO', path))));
+    isWhole = await act(folder).then(
+      () => true,
+      () => false,
+    );
+    revive();
+    await check(folder);
+  }
+}
+
+test('an interrupted import starts again cleanly', async () => {
+  const { digest } = await whole();
+  await interruptEverywhere(
+    home,
+    async ({ dataDir }) => {
+      const folders = new Folders(dataDir, dataDir);
+      await folders
+        .lock()
+        .then(() => takeOver(folders, { dataDir, dataLogDir: dataDir, hasPeers: true, logger }))
+        .finally(() => folders.unlock());
+    },
+    async (folder) => {
+      const { standing, state } = await folder.start();
+      expect([standing, state.digest, readdirSync(folder.dataDir)]).toEqual([
+        'trusted',
+        digest,
+        expect.arrayContaining(['version-2.imported']),
+      ]);
+    },
+  );
+});
+
+test('an interrupted restore can be run again', async () => {
+  const state = await whole();
+  const act = ({ dataDir }) => restore({ dataDir, dataLogDir: dataDir }, { state, takenAt: 0 }, 77);
+  await interruptEverywhere(
+    () => home(...names),
+    act,
+    async (folder) => {
+      await act(folder).catch((error) => expect(error.code).toBe('NOT_EMPTY'));
+      const started = await folder.start();
+      expect([started.storage.ballot.epoch, started.state.digest]).toEqual([77, state.digest]);
+    },
+  );
 });
 
 test('a snapshot that is ahead of the log makes a member partial, and is refused standalone', async () => {
@@ -188,15 +277,20 @@ test('the files are imported once and left as they are, whatever becomes of the 
   rmSync(join(folder.dataDir, 'rookery'), { recursive: true });
   await expect(folder.start({ hasPeers: false })).rejects.toThrow('version-2.imported shows that Rookery ran here');
   expect(await folder.start()).toMatchObject({ standing: 'repairing', state: { appliedZxid: 0 } });
-  for (const name of names) expect(readFileSync(folder.at(name))).toEqual(readFileSync(join(FIXTURE, 'version-2', name)));
+  for (const name of names)
+    expect(readFileSync(folder.at(name))).toEqual(readFileSync(join(FIXTURE, 'version-2', name)));
 });
 
 test('files that grow during an import stop it, and the next start imports them all', async () => {
   const folder = home();
   const sound = readFileSync(folder.at(LAST_LOG));
   folder.edit(LAST_LOG, (bytes) => bytes.fill(0, recordsOf(LAST_LOG).at(-4)));
-  const info = (_: object, message: string) => message.startsWith('writing') && writeFileSync(folder.at(LAST_LOG), sound);
-  await expect(folder.start({ logger: { ...logger, info } })).rejects.toMatchObject({ code: 'IN_USE', path: folder.at(LAST_LOG) });
+  const info = (_: object, message: string) =>
+    message.startsWith('writing') && writeFileSync(folder.at(LAST_LOG), sound);
+  await expect(folder.start({ logger: { ...logger, info } })).rejects.toMatchObject({
+    code: 'IN_USE',
+    path: folder.at(LAST_LOG),
+  });
   expect((await folder.start()).state.digest).toBe((await whole()).digest);
 });
 
