@@ -299,3 +299,19 @@ test.each(['stays cut off', 'is reached again'])(
     expect(synced.reply?.value?.data?.toString()).toBe(fate === 'stays cut off' ? undefined : 'new');
   },
 );
+
+test.each([1, 3])('a slow save of its own ballot does not use up a campaign (%i voters)', (voters) => {
+  const cluster = SimCluster.start({ voters });
+  const { epoch } = cluster.leader().replica.consensus;
+  cluster.crash(...cluster.members);
+  for (const member of cluster.members) member.disk.hang('ballot');
+  cluster.restart(...cluster.members);
+  cluster.run(2 * cluster.world.settings.electionTimeoutMs);
+  for (const member of cluster.members) member.disk.mend();
+  expect(cluster.leader().replica.consensus.epoch).toBe(epoch + 1);
+});
+
+test('a single server whose every write takes longer than an election timeout still leads', () => {
+  const cluster = SimCluster.start({ voters: 1, diskDelayMs: 2000 });
+  expect(cluster.leader().replica.consensus.epoch).toBe(1);
+});

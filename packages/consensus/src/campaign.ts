@@ -7,7 +7,7 @@ export class Campaign {
   readonly epoch: number;
   readonly stage: Stage;
   /** Answers after this count for nothing, which bounds how long a vote that its giver has forgotten can matter. */
-  readonly endsAt: number;
+  endsAt: number;
   readonly #membership: Membership;
   readonly #answers = new Map<MemberId, { granted: boolean; trusted: boolean }>();
 

@@ -130,6 +130,10 @@ export class Consensus {
       this.#patientUntil = now + electionTimeoutMs / 4;
     }
     this.#steppedAt = now;
+    // Nobody is asked until this member's own vote is on disk, so a slow disk must not use up the campaign.
+    if (this.#campaign?.isPreVote === false && !this.#box.isDurable) {
+      this.#campaignAt = this.#campaign.endsAt = now + this.#campaignLength();
+    }
     if (this.leadership !== undefined) {
       this.leadership.advanceCommit();
       this.#reviewLeadership(this.leadership, now);
