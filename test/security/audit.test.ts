@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { requests, until } from '@rookery/harness';
-import { CreateMode, hex } from '@rookery/protocol';
+import { Code, CreateMode, hex } from '@rookery/protocol';
+import { extensions } from '@rookery/sim';
 import { expect, test } from 'vitest';
 import { ensembleForTest } from '../support/ensemble.js';
 import { only } from './support.js';
@@ -55,4 +56,16 @@ test('the audit log has who, what and the result of writes and sessions, and no 
     acl: only('digest', 'ann:x'),
   });
   for (const secret of ['hunter2', hash, 'payload']) expect(member.log()).not.toContain(secret);
+});
+
+test('a request id that is used again for another kind of write does not stop an audited member', async () => {
+  const settings = { 'audit.enable': true, 'rookery.logLevel': 'error' };
+  const member = (await ensembleForTest({ size: 1, settings })).member(1);
+  const client = await member.connect({ timeoutMs: 30_000 });
+  await client.call(requests.create('/a'));
+  await client.call(extensions.once(1, 0, requests.remove('/a')));
+  // It gets the delete's reply, which has no path in it.
+  await client.call(extensions.once(1, 0, { ...requests.create('/b'), read: () => undefined }));
+  expect((await client.send(requests.exists('/b'))).code).toBe(Code.NoNode);
+  await until('its record', () => /"znode":"\/b".*"result":"unknown"/.test(member.log()));
 });

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { Code, hex, Op, Reader } from '@rookery/protocol';
+import { Code, hex, MalformedError, Op, Reader } from '@rookery/protocol';
 import { type Action, type ActionResult, type Caller, describeWrite, readResults, splitIdentity } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
 import type { Connection } from './connection.js';
@@ -16,6 +16,16 @@ const ONCE_HEADER_BYTES = 20;
 function resultOf(code: number | undefined): object {
   if (code === undefined) return { result: 'unknown' };
   return code === Code.Ok ? { result: 'success' } : { result: 'failure', error: CODE_NAMES.get(code) };
+}
+
+/** Undefined if the reply is another request's, as it is when a client uses a request id for a second write. */
+function resultsIn(opcode: number, reply: Reader): ActionResult[] | undefined {
+  try {
+    return readResults(opcode, reply);
+  } catch (error) {
+    if (error instanceof MalformedError) return undefined;
+    throw error;
+  }
 }
 
 /** Records who asked this member for what, and how it ended. Nothing here runs unless the audit log is on. */
@@ -65,7 +75,8 @@ export class Audit {
       answered(outcome) {
         const { code, length } = outcome;
         const reply = new Reader().reset(outcome.bytes, outcome.at, outcome.at + length);
-        finish(hex(connection.clients.state.appliedZxid), code === Code.Ok ? readResults(opcode, reply) : [], code);
+        const results = code === Code.Ok ? resultsIn(opcode, reply) : [];
+        finish(hex(connection.clients.state.appliedZxid), results ?? [], results && code);
         connection.answered(outcome);
       },
       abandoned: () => finish(undefined, [], undefined),
