@@ -1,7 +1,7 @@
 import { requests } from '@rookery/harness';
 import { AddWatchMode, Code } from '@rookery/protocol';
-import { SimCluster, type SimMember } from '@rookery/sim';
-import { describe, expect, test } from 'vitest';
+import { extensions, SimCluster, type SimMember } from '@rookery/sim';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { must, times } from '../support/simulated.js';
 
 const MIB = 2 ** 20;
@@ -116,6 +116,24 @@ test('connections together hold at most 128 MiB of reads that cannot be put off'
   expect(taken).toBeLessThan(2 * (128 + clients.length) + 1);
   member.disk.mend();
   cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.Ok));
+});
+
+test('many retries of a write with a large reply cost 32 MiB on their member, and nothing on the others', () => {
+  const cluster = SimCluster.start();
+  const member = cluster.follower();
+  const client = cluster.connect(member);
+  const path = '/'.padEnd(LARGE.length);
+  must(client, extensions.once(1, 0, requests.sync(path)));
+  const copies = vi.spyOn(Buffer, 'from');
+  onTestFinished(() => copies.mockRestore());
+  member.disk.hang('write');
+  const retries = times(100, () => client.send(extensions.once(1, 0, requests.sync('/'))));
+  cluster.run(100);
+  member.disk.mend();
+  cluster.settle();
+  expect(retries.filter(({ reply }) => reply?.value === path).length).toSatisfy((count) => count >= 32 && count <= 36);
+  expect(reasons(member)).toContain('the replies to its pipelined requests are too large to hold');
+  expect(copies.mock.calls.filter(([value]) => value.length > path.length).length).toBeLessThan(40);
 });
 
 test('a follower that is slow has 4 MiB on its way at most, slows nobody, and catches up', () => {

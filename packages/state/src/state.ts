@@ -119,6 +119,15 @@ export class State {
       return outcome;
     }
     const { code, body } = window.find(retry.requestId) ?? { code: Code.OutcomeUnknown, body: '' };
-    return { kind: Kind.End, code, bytes: bytesOf(Buffer.from(body, 'latin1')), at: 0, length: body.length };
+    return {
+      kind: Kind.End,
+      code,
+      // Copied only by the member that answers: a few bytes of log must not cost every member a large reply.
+      get bytes() {
+        return bytesOf(Buffer.from(body, 'latin1'));
+      },
+      at: 0,
+      length: body.length,
+    };
   }
 }

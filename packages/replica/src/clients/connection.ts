@@ -124,10 +124,12 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     this.#resumeSoon();
   }
 
-  answered({ code, bytes, at, length }: Outcome): void {
+  answered(outcome: Outcome): void {
     const write = this.#backlog.first;
     // A close is answered when the last ephemeral has gone, which may be some txns later.
     if (this.isClosed || write === undefined || write.opcode === Op.CloseSession) return;
+    if (!this.#holdsAnotherReply()) return;
+    const { code, bytes, at, length } = outcome;
     const { output } = this;
     const start = output.beginReply(this.#backlog.take().xid, this.clients.state.appliedZxid);
     output.writer.range(bytes, at, length);
@@ -186,12 +188,20 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
         this.#isStalled = true;
         return;
       }
-      // Only another client's write, of a value larger than any before, can take it this far.
-      if (this.output.unsentBytes > 2 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
-        return this.close('the replies to its pipelined reads are too large to hold');
-      }
+      if (!this.#holdsAnotherReply()) return;
       this.#answerWaitingRead();
     }
+  }
+
+  /**
+   * Closes the connection if it cannot. Only retries of a write with a large reply, or another client's write of a
+   * value larger than any before, can take it this far.
+   */
+  #holdsAnotherReply(): boolean {
+    if (this.output.unsentBytes > 2 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
+      this.close('the replies to its pipelined requests are too large to hold');
+    }
+    return !this.isClosed;
   }
 
   /** Returns whether it surely took little time, or undefined if there is nothing to do now. */
