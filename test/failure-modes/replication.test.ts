@@ -315,3 +315,20 @@ test('a single server whose every write takes longer than an election timeout st
   const cluster = SimCluster.start({ voters: 1, diskDelayMs: 2000 });
   expect(cluster.leader().replica.consensus.epoch).toBe(1);
 });
+
+test.each(['chunk', 'install'] as const)('a member whose disk hangs in a snapshot %s lets its clients go', (hung) => {
+  const cluster = SimCluster.start({ nodes, ...SNAPSHOTS_ONLY });
+  const leader = cluster.leader();
+  const [member, other] = cluster.followers();
+  const client = cluster.connect(member, { timeoutMs: 40_000 });
+  cluster.partition([member]);
+  cluster.run(5000);
+  snapshotAll(cluster, [leader, other]);
+  member.disk.hang(hung);
+  cluster.heal();
+  const write = client.send(requests.create('/n/x'));
+  cluster.runUntil(() => write.isLost, 10_000);
+  member.disk.mend();
+  cluster.settle();
+  expect(member.isReady).toBe(true);
+});

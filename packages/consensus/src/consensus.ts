@@ -35,6 +35,8 @@ export class Consensus {
   #installing = false;
   leadership: Leadership | undefined;
   following: Following | undefined;
+  /** Set by the host while it waits for the disk to take part of a leader's snapshot. */
+  snapshotWritingSince: number | undefined;
 
   constructor(options: ConsensusOptions, host: ConsensusHost, ballot: Ballot, recovered: RecoveredLog) {
     this.#options = options;
@@ -74,7 +76,11 @@ export class Consensus {
   }
 
   get isDiskStuck(): boolean {
-    const since = Math.min(this.log.writingSince ?? Infinity, this.#box.savingSince ?? Infinity);
+    const since = Math.min(
+      this.log.writingSince ?? Infinity,
+      this.#box.savingSince ?? Infinity,
+      this.snapshotWritingSince ?? Infinity,
+    );
     return this.#host.now() - since > this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS && !this.isPatient;
   }
 

@@ -72,7 +72,7 @@ export class SnapshotReceiver {
     if (!this.#snapshotter.suspend() || this.#consensus.log.writingSince !== undefined) return;
     whole.isInstalling = true;
     whole.transfer.sink.install(() => {
-      this.#whole = undefined;
+      this.#whole = this.#consensus.snapshotWritingSince = undefined;
       this.#consensus.endInstall(whole.transfer.zxid, membershipOf(whole.state), whole.state.provisional);
       this.#snapshotter.resume();
       this.#owner.replaceState(whole.state);
@@ -84,7 +84,9 @@ export class SnapshotReceiver {
   #append(transfer: Transfer, index: number, chunk: Buffer): void {
     transfer.loader.load(chunk);
     transfer.nextIndex = undefined;
+    this.#consensus.snapshotWritingSince = this.#host.now();
     transfer.sink.append(chunk, () => {
+      this.#consensus.snapshotWritingSince = undefined;
       transfer.nextIndex = index + 1;
       this.#answer(transfer, true);
     });
@@ -97,12 +99,13 @@ export class SnapshotReceiver {
     if (!this.#consensus.beginInstall(transfer.zxid, isOwnState)) return this.#abort();
     this.#receiving = undefined;
     this.#whole = { transfer, state, isInstalling: false };
+    this.#consensus.snapshotWritingSince = this.#host.now();
   }
 
   #abort(): void {
     const transfer = this.#receiving;
     if (transfer === undefined) return;
-    this.#receiving = undefined;
+    this.#receiving = this.#consensus.snapshotWritingSince = undefined;
     transfer.sink.abort();
     this.#answer(transfer, false);
   }
