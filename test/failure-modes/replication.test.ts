@@ -332,3 +332,11 @@ test.each(['chunk', 'install'] as const)('a member whose disk hangs in a snapsho
   cluster.settle();
   expect(member.isReady).toBe(true);
 });
+
+test.each([3, 5])('%i voters whose every write takes longer than an election timeout elect a leader', (voters) => {
+  const cluster = SimCluster.start({ voters });
+  for (const member of cluster.members) member.disk.delayMs = 2000;
+  cluster.crash(cluster.leader());
+  cluster.run(20_000);
+  expect(cluster.members.filter(({ isReady }) => isReady)).toHaveLength(voters - 1);
+});

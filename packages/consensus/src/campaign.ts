@@ -6,15 +6,17 @@ import { Stage, type Vote } from './messages.js';
 export class Campaign {
   readonly epoch: number;
   readonly stage: Stage;
+  readonly round: number;
   /** Answers after this count for nothing, which bounds how long a vote that its giver has forgotten can matter. */
   endsAt: number;
   readonly #membership: Membership;
   readonly #answers = new Map<MemberId, { granted: boolean; trusted: boolean }>();
 
-  constructor(membership: Membership, epoch: number, stage: Stage, endsAt: number) {
+  constructor(membership: Membership, epoch: number, stage: Stage, endsAt: number, round = 0) {
     this.#membership = membership;
     this.epoch = epoch;
     this.stage = stage;
+    this.round = round;
     this.endsAt = endsAt;
   }
 
@@ -32,8 +34,8 @@ export class Campaign {
     return this.#membership.voters.every((id) => this.#answers.get(id)?.granted);
   }
 
-  isAnsweredBy([, , askedEpoch, stage]: Vote): boolean {
-    return askedEpoch === this.epoch && stage === this.stage;
+  isAnsweredBy([, , askedEpoch, stage, , , round]: Vote): boolean {
+    return askedEpoch === this.epoch && stage === this.stage && round === this.round;
   }
 
   count(from: MemberId, granted: boolean, trusted: boolean): void {

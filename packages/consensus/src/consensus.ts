@@ -14,6 +14,8 @@ import type { Provisional } from './provisional.js';
 const STAGGER_HEARTBEATS = 0.4;
 /** A write that takes this many election timeouts means a disk that the ensemble should not wait for. */
 const STUCK_DISK_TIMEOUTS = 5;
+/** A round lasts half an election timeout or more, so these outlast any voter's write that is not stuck. */
+const MAX_ROUNDS = 2 * STUCK_DISK_TIMEOUTS;
 
 /**
  * Elects leaders and replicates the log. Inputs only change memory; `advance` and `flush` act on them.
@@ -27,10 +29,14 @@ export class Consensus {
   readonly #reachable = new Set<MemberId>();
   /** Those whose pre-vote this process has granted. */
   readonly #preVotedFor = new Set<MemberId>();
+  /** Those that have answered since this member last began a pre-vote. */
+  readonly #responsive = new Set<MemberId>();
   #campaign: Campaign | undefined;
   #campaignAt = 0;
   #steppedAt: number;
   #patientUntil = 0;
+  /** A candidate that has this member's vote, and still waits for slower ones, is not to be disturbed. */
+  #backsCandidateUntil = 0;
   #retiring = false;
   #installing = false;
   leadership: Leadership | undefined;
@@ -102,6 +108,7 @@ export class Consensus {
 
   linkDown(id: MemberId): void {
     this.#reachable.delete(id);
+    this.#responsive.delete(id);
     this.leadership?.linkDown(id);
     if (this.following?.leader === id) this.#standDown(this.#turnAfter(id));
   }
@@ -148,6 +155,7 @@ export class Consensus {
       this.#standDown(this.#retryDelay());
       // Asking again must not throw away answers that are only slow.
       if (running?.isPreVote && now <= running.endsAt) this.#canvass(running);
+      else if (running !== undefined && this.#awaitsSlowVoters(running)) this.#askAgain(running);
       else if (this.#mayStand()) this.#stand(Stage.PreVote);
     }
     this.#countVotes();
@@ -196,11 +204,12 @@ export class Consensus {
     this.#campaign = undefined;
     this.#campaignAt = now + this.#options.electionTimeoutMs + this.#turnAfter(from);
     this.following.heardAt = now;
+    this.#backsCandidateUntil = 0;
     this.following.receive(message, this.#installing);
     if (admit && !this.#box.isTrusted) this.#box.change({ standing: 'trusted', votedFor: from });
   }
 
-  #answer(from: MemberId, [, epoch, stage, lastZxid, tieBreak]: VoteRequest): void {
+  #answer(from: MemberId, [, epoch, stage, lastZxid, tieBreak, round]: VoteRequest): void {
     const { log } = this;
     const now = this.#host.now();
     const { votedFor, standing } = this.#box.ballot;
@@ -211,7 +220,7 @@ export class Consensus {
     let granted = lastZxid > log.lastZxid || (lastZxid === log.lastZxid && tieBreak >= log.tieBreak);
     if (stage === Stage.PreVote) {
       const silenceMs = this.leadership === undefined ? now - (this.following?.heardAt ?? -Infinity) : 0;
-      const isLeaderless = silenceMs > this.#options.electionTimeoutMs * 0.75;
+      const isLeaderless = silenceMs > this.#options.electionTimeoutMs * 0.75 && now >= this.#backsCandidateUntil;
       // The asker cannot win, so this member need not wait for its turn.
       if (isLeaderless && !granted && epoch > this.epoch && this.#campaign === undefined) this.#campaignAt = now;
       granted &&= isLeaderless && epoch > this.epoch && (this.#box.isTrusted || mayFound);
@@ -224,15 +233,17 @@ export class Consensus {
       const founds = mayFound && stage === Stage.Founding && this.#preVotedFor.has(from);
       granted &&= epoch === this.epoch && (votedFor ?? from) === from && (this.#box.isTrusted || founds);
       if (granted) {
-        this.#box.change({ votedFor: from, standing: 'trusted' });
+        if (votedFor !== from || !this.#box.isTrusted) this.#box.change({ votedFor: from, standing: 'trusted' });
         this.#campaignAt = now + this.#campaignLength();
+        if (round > 0) this.#backsCandidateUntil = now + this.#options.electionTimeoutMs;
       }
     }
-    this.#box.send(from, [Type.Vote, this.epoch, epoch, stage, granted, this.#box.isTrusted]);
+    this.#box.send(from, [Type.Vote, this.epoch, epoch, stage, granted, this.#box.isTrusted, round]);
   }
 
   #receiveVote(from: MemberId, vote: Vote): void {
     const campaign = this.#campaign;
+    this.#responsive.add(from);
     if (!campaign?.isAnsweredBy(vote)) return;
     campaign.count(from, vote[4], vote[5]);
     this.#countVotes();
@@ -255,11 +266,23 @@ export class Consensus {
     const epoch = this.epoch + 1;
     invariant(epoch <= MAX_EPOCH, 'zxids are exact');
     const endsAt = now + this.#campaignLength();
-    if (stage !== Stage.PreVote) {
+    if (stage === Stage.PreVote) {
+      this.#responsive.clear();
+    } else {
       this.#box.change({ epoch, votedFor: self, standing: 'trusted' });
       this.#campaignAt = endsAt;
     }
     this.#canvass(new Campaign(this.membership, epoch, stage, endsAt));
+  }
+
+  #awaitsSlowVoters(campaign: Campaign): boolean {
+    return !campaign.isPreVote && campaign.round < MAX_ROUNDS && campaign.canStillWin(this.#responsive);
+  }
+
+  /** A new epoch would only make voters that are still saving their votes start over. */
+  #askAgain({ epoch, stage, round }: Campaign): void {
+    this.#campaignAt = this.#host.now() + this.#campaignLength();
+    this.#canvass(new Campaign(this.membership, epoch, stage, this.#campaignAt, round + 1));
   }
 
   #canvass(campaign: Campaign): void {
@@ -267,8 +290,9 @@ export class Consensus {
     this.#campaign = campaign;
     campaign.count(self, true, this.#box.isTrusted);
     const { lastZxid, tieBreak } = this.log;
+    const { epoch, stage, round } = campaign;
     for (const id of this.membership.voters) {
-      if (id !== self) this.#box.send(id, [Type.VoteRequest, campaign.epoch, campaign.stage, lastZxid, tieBreak]);
+      if (id !== self) this.#box.send(id, [Type.VoteRequest, epoch, stage, lastZxid, tieBreak, round]);
     }
     this.#countVotes();
   }

@@ -38,7 +38,15 @@ export type Ack = [
 export const Stage = { PreVote: 0, Vote: 1, Founding: 2 } as const;
 export type Stage = (typeof Stage)[keyof typeof Stage];
 
-export type VoteRequest = [type: typeof Type.VoteRequest, epoch: number, stage: Stage, lastZxid: Zxid, tieBreak: Zxid];
+export type VoteRequest = [
+  type: typeof Type.VoteRequest,
+  epoch: number,
+  stage: Stage,
+  lastZxid: Zxid,
+  tieBreak: Zxid,
+  /** Rises each time the candidate asks again in one epoch, so that late answers can be told apart. */
+  round: number,
+];
 
 export type Vote = [
   type: typeof Type.Vote,
@@ -48,6 +56,7 @@ export type Vote = [
   stage: Stage,
   granted: boolean,
   trusted: boolean,
+  askedRound: number,
 ];
 
 /** The leader has stepped down. A successor holds its whole log and should stand at once. */
@@ -70,8 +79,8 @@ export const messageShape = is.either<[Append, Ack, VoteRequest, Vote, Resign]>(
     boolean,
   ),
   is.tuple(is.oneOf(Type.Ack), epoch, natural, boolean, natural, is.number, boolean),
-  is.tuple(is.oneOf(Type.VoteRequest), epoch, stage, natural, natural),
-  is.tuple(is.oneOf(Type.Vote), epoch, epoch, stage, boolean, boolean),
+  is.tuple(is.oneOf(Type.VoteRequest), epoch, stage, natural, natural, natural),
+  is.tuple(is.oneOf(Type.Vote), epoch, epoch, stage, boolean, boolean, natural),
   is.tuple(is.oneOf(Type.Resign), epoch, is.nullable(natural)),
 );
 
