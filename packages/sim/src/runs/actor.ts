@@ -119,10 +119,18 @@ export class Actor {
     const { members, world } = this.#cluster;
     const member = this.#random.pick(members);
     const route = this.#cluster.route(this.client, member);
-    route.delayMs = this.#random.next() * this.client.timeoutMs * 0.5;
+    const delayMs = (route.delayMs = this.#random.next() * this.client.timeoutMs * 0.5);
     this.client.moveTo(member);
     route.delayMs = world.settings.networkDelayMs;
     this.#reconnect();
+    if (this.#plan.theme !== 'lapses') return;
+    // The member that it went on to is then slow to learn of the move.
+    const { disk } = this.client.connection.member;
+    world.clock.after(delayMs * 0.5, () => {
+      if (this.#isFinishing || this.client.state !== 'connected' || this.#random.chance(0.5)) return;
+      disk.hang('write');
+      world.clock.after(this.client.timeoutMs * this.#random.next() * 2, () => disk.mend());
+    });
   }
 
   #reconnect(): void {

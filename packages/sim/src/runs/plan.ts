@@ -32,7 +32,8 @@ export function planFor(seed: number): Plan {
   const isCalm = theme === 'calm';
   const heartbeatMs = random.pick([20, 50, 100]);
   const electionTimeoutMs = heartbeatMs * random.pick(theme === 'storm' ? [2, 3, 4, 4, 6, 8, 16] : [4, 6]);
-  const minSessionTimeoutMs = isCalm ? electionTimeoutMs * 12 + 1000 : heartbeatMs * random.pick([6, 12, 12, 16, 24]);
+  const sessionHeartbeats = theme === 'lapses' ? 9 : random.pick([6, 12, 12, 16, 24]);
+  const minSessionTimeoutMs = isCalm ? electionTimeoutMs * 12 + 1000 : heartbeatMs * sessionHeartbeats;
   const slowness = isCalm ? 0.04 : 0.25;
   const hasBigValues = random.chance(0.01);
   const options: ClusterOptions = {
