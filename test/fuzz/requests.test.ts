@@ -45,7 +45,7 @@ function feed(cluster, member: SimMember, bytes: Buffer, chunkBytes: number) {
 test("no bytes from one client crash a member, spoil its log or touch another client's session", { timeout: 0 }, () => {
   let [runs, answers] = [0, 0];
   const property = fc.property(fc.array(stream, { minLength: 2, maxLength: 2 }), (streams) => {
-    const cluster = startCluster({ snapshotAfterBytes: 4000, heartbeatMs: 100 });
+    const cluster = startCluster({ snapshotAfterBytes: 4000, heartbeatMs: 100, audit() {} });
     const members = [cluster.follower(), cluster.leader()];
     const bystander = cluster.connect(members[0]);
     const guarded = { acl: [{ perms: Perm.All, scheme: 'auth', id: '' }] };

@@ -121,6 +121,7 @@ export class SimProcess {
     return {
       log: storage,
       snapshots: storage,
+      audit: world.settings.audit,
       logger: { debug: log, info: log, warn: log, error: log },
       now: () => {
         if (stallChance > 0 && random.chance(stallChance)) clock.now += random.next() * MAX_STALL_MS;

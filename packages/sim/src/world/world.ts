@@ -18,6 +18,8 @@ export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership'> {
   readonly encodesMessages: boolean;
   /** The chance that a few milliseconds pass when a member reads its clock, which cuts its slices of work short. */
   readonly stallChance: number;
+  /** Switches the audit log on. */
+  readonly audit?: (record: object) => void;
   /** Hears of everything that happens. */
   readonly trace: ((line: string) => void) | undefined;
 }
