@@ -195,10 +195,10 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   /**
    * Closes the connection if it cannot. Only retries of a write with a large reply, or another client's write of a
-   * value larger than any before, can take it this far.
+   * value larger than any before, can take it this far: a multi's own reply is under four times its size.
    */
   #holdsAnotherReply(): boolean {
-    if (this.output.unsentBytes > 2 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
+    if (this.output.unsentBytes > 4 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
       this.close('the replies to its pipelined requests are too large to hold');
     }
     return !this.isClosed;
