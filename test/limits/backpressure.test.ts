@@ -1,5 +1,6 @@
 import { requests } from '@rookery/harness';
 import { AddWatchMode, Code } from '@rookery/protocol';
+import { PeerType } from '@rookery/replica';
 import { extensions, SimCluster, type SimMember } from '@rookery/sim';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { must, times } from '../support/simulated.js';
@@ -43,6 +44,25 @@ test('a member with 32 MiB in flight takes only one request of each further conn
   expect([...member.replica.clients.connections].slice(2).map(({ inFlight }) => inFlight)).toEqual([12, 12, 9, 1]);
 });
 
+test('a member has 32 MiB on its way to the leader, however many connections wait', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const member = cluster.follower();
+  const clients = times(40, () => cluster.connect(member));
+  let sentBytes = 0;
+  cluster.world.observers.push({
+    sent(_from, _to, message) {
+      if (message[0] === PeerType.Forward) sentBytes += message[6].length;
+    },
+  });
+  for (const { disk } of cluster.members) disk.hang('write');
+  // They fail, which spares the log their bytes.
+  const calls = clients.map((client) => client.send(requests.setData('/missing', LARGE)));
+  cluster.run(100);
+  expect(sentBytes / MIB).toSatisfy((size) => size >= 32 && size < 34);
+  for (const { disk } of cluster.members) disk.mend();
+  cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.NoNode));
+});
+
 describe('a client that does not read', () => {
   const reads = (client, count: number) => times(count, () => client.send(requests.getData('/n')));
 
@@ -72,7 +92,7 @@ describe('a client that does not read', () => {
     expect(last.reply?.code).toBe(Code.Ok);
   });
 
-  test("is dropped when another's write swells the reads between its writes past 32 MiB", () => {
+  test("is dropped when another's write swells the reads between its writes past 68 MiB", () => {
     const { cluster, member, client, connection, other } = served();
     member.disk.hang('write');
     other.send(requests.setData('/n', LARGE));
@@ -85,7 +105,7 @@ describe('a client that does not read', () => {
     member.disk.mend();
     cluster.settle();
     expect(connection.isClosed).toBe(true);
-    expect(connection.socket.bufferedBytes).toBeLessThan(36 * MIB);
+    expect(connection.socket.bufferedBytes).toBeLessThan(70 * MIB);
   });
 
   test('is dropped once 32 MiB of events have piled up', () => {
@@ -118,7 +138,7 @@ test('connections together hold at most 128 MiB of reads that cannot be put off'
   cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.Ok));
 });
 
-test('many retries of a write with a large reply cost 32 MiB on their member, and nothing on the others', () => {
+test('many retries of a write with a large reply cost 68 MiB on their member, and nothing on the others', () => {
   const cluster = SimCluster.start();
   const member = cluster.follower();
   const client = cluster.connect(member);
@@ -131,9 +151,9 @@ test('many retries of a write with a large reply cost 32 MiB on their member, an
   cluster.run(100);
   member.disk.mend();
   cluster.settle();
-  expect(retries.filter(({ reply }) => reply?.value === path).length).toSatisfy((count) => count >= 32 && count <= 36);
+  expect(retries.filter(({ reply }) => reply?.value === path).length).toSatisfy((count) => count >= 68 && count <= 72);
   expect(reasons(member)).toContain('the replies to its pipelined requests are too large to hold');
-  expect(copies.mock.calls.filter(([value]) => value.length > path.length).length).toBeLessThan(40);
+  expect(copies.mock.calls.filter(([value]) => value.length > path.length).length).toBeLessThan(76);
 });
 
 test('a follower that is slow has 4 MiB on its way at most, slows nobody, and catches up', () => {

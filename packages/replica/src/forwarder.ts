@@ -4,7 +4,10 @@ import type { ReplicaHost } from './host.js';
 import { type Forward, type Run, Type } from './messages.js';
 
 const MAX_BATCH_BYTES = 512 << 10;
-/** Past either of these, a connection that already waits for the leader is not read. */
+/**
+ * Past either of these, a connection that already waits for the leader is not read. The second also bounds
+ * what is on its way to the leader, and so the leader's memory and the size of a frame.
+ */
 export const MAX_FORWARDED_REQUESTS = 65_536;
 export const MAX_FORWARDED_BYTES = 32 << 20;
 
@@ -20,6 +23,8 @@ interface Batch {
   readonly endSequence: number;
   readonly runs: Run[];
   readonly requests: Buffer;
+  /** Of the requests and the identities. */
+  readonly bytes: number;
   readonly madeAt: number;
 }
 
@@ -32,7 +37,10 @@ export class Forwarder {
   #runs: Run[] = [];
   #batches = new Queue<Batch>();
   #batchBytes = 0;
-  #unsentCount = 0;
+  #identityBytes = 0;
+  /** The oldest batches, which have gone over the present link. */
+  #sentCount = 0;
+  #sentBytes = 0;
   #oldestSequence = 0;
   #batchedSequence = 0;
   /** Stands for the link to the leader over which the batches were sent. */
@@ -55,14 +63,18 @@ export class Forwarder {
 
   forward(asker: Asker, attachment: Zxid, identities: readonly string[], opcode: number, body: Reader): void {
     const run = this.#runs[this.#runs.length - 1];
-    if (run !== undefined && run[0] === attachment && run[1] === identities) run[2]++;
-    else this.#runs.push([attachment, identities, 1]);
+    if (run !== undefined && run[0] === attachment && run[1] === identities) {
+      run[2]++;
+    } else {
+      this.#runs.push([attachment, identities, 1]);
+      for (const identity of identities) this.#identityBytes += identity.length;
+    }
     this.#requests
       .int(4 + body.remaining)
       .int(opcode)
       .range(body.bytes, body.at, body.remaining);
     this.#askers.push(asker);
-    if (this.#requests.length >= MAX_BATCH_BYTES) this.#endBatch();
+    if (this.#requests.length + this.#identityBytes >= MAX_BATCH_BYTES) this.#endBatch();
   }
 
   /**
@@ -72,11 +84,11 @@ export class Forwarder {
   flush(epoch: number, link: object, send: (message: Forward) => void): void {
     this.#endBatch();
     const batches = this.#batches;
-    const from = link === this.#sentOver ? Math.max(batches.length - this.#unsentCount, 0) : 0;
+    if (link !== this.#sentOver) this.#sentCount = this.#sentBytes = 0;
     this.#sentOver = link;
-    this.#unsentCount = 0;
-    for (let i = from; i < batches.length; i++) {
-      const { firstSequence, runs, requests } = batches.at(i)!;
+    while (this.#sentCount < batches.length && this.#sentBytes < MAX_FORWARDED_BYTES) {
+      const { firstSequence, runs, requests, bytes } = batches.at(this.#sentCount++)!;
+      this.#sentBytes += bytes;
       send([Type.Forward, epoch, this.origin, this.#oldestSequence, firstSequence, runs, requests]);
     }
   }
@@ -87,7 +99,11 @@ export class Forwarder {
     invariant(sequence === this.#oldestSequence && batch !== undefined, 'forwards commit once each, in order');
     if (++this.#oldestSequence === batch.endSequence) {
       this.#batches.shift();
-      this.#batchBytes -= batch.requests.length;
+      this.#batchBytes -= batch.bytes;
+      if (this.#sentCount > 0) {
+        this.#sentCount--;
+        this.#sentBytes -= batch.bytes;
+      }
       this.#onLatency(this.#host.now() - batch.madeAt, batch.endSequence - batch.firstSequence);
     }
     this.#askers.shift()!.answered(outcome);
@@ -98,7 +114,7 @@ export class Forwarder {
     this.#endBatch();
     for (; this.#askers.length > 0; this.#oldestSequence++) this.#askers.shift()!.abandoned?.();
     this.#batches = new Queue();
-    this.#batchBytes = this.#unsentCount = 0;
+    this.#batchBytes = this.#sentCount = this.#sentBytes = 0;
   }
 
   #endBatch(): void {
@@ -106,9 +122,10 @@ export class Forwarder {
     const firstSequence = this.#batchedSequence;
     const endSequence = (this.#batchedSequence = this.#oldestSequence + this.#askers.length);
     const requests = this.#requests.take();
-    this.#batches.push({ firstSequence, endSequence, runs: this.#runs, requests, madeAt: this.#host.now() });
-    this.#batchBytes += requests.length;
-    this.#unsentCount++;
+    const bytes = requests.length + this.#identityBytes;
+    this.#batches.push({ firstSequence, endSequence, runs: this.#runs, requests, bytes, madeAt: this.#host.now() });
+    this.#batchBytes += bytes;
+    this.#identityBytes = 0;
     this.#runs = [];
   }
 }
