@@ -50,13 +50,15 @@ export class Quotas {
   readonly #reportedAt = new Map<string, number>();
   /** No quota's root is longer, which bounds the look-ups that a long path costs. */
   #longestRoot = 0;
+  /** Spares a deep path from being hashed at every level. */
+  readonly #rootLengths = new Set<number>();
 
   constructor(draft: Draft, policy: QuotaPolicy | undefined) {
     this.#draft = draft;
     this.#policy = policy;
     for (const [root, limits] of findLimits(draft.pending.tree)) {
       this.#settled.set(root, { limits, usage: undefined });
-      this.#longestRoot = Math.max(this.#longestRoot, root.length);
+      this.#noteRoot(root);
     }
   }
 
@@ -69,7 +71,7 @@ export class Quotas {
     if (this.#settled.size + this.#drafted.size === 0 || (count === 0 && bytes === 0)) return Code.Ok;
     const nearest = path.length > this.#longestRoot ? parentOf(path.slice(0, this.#longestRoot + 1)) : path;
     for (let root = nearest; root !== '/'; root = parentOf(root)) {
-      const quota = this.#current(root);
+      const quota = this.#rootLengths.has(root.length) && this.#current(root);
       if (!quota) continue;
       const before = this.#usageOf(root, quota);
       const usage = { count: before.count + count, bytes: before.bytes + bytes };
@@ -109,6 +111,11 @@ export class Quotas {
     this.#drafted.clear();
   }
 
+  #noteRoot({ length }: string): void {
+    this.#longestRoot = Math.max(this.#longestRoot, length);
+    this.#rootLengths.add(length);
+  }
+
   #current(root: string): Quota | undefined {
     return this.#drafted.get(root) ?? this.#settled.get(root);
   }
@@ -130,7 +137,7 @@ export class Quotas {
       const limits = parseLimits(value.bytes.buffer.subarray(value.at, value.at + Math.max(value.length, 0)));
       if (limits === undefined) return Code.BadArguments;
       this.#drafted.set(root, { limits, usage: quota?.usage });
-      this.#longestRoot = Math.max(this.#longestRoot, root.length);
+      this.#noteRoot(root);
     }
     return Code.Ok;
   }
