@@ -1,5 +1,5 @@
-import { requests } from '@rookery/harness';
-import { AddWatchMode, Code } from '@rookery/protocol';
+import { requests, writeRequestFrame } from '@rookery/harness';
+import { AddWatchMode, Code, Writer } from '@rookery/protocol';
 import { PeerType } from '@rookery/replica';
 import { extensions, SimCluster, type SimMember } from '@rookery/sim';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -42,6 +42,17 @@ test('a member with 32 MiB in flight takes only one request of each further conn
     cluster.run(100);
   }
   expect([...member.replica.clients.connections].slice(2).map(({ inFlight }) => inFlight)).toEqual([12, 12, 9, 1]);
+});
+
+test('a member with 65,536 requests in flight does the same', () => {
+  const { cluster, member } = served();
+  const burst = new Writer();
+  for (let xid = 1; xid <= 2048; xid++) writeRequestFrame(burst, xid, requests.sync('/'));
+  const clients = times(34, () => cluster.connect(member));
+  member.disk.hang('write');
+  for (const { connection } of clients) connection.write(burst.written());
+  cluster.run(100);
+  expect(member.replica.clients.forwarder.unanswered).toBe(65_536 + 2);
 });
 
 test('a member has 32 MiB on its way to the leader, however many connections wait', () => {

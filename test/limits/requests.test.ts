@@ -70,6 +70,15 @@ test('a multi fails whole if its auth entries would expand to more than 65,536',
   expect(must(client, requests.getChildren('/n'))).toHaveLength(160);
 });
 
+test('a multi fails whole if its ACLs would add 64 MiB to the log', () => {
+  const { client } = served();
+  must(client, requests.auth('digest', `${'u'.repeat(16_000)}:secret`));
+  const creates = times(4400, (i) => requests.create(`/n/${i}`, '', { acl: [{ perms: i, scheme: 'auth', id: '' }] }));
+  const results = must(client, requests.multi(creates));
+  expect(results.findIndex(({ code }) => code === Code.BadArguments)).toSatisfy((step) => step > 4000);
+  expect(must(client, requests.getChildren('/n'))).toEqual([]);
+});
+
 test('an ACL of many networks is gone through once for a multi, and still decides', () => {
   const { member, client } = served();
   const networks = times(100, (i) => ({ perms: Perm.All, scheme: 'ip', id: `10.0.${i}.0/24` }));
@@ -107,6 +116,13 @@ describe('past the memory for watches and feeds', () => {
     expect(next.state).toBe('connected');
   });
 
+  test('a watch on a path of over 16,383 characters counts 1 MiB', () => {
+    const { cluster, client } = served({ maxWatchBytes: MIB });
+    client.ask(requests.exists('/'.padEnd(16_383, 'p'), true));
+    client.send(requests.exists('/'.padEnd(16_384, 'p'), true));
+    cluster.runUntil(() => client.state === 'disconnected', 10);
+  });
+
   test('a watch that fires gives its memory back', () => {
     const { client } = served({ maxWatchBytes: 10_000 });
     for (let i = 0; i < 200; i++) {
@@ -142,6 +158,13 @@ test('a session remembers 4,096 outcomes, and an older request is not run again'
   expect(client.ask(write(1)).code).toBe(Code.OutcomeUnknown);
   expect(must(client, write(2)).version).toBe(2);
   expect(must(client, requests.exists('/n')).version).toBe(4097);
+});
+
+test('a session remembers 16 MiB of outcomes', () => {
+  const { client } = served();
+  const codeFor = (id: number) => client.ask(extensions.once(id, 0, requests.sync('/'.padEnd(1_000_000)))).code;
+  times(17, (i) => codeFor(i + 1));
+  expect([codeFor(1), codeFor(2)]).toEqual([Code.OutcomeUnknown, Code.Ok]);
 });
 
 test('a close and a recursive delete remove 10,000 nodes to a txn', () => {
