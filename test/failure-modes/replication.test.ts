@@ -116,7 +116,7 @@ test.each(['succeeds', 'fails'])('R3: after a truncation that %s, cut txns stay 
 
 test.each(['power cut', 'broken link'])('R4: a %s at any step of a snapshot install leaves no hole', (fault) => {
   const outcomes = new Set();
-  for (let steps = 0, isPastEnd = false; !isPastEnd; steps++) {
+  for (let steps = 0, stepsPastEnd = 0; stepsPastEnd < 4; steps++) {
     const cluster = SimCluster.start({ ...SNAPSHOTS_ONLY, nodes, seed: 7 });
     const [leader, member] = [cluster.leader(), cluster.follower()];
     cluster.crash(member);
@@ -139,7 +139,7 @@ test.each(['power cut', 'broken link'])('R4: a %s at any step of a snapshot inst
       const before = activity();
       cluster.runUntil(() => activity() !== before);
     }
-    isPastEnd = member.disk.lastZxid > member.disk.floorZxid && member.disk.floorZxid > oldZxid;
+    if (timesLogged(member, "installed the leader's snapshot") > 0) stepsPastEnd++;
     if (fault === 'power cut') cluster.powerCut(member, 'torn');
     else cluster.breakLink(member, leader);
     outcomes.add(member.disk.lastZxid === oldZxid ? 'old' : 'new');

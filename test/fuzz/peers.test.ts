@@ -60,7 +60,7 @@ test(
       };
       isRefused(play, MalformedError, InvariantError, Violation);
     });
-    fuzz(property, 2);
+    fuzz(property);
     expect(delivered).toBeGreaterThan(0);
   },
 );

@@ -70,6 +70,6 @@ test("no bytes from one client crash a member, spoil its log or touch another cl
     // The simulator compares what each member reloads with what was committed.
     powerCycle(cluster);
   });
-  fuzz(property);
+  fuzz(property, 0.5);
   expect(answers / runs, 'most connections get far').toBeGreaterThan(20);
 });
