@@ -215,7 +215,7 @@ export class Consensus {
     const { votedFor, standing } = this.#box.ballot;
     const mayFound = standing === 'new' && lastZxid === 0 && !this.#installing;
     // By reconfig a voter can be added before this member hears of it. By files, a stranger goes by another list.
-    const isByFiles = !this.#options.reconfigEnabled && this.membership.version === 0;
+    const isByFiles = lastZxid === 0 || (!this.#options.reconfigEnabled && this.membership.version === 0);
     if (isByFiles && !this.membership.isVoter(from)) return;
     let granted = lastZxid > log.lastZxid || (lastZxid === log.lastZxid && tieBreak >= log.tieBreak);
     if (stage === Stage.PreVote) {

@@ -1,4 +1,4 @@
-import { Membership } from '@rookery/consensus';
+import { type MemberId, Membership, type MemberSpec } from '@rookery/consensus';
 import { requests } from '@rookery/harness';
 import { type ConnectRequest, DEFAULT_MAX_FRAME_BYTES } from '@rookery/protocol';
 import { Ledger } from './checks/ledger.js';
@@ -8,6 +8,7 @@ import { check } from './checks/violation.js';
 import { SimClient } from './clients/client.js';
 import { SimMember } from './world/member.js';
 import type { Machine, Route } from './world/network.js';
+import { parseMembers, specFor } from './world/roles.js';
 import type { Unsynced } from './world/storage.js';
 import { type Settings, World } from './world/world.js';
 
@@ -30,7 +31,7 @@ const DEFAULTS: Settings = {
   reconfigEnabled: false,
   readOnlyModeEnabled: false,
   minVoters: 1,
-  parseMembers: () => undefined,
+  parseMembers,
   networkDelayMs: 0.5,
   diskDelayMs: 2,
   snapshotsRetained: 2,
@@ -44,6 +45,9 @@ const PATIENCE_MS = 120_000;
 export interface ClusterOptions extends Partial<Settings> {
   /** Their ids, or how many there are. */
   readonly voters?: number | readonly number[];
+  /** How many more members never vote, and how many more wait to be added, with their own lines in their files. */
+  readonly observers?: number;
+  readonly joiners?: number;
   /** Made by `start`, in this order. */
   readonly nodes?: readonly string[];
 }
@@ -54,6 +58,8 @@ export class SimCluster {
   readonly ledger: Ledger;
   readonly members: readonly SimMember[];
   readonly clients: SimClient[] = [];
+  /** Those that a reconfig has asked for and may yet bring about. */
+  readonly askedMemberships = new Set<Membership>();
 
   /** A cluster with every member ready. */
   static start(options: ClusterOptions = {}): SimCluster {
@@ -69,11 +75,18 @@ export class SimCluster {
   }
 
   /** A cluster with empty disks, and every member down. */
-  constructor({ voters = 3, ...settings }: ClusterOptions = {}) {
+  constructor({ voters = 3, observers = 0, joiners = 0, ...settings }: ClusterOptions = {}) {
     const ids = typeof voters === 'number' ? Array.from({ length: voters }, (_, index) => index + 1) : voters;
-    const membership = new Membership(ids.map((id) => ({ id, isVoter: true, address: '' })));
     this.world = new World({ ...DEFAULTS, ...settings });
-    this.world.members.push(...ids.map((id) => new SimMember(this.world, id, membership)));
+    const extraIds = Array.from({ length: observers + joiners }, (_, index) => Math.max(...ids) + 1 + index);
+    const listed = [...ids.map((id) => specFor(id, true)), ...extraIds.splice(0, observers).map((id) => specFor(id, false))];
+    const joining = [...listed, ...extraIds.map((id) => specFor(id, true))];
+    // With no addresses nothing is published, which keeps /zookeeper/config out of the tests that have no use for it.
+    const file = (specs: MemberSpec[]): Membership =>
+      new Membership(this.world.settings.reconfigEnabled ? specs : specs.map((spec) => ({ ...spec, address: '' })));
+    for (const { id } of joining) {
+      this.world.members.push(new SimMember(this.world, id, file(extraIds.includes(id) ? joining : listed)));
+    }
     this.members = this.world.members;
     this.ledger = new Ledger(this.world);
     this.world.observers.push(this.ledger, new LeaseCheck(this.world), storedBeforeSaid);
@@ -81,6 +94,10 @@ export class SimCluster {
 
   get now(): number {
     return this.world.clock.now;
+  }
+
+  member(id: MemberId): SimMember {
+    return this.members.find((member) => member.id === id)!;
   }
 
   /** Of the members that believe they lead, the one of the latest epoch. */

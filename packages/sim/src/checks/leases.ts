@@ -1,4 +1,5 @@
 import type { SimProcess } from '../world/process.js';
+import { electorates } from '../world/roles.js';
 import type { ServerSocket } from '../world/socket.js';
 import type { Observer, World } from '../world/world.js';
 import { check } from './violation.js';
@@ -35,8 +36,7 @@ export class LeaseCheck implements Observer {
   }
 
   served(process: SimProcess, { connection, greetedAt }: ServerSocket): void {
-    if (connection?.timeoutMs === undefined || connection.isClosed || process.member.membership.voters.length === 1)
-      return;
+    if (connection?.timeoutMs === undefined || connection.isClosed) return;
     const contact = this.#contact(process);
     const since = this.#world.clock.now - connection.timeoutMs / 3 - this.#slackMs;
     if (greetedAt >= since || contact.toldAt >= since || contact.ledAt >= since) return;
@@ -46,9 +46,11 @@ export class LeaseCheck implements Observer {
 
   #updateLeader({ member, replica }: SimProcess, contact: Contact): void {
     if (replica.consensus.leadership === undefined) return;
-    const { voters } = member.membership;
-    const times = voters.map((id) => (id === member.id ? this.#world.clock.now : (contact.heardAt.get(id) ?? 0)));
-    contact.ledAt = times.sort((one, other) => other - one)[voters.length >> 1]!;
+    const heardAt = (id: number): number => (id === member.id ? this.#world.clock.now : (contact.heardAt.get(id) ?? 0));
+    const majorities = electorates(replica.consensus.membership).map(
+      (voters) => voters.map(heardAt).sort((one, other) => other - one)[voters.length >> 1]!,
+    );
+    contact.ledAt = Math.max(contact.ledAt, Math.min(...majorities));
   }
 
   #contact(process: SimProcess): Contact {

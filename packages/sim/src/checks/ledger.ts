@@ -1,4 +1,4 @@
-import type { Entry } from '@rookery/consensus';
+import type { Entry, Membership } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import type { PeerMessage } from '@rookery/replica';
@@ -6,6 +6,7 @@ import { State } from '@rookery/state';
 import type { StoredSnapshot } from '../world/disk.js';
 import type { SimMember } from '../world/member.js';
 import type { SimProcess } from '../world/process.js';
+import { electorates, hasQuorum } from '../world/roles.js';
 import type { Observer, World } from '../world/world.js';
 import { isGrantedVote } from './stored.js';
 import { check } from './violation.js';
@@ -30,9 +31,12 @@ export class Ledger implements Observer {
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   state = State.initial(0);
+  /** In force for the last committed entry. */
+  membership: Membership;
 
   constructor(world: World) {
     this.#world = world;
+    this.membership = world.members[0]!.membership;
   }
 
   get lastZxid(): Zxid {
@@ -92,6 +96,10 @@ export class Ledger implements Observer {
   #commit(entry: Entry): void {
     const { lastZxid, payload } = entry;
     const { now } = this.#world.clock;
+    const next = entry.membership ?? this.membership;
+    const [before, after] = [electorates(this.membership), electorates(next)].map((groups) => groups.map(String));
+    check(after!.some((voters) => before!.includes(voters)), 'election', 'each step shares a set of voters with the last', lastZxid);
+    this.membership = next;
     this.#checkDurable(lastZxid);
     this.state.apply(payload, lastZxid);
     const proposedAt = this.#proposedAt.get(lastZxid) ?? now;
@@ -102,9 +110,9 @@ export class Ledger implements Observer {
 
   /** Judged by the disks alone, as if all power failed now. */
   #checkDurable(zxid: Zxid): void {
-    const voters = this.#world.members.filter((member) => member.isVoter);
+    const voters = this.#world.members.filter(({ id }) => this.membership.voters.includes(id));
     const isQuorum = (agrees: (voter: SimMember) => boolean): boolean =>
-      voters.filter(agrees).length * 2 > voters.length;
+      hasQuorum(this.membership, (id) => agrees(voters.find((voter) => voter.id === id)!));
     const isHeld = isQuorum((voter) => voter.disk.has(zxid) || voter.disk.lostThroughZxid >= zxid);
     check(isHeld, 'durability', 'a committed entry is on the disks of a quorum', zxid);
     for (const { disk, name } of voters) {

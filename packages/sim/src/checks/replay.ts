@@ -1,5 +1,5 @@
 import { ANY_VERSION, EventType, type Zxid } from '@rookery/protocol';
-import { CloseReason, Kind } from '@rookery/state';
+import { CloseReason, CONFIG_PATH, Kind } from '@rookery/state';
 import { type History, type Issued, isWrite, type Write } from '../clients/operations.js';
 import { Model, ModelTxn, type Result } from './model.js';
 import { checkSame } from './same.js';
@@ -68,7 +68,7 @@ export class Replay {
         this.#attachments.set(zxid, delta.id);
       }
     }
-    if (issued === undefined && changes.length === 0) return;
+    if (issued === undefined && changes.every(({ path }) => path === CONFIG_PATH)) return;
     issued ??= this.#findUnanswered(txn);
     if (issued !== undefined) return this.#run(txn, issued);
     const node = this.model.node(changes[0]!.path);

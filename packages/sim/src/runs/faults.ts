@@ -1,6 +1,8 @@
 import type { SimCluster } from '../cluster.js';
 import { DISK_OPERATIONS } from '../world/disk.js';
 import type { SimMember } from '../world/member.js';
+import { hasQuorum } from '../world/roles.js';
+import { moveLeader, reconfigure } from './administration.js';
 
 /** Harms a member, and returns what ends the harm, if time alone does not. */
 export type Fault = (cluster: SimCluster, member: SimMember) => (() => void) | void;
@@ -10,9 +12,15 @@ const HOUR_MS = 3_600_000;
 const anotherThan = ({ members, world }: SimCluster, member: SimMember): SimMember =>
   members.length === 1 ? member : world.random.pick(members.filter((other) => other !== member));
 
-/** Whether the voters that would still have their data make a quorum. */
-const canLose = ({ members }: SimCluster, member: SimMember): boolean =>
-  member.membership.isQuorum((id) => id !== member.id && members.some((each) => each.id === id && each.disk.isSound));
+/** Whether the voters that would still have their data make a quorum, now and after any change that is on its way. */
+function canLose(cluster: SimCluster, member: SimMember): boolean {
+  const memberships = [cluster.ledger.membership, ...cluster.askedMemberships];
+  return memberships.every((each) => hasQuorum(each, (id) => id !== member.id && cluster.member(id).disk.isSound));
+}
+
+/** Were every voter in the files empty at once, they would take that for a first start. */
+const mayForget = (cluster: SimCluster, member: SimMember): boolean =>
+  cluster.members[0]!.membership.voters.some((id) => id !== member.id && cluster.member(id).disk.ballot.standing !== 'new');
 
 function cut(cluster: SimCluster, pairs: readonly (readonly [{ name: string }, { name: string }])[]): () => void {
   const routes = pairs.map(([from, to]) => cluster.route(from, to));
@@ -52,7 +60,7 @@ export const FAULTS = {
   },
   wipe: (cluster, member) => {
     if (!canLose(cluster, member)) return;
-    cluster.wipe(member, cluster.world.random.pick(['new', 'repairing']));
+    cluster.wipe(member, mayForget(cluster, member) ? cluster.world.random.pick(['new', 'repairing']) : 'repairing');
     return () => cluster.restart(member);
   },
   'damaged snapshot': (cluster, member) => {
@@ -104,6 +112,8 @@ export const FAULTS = {
   'broken link': (cluster, member) => cluster.breakLink(member, anotherThan(cluster, member)),
   'clients cut off': (cluster, member) => separate(cluster, [member], cluster.clients.slice(-4)),
   'clock step': (cluster, member) => cluster.stepWallClock(member, cluster.world.random.between(-HOUR_MS, HOUR_MS)),
+  reconfig: reconfigure,
+  'leader move': moveLeader,
 } satisfies Record<string, Fault>;
 
 export type FaultName = keyof typeof FAULTS;

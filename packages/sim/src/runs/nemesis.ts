@@ -4,7 +4,8 @@ import type { Observer } from '../world/world.js';
 import { type FaultName, FAULTS } from './faults.js';
 import type { Plan, Theme } from './plan.js';
 
-const ALL = Object.keys(FAULTS) as FaultName[];
+const CHANGES: FaultName[] = ['reconfig', 'reconfig', 'reconfig', 'leader move'];
+const ALL = (Object.keys(FAULTS) as FaultName[]).filter((name) => !CHANGES.includes(name));
 const THEMED: Record<Exclude<Theme, 'storm'>, FaultName[]> = {
   calm: ['crash', 'power cut', 'retirement'],
   duel: ['crash', 'crash', 'crash', 'hung disk'],
@@ -45,6 +46,7 @@ export class Nemesis implements Observer {
     const hiccupChance = theme === 'calm' ? 0 : theme === 'duel' ? 0.2 : random.pick([0, 0.03]);
     for (const { disk } of cluster.members) disk.hiccupChance = hiccupChance;
     this.#wait();
+    if (plan.options.reconfigEnabled) this.#keepChanging();
   }
 
   noted(member: SimMember, what: string): void {
@@ -83,6 +85,20 @@ export class Nemesis implements Observer {
       // As a supervisor would, for members that ended by themselves or were passed over.
       for (const member of cluster.members) if (this.#isOver || random.chance(0.15)) cluster.restart(member);
       this.#wait();
+    });
+  }
+
+  /** Beside the faults, and now and then with one aimed at the moment when the change is half made. */
+  #keepChanging(): void {
+    const cluster = this.#cluster;
+    const { clock, random, settings } = cluster.world;
+    clock.after(random.next() * 2 * settings.electionTimeoutMs, () => {
+      if (this.#isOver) return;
+      FAULTS[random.pick(CHANGES)](cluster, random.pick(cluster.members));
+      const victim = cluster.findLeader();
+      const delayMs = random.between(2, 12) * (settings.diskDelayMs + settings.networkDelayMs) * 0.5;
+      if (victim !== undefined && random.chance(0.3)) clock.after(delayMs, () => this.#strike(victim));
+      this.#keepChanging();
     });
   }
 

@@ -36,6 +36,7 @@ export function planFor(seed: number): Plan {
   const minSessionTimeoutMs = isCalm ? electionTimeoutMs * 12 + 1000 : heartbeatMs * sessionHeartbeats;
   const slowness = isCalm ? 0.04 : 0.25;
   const hasBigValues = random.chance(0.01);
+  const changesMembers = !isCalm && random.chance(0.25);
   const options: ClusterOptions = {
     seed,
     voters: random.pick(theme === 'storm' ? [1, 3, 3, 3, 3, 3, 5, 5] : [3, 3, 3, 3, 5]),
@@ -52,6 +53,10 @@ export function planFor(seed: number): Plan {
     networkDelayMs: heartbeatMs * random.spread(0.002, slowness),
     diskDelayMs: heartbeatMs * random.spread(0.005, slowness),
     encodesMessages: random.chance(0.05),
+    observers: random.chance(0.15) ? 1 : 0,
+    joiners: changesMembers ? random.below(3) : 0,
+    reconfigEnabled: changesMembers,
+    skipAcl: changesMembers,
     stallChance: !isCalm && heartbeatMs === 100 && random.chance(0.2) ? 0.02 : 0,
   };
   return {

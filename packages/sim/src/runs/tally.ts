@@ -38,13 +38,15 @@ export class Tally implements Observer {
     else this.#forwarded.set(from, message[4]);
   }
 
-  finished({ clients }: SimCluster, history: History, txns: readonly Txn[]): void {
+  finished({ clients, ledger }: SimCluster, history: History, txns: readonly Txn[]): void {
     const deltas = txns.flatMap(({ others }) => others);
     const deliveries = history.fetched.map(({ delivery }) => delivery);
     const events = clients.flatMap((client) => client.events);
     this.add('txns', txns.length);
     this.add('requests answered', [...history.issued.keys()].filter(({ reply }) => reply).length);
     this.add('zxid rollovers', txns.filter(({ zxid }) => counterOf(zxid) === MAX_COUNTER).length);
+    const changes = ledger.committed.filter(({ entry }) => entry.membership?.isJoint);
+    this.add('changes of membership', changes.length);
     this.add('sessions expired', deltas.filter((each) => each.kind === Kind.CloseSession && each.reason !== 0).length);
     this.add('sessions resumed', deltas.filter(({ kind }) => kind === Kind.AttachSession).length);
     this.add('retries given a first outcome', deltas.filter(({ kind }) => kind === Kind.Repeat).length);

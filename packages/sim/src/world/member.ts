@@ -9,6 +9,7 @@ export class SimMember {
   readonly #world: World;
   readonly id: MemberId;
   readonly name: string;
+  /** As its own file has it. */
   readonly membership: Membership;
   readonly disk: SimDisk;
   process: SimProcess | undefined;
@@ -24,10 +25,6 @@ export class SimMember {
     this.name = `m${id}`;
     this.membership = membership;
     this.disk = new SimDisk(world.settings.diskDelayMs);
-  }
-
-  get isVoter(): boolean {
-    return this.membership.voters.includes(this.id);
   }
 
   get isUp(): boolean {
