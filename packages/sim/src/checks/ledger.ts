@@ -14,7 +14,7 @@ import { check } from './violation.js';
 export interface Committed {
   readonly entry: Entry;
   readonly proposedAt: number;
-  /** When the first member applied it. */
+  /** The start of the step in which the first member applied it. */
   readonly appliedAt: number;
   readonly digest: number;
 }
@@ -68,15 +68,15 @@ export class Ledger implements Observer {
     const checked = this.#checked.get(process);
     if (checked?.zxid === state.appliedZxid && checked.state === state) return;
     this.#checked.set(process, { zxid: state.appliedZxid, state });
-    this.#compare(member, checked?.zxid ?? 0, state);
+    this.#compare(process, checked?.zxid ?? 0, state);
   }
 
-  #compare(member: SimMember, fromZxid: Zxid, { appliedZxid, digest }: State): void {
+  #compare({ member, stepStartedAt }: SimProcess, fromZxid: Zxid, { appliedZxid, digest }: State): void {
     const { disk, name } = member;
     check(disk.has(appliedZxid), 'durability', "what is applied is on the member's disk", [name, appliedZxid]);
     if (this.lastZxid === 0 && disk.floorZxid > 0) this.#startFrom(disk.snapshots[0]!);
     for (const entry of disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(appliedZxid))) {
-      if (entry.prevZxid === this.lastZxid) this.#commit(entry);
+      if (entry.prevZxid === this.lastZxid) this.#commit(entry, stepStartedAt);
       const isSame = this.#byZxid.get(entry.lastZxid)?.entry.bytes.equals(entry.bytes);
       check(isSame, 'agreement', 'members apply the same entries', [name, entry.lastZxid]);
     }
@@ -93,7 +93,7 @@ export class Ledger implements Observer {
     this.state = recovery.state;
   }
 
-  #commit(entry: Entry): void {
+  #commit(entry: Entry, appliedAt: number): void {
     const { lastZxid, payload } = entry;
     const { now } = this.#world.clock;
     const next = entry.membership ?? this.membership;
@@ -103,7 +103,7 @@ export class Ledger implements Observer {
     this.#checkDurable(lastZxid);
     this.state.apply(payload, lastZxid);
     const proposedAt = this.#proposedAt.get(lastZxid) ?? now;
-    const committed = { entry, proposedAt, appliedAt: now, digest: this.state.digest };
+    const committed = { entry, proposedAt, appliedAt, digest: this.state.digest };
     this.committed.push(committed);
     this.#byZxid.set(lastZxid, committed);
   }

@@ -26,6 +26,8 @@ export class SimProcess {
   /** While paused: the input that waits, by its source. */
   #backlog: Map<object, Queue<() => void>> | undefined;
   #isWoken = false;
+  /** Time can pass within a step. */
+  stepStartedAt = 0;
   #timerAt = Infinity;
   isAlive = true;
   isRetiring = false;
@@ -95,6 +97,7 @@ export class SimProcess {
   readonly #step = (): void => {
     const { clock, observers } = this.#world;
     this.#isWoken = false;
+    this.stepStartedAt = clock.now;
     const dueAt = this.replica.step() + this.startedAt;
     this.mesh.flush();
     for (const observer of observers) observer.stepped?.(this);
