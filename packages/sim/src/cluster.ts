@@ -79,7 +79,10 @@ export class SimCluster {
     const ids = typeof voters === 'number' ? Array.from({ length: voters }, (_, index) => index + 1) : voters;
     this.world = new World({ ...DEFAULTS, ...settings });
     const extraIds = Array.from({ length: observers + joiners }, (_, index) => Math.max(...ids) + 1 + index);
-    const listed = [...ids.map((id) => specFor(id, true)), ...extraIds.splice(0, observers).map((id) => specFor(id, false))];
+    const listed = [
+      ...ids.map((id) => specFor(id, true)),
+      ...extraIds.splice(0, observers).map((id) => specFor(id, false)),
+    ];
     const joining = [...listed, ...extraIds.map((id) => specFor(id, true))];
     // With no addresses nothing is published, which keeps /zookeeper/config out of the tests that have no use for it.
     const file = (specs: MemberSpec[]): Membership =>

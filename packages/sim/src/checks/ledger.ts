@@ -54,7 +54,7 @@ export class Ledger implements Observer {
   }
 
   stepped(process: SimProcess): void {
-    const { member, replica } = process;
+    const { replica } = process;
     const { log, leadership } = replica.consensus;
     if (leadership !== undefined && !this.#proposedAt.has(log.lastZxid)) {
       this.#proposedAt.set(log.lastZxid, this.#world.clock.now);
@@ -98,7 +98,12 @@ export class Ledger implements Observer {
     const { now } = this.#world.clock;
     const next = entry.membership ?? this.membership;
     const [before, after] = [electorates(this.membership), electorates(next)].map((groups) => groups.map(String));
-    check(after!.some((voters) => before!.includes(voters)), 'election', 'each step shares a set of voters with the last', lastZxid);
+    check(
+      after!.some((voters) => before!.includes(voters)),
+      'election',
+      'each step shares a set of voters with the last',
+      lastZxid,
+    );
     this.membership = next;
     this.#checkDurable(lastZxid);
     this.state.apply(payload, lastZxid);

@@ -30,5 +30,12 @@ export function reconfigure(cluster: SimCluster): undefined {
 }
 
 export function moveLeader(cluster: SimCluster, { id }: SimMember): undefined {
-  return administer(cluster, requests.raw(Op.MoveLeader, (writer) => writer.int(id), () => undefined));
+  return administer(
+    cluster,
+    requests.raw(
+      Op.MoveLeader,
+      (writer) => writer.int(id),
+      () => undefined,
+    ),
+  );
 }

@@ -20,7 +20,9 @@ function canLose(cluster: SimCluster, member: SimMember): boolean {
 
 /** Were every voter in the files empty at once, they would take that for a first start. */
 const mayForget = (cluster: SimCluster, member: SimMember): boolean =>
-  cluster.members[0]!.membership.voters.some((id) => id !== member.id && cluster.member(id).disk.ballot.standing !== 'new');
+  cluster.members[0]!.membership.voters.some(
+    (id) => id !== member.id && cluster.member(id).disk.ballot.standing !== 'new',
+  );
 
 function cut(cluster: SimCluster, pairs: readonly (readonly [{ name: string }, { name: string }])[]): () => void {
   const routes = pairs.map(([from, to]) => cluster.route(from, to));
