@@ -140,6 +140,8 @@ export class SessionTracker {
 
   #isExpired(session: Tracked): boolean {
     const { deadline, timeoutMs, movedAt } = session;
+    // A member's word does not cover what it answered under a newer leader, before it lost its disk.
+    if (this.#leadership.confirmedAt < deadline) return false;
     for (const [member, witness] of this.#witnesses) {
       if (witness.vouchedAt >= deadline || !mayServe(session, member, witness)) continue;
       // A connection is confirmed by its own handshake too, and any but the last came before the move.

@@ -139,7 +139,7 @@ test.each([
   ['skipACL=true', 'skipACL must be yes or no'],
   ['maxSessionTimeout=1000', 'minSessionTimeout comes to 6000 ms, above maxSessionTimeout'],
   ['rookery.heartbeatMs=500', 'rookery.electionTimeoutMs must be at least two heartbeats'],
-  ['rookery.heartbeatMs=100\ntickTime=100', 'rookery.heartbeatMs must be at most a sixth'],
+  ['rookery.heartbeatMs=100\ntickTime=100', 'rookery.heartbeatMs must be at most an eighth'],
   ['DigestAuthenticationProvider.digestAlg=crc', 'digestAlg must be a hash'],
   ['datadir.autocreate=false\ndataLogDir=absent', 'absent does not exist'],
   ['ssl\u200bQuorum=true', 'zoo.cfg:3: the key holds an invisible'],

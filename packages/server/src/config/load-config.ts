@@ -77,8 +77,8 @@ function timingOf(values: Values, refuse: Refuse) {
     throw refuse(SETTINGS.electionTimeoutMs, `must be at least two heartbeats, ${2 * heartbeatMs} ms`);
   }
   // A member drops a client once a third of its timeout passes with no word from the leader.
-  if (values.heartbeatMs !== undefined && 6 * heartbeatMs > minSessionTimeoutMs) {
-    throw refuse(SETTINGS.heartbeatMs, 'must be at most a sixth of minSessionTimeout');
+  if (values.heartbeatMs !== undefined && 8 * heartbeatMs > minSessionTimeoutMs) {
+    throw refuse(SETTINGS.heartbeatMs, 'must be at most an eighth of minSessionTimeout');
   }
   return { minSessionTimeoutMs, maxSessionTimeoutMs, heartbeatMs };
 }
