@@ -1,5 +1,6 @@
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from '@rookery/client';
 import { Ensemble, requests, until } from '@rookery/harness';
 import { Code, CreateMode, epochOf } from '@rookery/protocol';
 import { expect, onTestFinished, test } from 'vitest';
@@ -90,5 +91,9 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
     `:${target.member(2).peerPort}:`,
   );
   expect(await readTree(target.member(2))).toEqual({ ...lasting, '/locks': expect.anything() });
+  const zk = await connect(target.connectString);
+  onTestFinished(() => zk.close({ keepSession: true }));
+  const feed = zk.changes('/', { after: `${client.lastZxid}-0` });
+  await expect(feed[Symbol.asyncIterator]().next()).rejects.toMatchObject({ code: 'HISTORY_COMPACTED' });
   expect((await client.resume(target.member(1).port)).session.timeoutMs).toBe(0);
 }, 120_000);

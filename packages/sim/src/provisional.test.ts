@@ -118,6 +118,13 @@ test('empty members found nothing over the data of another, and one is filled by
   expect(bringUp(clusterOf([undefined, at('data', 5), at('data', 5)]), 1, 2, 3)).toBe('data');
 });
 
+test('a member with data does not follow a leader that was told to start empty', () => {
+  const cluster = clusterOf([undefined, undefined, at('data', 5)]);
+  for (const { disk } of cluster.members.slice(0, 2)) disk.erase('trusted');
+  bringUp(cluster, 1, 2);
+  expect(() => bringUp(cluster, 3)).toThrow('founded empty');
+});
+
 test('a provisional state is not served in read-only mode', () => {
   const cluster = clusterOf([at('uncommitted', 9), undefined, undefined], { readOnlyModeEnabled: true });
   cluster.restart(cluster.members[0]!);

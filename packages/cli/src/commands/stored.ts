@@ -95,8 +95,8 @@ export const restoreCommand: CommandModule<object, MemberArguments & { file: str
     const read = await readBackup(file);
     const epoch = Math.max(asked, safeEpoch(read, Date.now()));
     if (epoch >= MAX_EPOCH) throw new Error(`${file} leaves no room below the last epoch, ${MAX_EPOCH}`);
-    await restore(config, read, epoch);
     const [counts, summary] = describeState(read.state);
+    await restore(config, read, epoch);
     await new Output(json).print({ dataDir: config.dataDir, epoch, ...counts }, [
       `restored ${config.dataDir}: ${summary}`,
       `those sessions will expire, and new zxids will be above epoch ${epoch}`,

@@ -41,6 +41,11 @@ test('members link with the same secret, or on loopback with none', async () => 
   expect(await meet({ ensemble: '' }, {})).toEqual([1, 2]);
 });
 
+test('a member that has just imported meets only an ensemble that began with an import', async () => {
+  expect(await meet({ ensemble: 'zookeeper-' }, { ensemble: 'zookeeper-e1' })).toEqual([1, 2]);
+  expect((await meet({ ensemble: 'zookeeper-' }, {}))[0]).toMatch(/belongs to ensemble e1/);
+});
+
 test.each([
   ['X3: no secret', { secret: '' }, /this member has none/, /member 2 has no peer secret/],
   ['another secret', { secret: `${SECRET}!` }, /the same peer secret/, /the same peer secret/],

@@ -1,4 +1,4 @@
-import { epochOf, MAX_EPOCH } from '@rookery/protocol';
+import { epochOf, makeZxid, MAX_EPOCH } from '@rookery/protocol';
 import { CloseReason, type State } from '@rookery/state';
 import { ioFailure, StorageError } from '../errors.js';
 import { Folders } from '../folders.js';
@@ -25,13 +25,15 @@ export function safeEpoch({ state, takenAt }: Backup, now: number): number {
 function startAfresh(state: State): void {
   state.ensembleId = `restored-${state.appliedZxid.toString(16)}.${state.digest.toString(16)}-`;
   state.membership = '';
+  // A feed's cursor from the lost history must lie before the new log, so that it is refused.
+  state.appliedZxid = makeZxid(epochOf(state.appliedZxid) + EPOCH_MARGIN, 0);
   state.provisional = { lastTxnZxid: state.appliedZxid, isPartial: false };
   // A client that kept its session would believe in locks that it took after the backup.
   for (const session of Array.from(state.sessions.all()))
     state.sessions.put({ ...session, closing: CloseReason.Expired });
 }
 
-/** Fills one member's empty folders. The first leader's epoch is above `epoch`. Rejects with a `StorageError`. */
+/** Fills one member's empty folders. The first leader's epoch is above `epoch`, which is at least `safeEpoch`. */
 export async function restore(places: Places, { state }: Backup, epoch: number): Promise<void> {
   const folders = new Folders(places.dataDir, places.dataLogDir);
   try {

@@ -5,7 +5,7 @@ import { Recovery } from '@rookery/replica';
 import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
 import { expect, test, vi } from 'vitest';
 import { Folders } from '../folders.js';
-import { restore } from '../offline/restore.js';
+import { restore, safeEpoch } from '../offline/restore.js';
 import { openStorage } from '../storage.js';
 import { interceptDisk, systemError } from '../testing/disk.js';
 import { scratchFolder } from '../testing/fixtures.js';
@@ -228,17 +228,24 @@ test('an interrupted import starts again cleanly', async () => {
 });
 
 test('an interrupted restore can be run again', async () => {
-  const state = await whole();
-  const act = ({ dataDir }) => restore({ dataDir, dataLogDir: dataDir }, { state, takenAt: 0 }, 77);
+  const { digest } = await whole();
+  const act = async ({ dataDir }) =>
+    restore({ dataDir, dataLogDir: dataDir }, { state: await whole(), takenAt: 0 }, 20_000);
   await interruptEverywhere(
     () => home(...names),
     act,
     async (folder) => {
       await act(folder).catch((error) => expect(error.code).toBe('NOT_EMPTY'));
       const started = await folder.start();
-      expect([started.storage.ballot.epoch, started.state.digest]).toEqual([77, state.digest]);
+      expect([started.storage.ballot.epoch, started.state.digest]).toEqual([20_000, digest]);
     },
   );
+});
+
+test('a later restore of one backup starts at a later epoch', async () => {
+  const backup = { state: await whole(), takenAt: 3_600_000 };
+  expect([0, 3_600_000, 7_200_000].map((now) => safeEpoch(backup, now))).toEqual([10_000, 10_000, 10_060]);
+  expect(safeEpoch(backup, 1e13)).toBeLessThan(MAX_EPOCH / 2);
 });
 
 test('a snapshot that is ahead of the log makes a member partial, and is refused standalone', async () => {
