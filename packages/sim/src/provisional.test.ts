@@ -120,7 +120,7 @@ test('empty members found nothing over the data of another, and one is filled by
 
 test('a member with data does not follow a leader that was told to start empty', () => {
   const cluster = clusterOf([undefined, undefined, at('data', 5)]);
-  for (const { disk } of cluster.members.slice(0, 2)) disk.erase('trusted');
+  for (const { disk } of cluster.members.slice(0, 2)) disk.ballot = { epoch: 9, votedFor: null, standing: 'trusted' };
   bringUp(cluster, 1, 2);
   expect(() => bringUp(cluster, 3)).toThrow('founded empty');
 });
@@ -153,6 +153,18 @@ test("a state taken from a leader that committed nothing gives way to the next l
   expect(first!.disk.entries).toHaveLength(1);
   expect(bringUp(cluster, 1)).toBe('second');
 });
+
+test.each(SEEDS)(
+  "one leader's snapshot does not vouch for the next leader's state at the same zxid (seed %i)",
+  (seed) => {
+    const cluster = clusterOf([at('second', 7, { acceptedEpoch: 9 }), at('behind', 5), at('first', 7)], { seed });
+    const [, behind, first] = cluster.members as SimMember[];
+    cluster.restart(first!, behind!);
+    cluster.runUntil(() => installs(behind!) === 1);
+    cluster.crash(first!);
+    expect(bringUp(cluster, 1)).toMatch(/first|second/);
+  },
+);
 
 test('a new session never takes the id of an imported one', () => {
   const sessionIds = Array.from({ length: 20 }, (_, counter) => (1n << 56n) | BigInt(makeZxid(4, counter)));
