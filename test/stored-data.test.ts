@@ -74,6 +74,14 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
   const offline = await rookery('backup', join(folder, 'offline'), '--from', member.configPath);
   expect(offline.output).toContain(`${Object.keys(lasting).length + 4} nodes`);
 
+  const state = join(member.dataDir, 'rookery/state');
+  const snapshot = join(
+    state,
+    readdirSync(state).find((name) => name.startsWith('snapshot'))!,
+  );
+  writeFileSync(snapshot, 'garbled');
+  expect(await rookery('inspect', member.configPath)).toMatchObject(failure(`DAMAGED: ${snapshot}`));
+
   const target = await stoppedEnsemble(2);
   const damaged = readFileSync(file);
   damaged[damaged.length >> 1]! ^= 1;

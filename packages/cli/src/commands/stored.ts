@@ -114,15 +114,18 @@ export const inspectCommand: CommandModule<object, MemberArguments & { txns: boo
     const out = new Output(json);
     let outputError: NodeJS.ErrnoException | undefined;
     process.stdout.on('error', (error) => (outputError = error));
-    let isDamaged = false;
+    const damaged = new Set<string>();
     for await (const finding of inspectMember(await configOf(config))) {
       // A reader that has had enough, such as head, is no failure.
       if (outputError?.code === 'EPIPE') return;
       if (outputError !== undefined) throw outputError;
-      isDamaged ||= finding.kind === 'damage';
+      if (finding.kind === 'damage') {
+        if (damaged.has(finding.path)) continue;
+        damaged.add(finding.path);
+      }
       if (finding.kind === 'entry' && !txns) continue;
       for (const [fields, line] of describeFinding(finding)) await out.print(fields, [line]);
     }
-    if (isDamaged) throw new Error('some of the files are damaged');
+    if (damaged.size > 0) throw new Error('some of the files are damaged');
   },
 };
