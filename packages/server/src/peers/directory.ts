@@ -13,7 +13,7 @@ export function configuredMembership({ members, myId }: ServerConfig): Membershi
 /** Reads `server.N=...` items as zoo.cfg's lines are read. Undefined if any is wrong, or two collide. */
 function parseItems(items: readonly string[]): MemberConfig[] | undefined {
   const properties = items.map((item) => {
-    const [, key = '', value = ''] = /^(server\.\d+)\s*=\s*(.*)$/.exec(item) ?? [];
+    const [, key = '', value = ''] = /^(server\.\d+)\s*=\s*(.*)$/s.exec(item) ?? [];
     return { key, value, origin: 'reconfig' };
   });
   try {
