@@ -32,10 +32,16 @@ const NAMES = new Map<number, string>([
 
 const MODE_NAMES = new Map<number | undefined, string>(Object.entries(CreateMode).map(([name, mode]) => [mode, name]));
 
+/** People type a password into the id of an `auth` entry, where it is ignored, and into entries that are mistyped. */
+function withoutSecret(entry: AclEntry): AclEntry {
+  if (entry.scheme === 'digest' && entry.id.includes(':')) return masked(entry);
+  return /^(world|ip|sasl|x509)$/.test(entry.scheme) ? entry : { ...entry, id: '' };
+}
+
 function actionOf(opcode: number, op: unknown): Action {
   const { path, mode, acl } = typeof op === 'string' ? { path: op } : (op as Partial<CreateOp>);
   const znodeType = MODE_NAMES.get(opcode === Op.CreateContainer ? CreateMode.Container : mode);
-  return { operation: NAMES.get(opcode)!, znode: path!, znodeType, acl: acl?.map(masked) };
+  return { operation: NAMES.get(opcode)!, znode: path!, znodeType, acl: acl?.map(withoutSecret) };
 }
 
 /** One action, or one for each step of a multi. None if the request can change nothing. */
