@@ -17,7 +17,7 @@ export function loadHistory(): string[] {
 
 /** Credentials are never written down. */
 export function saveToHistory(line: string): void {
-  if (/addauth|digest/i.test(line)) return;
+  if (/addauth|digest|auth:/i.test(line)) return;
   try {
     writeFileSync(historyFile(), `${[...loadHistory(), line].slice(-HISTORY_LINES).join('\n')}\n`, { mode: 0o600 });
   } catch {
