@@ -16,10 +16,10 @@ const HOSTS = new Map([
 ]);
 
 /** Calls member 1 as member `id`. Resolves with the id that member 1 links to, or with its reason for refusing. */
-async function call(id, tls, takesJoiners = false) {
+async function call(id, tls, takesJoiners = false, trusted = ours.cert) {
   const settings = {
     sslQuorum: true,
-    ...storeSettings(folderForTest(), 'ssl.quorum', ours.issue('one', ['127.0.0.1'])),
+    ...storeSettings(folderForTest(), 'ssl.quorum', { ...ours.issue('one', ['127.0.0.1']), ca: trusted }),
   };
   const flags = Object.entries(settings).map(([key, value]) => `-Dzookeeper.${key}=${String(value)}`);
   const { config } = loadConfig(undefined, { JVMFLAGS: flags.join(' ') });
@@ -68,4 +68,11 @@ test("one member's certificate does not pass for another's, nor for a stranger's
   expect(await call(3, two)).toBe('its certificate names no host of member 3');
   expect(await call(9, two)).toBe('its certificate names no host of member 9');
   expect(await call(9, two, true)).toBe(9);
+});
+
+test('an authority in the trust store is trusted though it is no root, and its root is not', async () => {
+  const members = new Authority('members', ours);
+  expect(await call(2, members.issue('two', ['127.0.0.1']), false, members.cert)).toBe(2);
+  expect(await call(2, members.issue('two', ['127.0.0.1'], -1), false, members.cert)).toMatch('CERT_HAS_EXPIRED');
+  expect(await call(2, ours.issue('two', ['127.0.0.1']), false, members.cert)).toMatch('is not trusted');
 });

@@ -37,9 +37,9 @@ export class Authority {
   readonly name: string;
   readonly cert: string;
 
-  constructor(name: string) {
+  constructor(name: string, parent?: Authority) {
     this.name = name;
-    this.cert = certify(this.key, name, [{ name: 'basicConstraints', cA: true }], this);
+    this.cert = certify(this.key, name, [{ name: 'basicConstraints', cA: true }], parent ?? this);
   }
 
   /** Gives options for `tls.connect`. */

@@ -59,9 +59,20 @@ export function readKeyStore(store: Store): { key: string; cert: string } {
   return { key: key.export({ type: 'pkcs8', format: 'pem' }).toString(), cert: [...chain].join('') };
 }
 
+/** OpenSSL's trust settings, in DER: good for TLS servers and for TLS clients. */
+const TRUSTED_FOR_TLS = Buffer.from('3016301406082b0601050507030106082b06010505070302', 'hex');
+
+/** As in Java, it is then trusted, a root or not. Node's TLS server ignores `allowPartialTrustChain`. */
+function asTrustAnchor({ raw }: X509Certificate): string {
+  const lines = Buffer.concat([raw, TRUSTED_FOR_TLS])
+    .toString('base64')
+    .replace(/.{1,64}/g, '$&\n');
+  return `-----BEGIN TRUSTED CERTIFICATE-----\n${lines}-----END TRUSTED CERTIFICATE-----\n`;
+}
+
 /** The trusted certificates, as PEM. */
 export function readTrustStore(store: Store): string[] {
   const { certificates } = readStore(store);
   if (certificates.length === 0) throw new ConfigError(`${store.file}: holds no certificate`);
-  return certificates.map(String);
+  return certificates.map(asTrustAnchor);
 }

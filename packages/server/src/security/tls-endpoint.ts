@@ -17,8 +17,6 @@ function contextOptionsOf({ keyStore, trustStore, versions, ciphers }: TlsConfig
   return {
     ...readKeyStore(keyStore),
     ca: trustStore ? readTrustStore(trustStore) : [],
-    // As in Java, whatever is in the trust store is trusted, a root or not.
-    allowPartialTrustChain: true,
     minVersion: versions[0],
     maxVersion: versions.at(-1),
     ciphers: ciphers?.join(':'),
