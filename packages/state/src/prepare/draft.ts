@@ -53,6 +53,10 @@ export class Draft {
     return changed === undefined ? this.pending.node(path) : (changed ?? undefined);
   }
 
+  get changeCount(): number {
+    return this.pending.changeCount + this.#changes.size;
+  }
+
   changedWithin(root: string): string[] {
     return [...this.pending.changedWithin(root), ...[...this.#changes.keys()].filter((path) => isWithin(path, root))];
   }

@@ -42,6 +42,10 @@ export class Pending {
     for (const layer of this.#layers) yield* layer.ephemerals.get(sessionId) ?? [];
   }
 
+  get changeCount(): number {
+    return this.#layers.reduce((sum, layer) => sum + layer.nodes.size, 0);
+  }
+
   /** Every path at or below `root` that has a change on its way. */
   changedWithin(root: string): string[] {
     return this.#layers.flatMap((layer) => [...layer.nodes.keys()].filter((path) => isWithin(path, root)));

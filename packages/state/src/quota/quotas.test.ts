@@ -134,3 +134,55 @@ test('whatever happens, stats nodes equal a recount, in the tree and in its snap
   fc.assert(property, { numRuns: 80 });
   expect(compared).toBeGreaterThan(10);
 });
+
+/** A chain of nodes /d/d/..., with a place for a quota on each, and leaves at its end. */
+function chain(levels, leaves) {
+  const machine = new Machine();
+  const roots = Array.from({ length: levels }, (_, i) => '/d'.repeat(i + 1));
+  machine.write(zk.multi(roots.flatMap((root) => [zk.create(root), zk.create(`/zookeeper/quota${root}`)])));
+  const fill = () =>
+    machine.write(zk.multi(Array.from({ length: leaves }, (_, i) => zk.create(`${roots.at(-1)}/${i}`, 'x'))));
+  return { machine, roots, fill };
+}
+
+function countSteps({ state: { tree } }) {
+  const next = tree.children.next.bind(tree.children);
+  const counter = { steps: 0 };
+  tree.children.next = (parent, child) => (counter.steps++, next(parent, child));
+  return counter;
+}
+
+test('nested quotas cost a txn one walk between them, when they are set and after an election', () => {
+  const { machine, roots, fill } = chain(30, 3000);
+  fill();
+  const counter = countSteps(machine);
+  machine.write(zk.multi(roots.flatMap((root) => setQuota(root, 'count=9999'))));
+  expect(counter.steps).toBeLessThan(6000);
+  elect(machine);
+  counter.steps = 0;
+  machine.write(zk.create(`${roots.at(-1)}/last`));
+  expect(counter.steps).toBeLessThan(6000);
+  expect(roots.map((root) => usage(machine, root))).toEqual(roots.map((_, i) => `count=${3031 - i},bytes=3000`));
+});
+
+test('a quota is refused on a subtree too large to walk, and kept on one that grows so large', () => {
+  const { machine, roots, fill } = chain(2, 200);
+  const electWithBound = () => {
+    machine.draft = new Draft(new Pending(machine.state.tree), {
+      enforcesHardLimits: true,
+      report() {},
+      maxSurveyed: 100,
+    });
+  };
+  machine.write(zk.multi(setQuota(roots[1], 'count=9999')));
+  fill();
+  electWithBound();
+  const counter = countSteps(machine);
+  expect(machine.write(zk.create(limitsOf(roots[0]), 'count=5')).code).toBe(Code.BadArguments);
+  expect(counter.steps).toBeLessThan(110);
+  expect(machine.write(zk.setData(limitsOf(roots[1]), 'countHardLimit=201')).code).toBe(Code.Ok);
+  expect(machine.write(zk.create('/d/d/last')).code).toBe(Code.QuotaExceeded);
+  expect(machine.write(zk.multi([zk.create('/zookeeper/quota/e'), ...setQuota('/e', 'count=5')])).value[1].code).toBe(
+    Code.Ok,
+  );
+});

@@ -11,7 +11,7 @@ import {
   STATS_SUFFIX,
   type Usage,
 } from './format.js';
-import { findLimits, measure } from './survey.js';
+import { findLimits, Survey } from './survey.js';
 
 export interface Excess {
   readonly path: string;
@@ -24,6 +24,8 @@ export interface Excess {
 export interface QuotaPolicy {
   /** Without it, a hard limit is only reported, like a soft one. */
   readonly enforcesHardLimits: boolean;
+  /** In place of `MAX_SURVEYED`. */
+  readonly maxSurveyed?: number;
   report(excess: Excess): void;
 }
 
@@ -36,6 +38,8 @@ interface Quota {
 
 const MEASURES = ['count', 'bytes'] as const;
 const REPORT_EVERY_MS = 60_000;
+/** The nodes and changes that one txn may look at in order to set quotas. The leader does nothing else meanwhile. */
+const MAX_SURVEYED = 1_000_000;
 
 /**
  * The leader's account of each quota, as of the last txn sequenced, so writes in flight count. A txn that changes a
@@ -52,6 +56,8 @@ export class Quotas {
   #longestRoot = 0;
   /** Spares a deep path from being hashed at every level. */
   readonly #rootLengths = new Set<number>();
+  /** The open txn's, if it has needed one. */
+  #survey: Survey | undefined;
 
   constructor(draft: Draft, policy: QuotaPolicy | undefined) {
     this.#draft = draft;
@@ -96,7 +102,11 @@ export class Quotas {
 
   /** Adds the stats nodes to the open txn, and makes its changes final. */
   settle(): void {
-    if (this.#drafted.size === 0) return;
+    if (this.#drafted.size > 0) this.#settleDrafted();
+    this.#survey = undefined;
+  }
+
+  #settleDrafted(): void {
     for (const [root, quota] of this.#drafted) {
       if (quota.limits === undefined) {
         this.#settled.delete(root);
@@ -120,9 +130,13 @@ export class Quotas {
     return this.#drafted.get(root) ?? this.#settled.get(root);
   }
 
-  /** A settled quota that is measured here has had no change in this txn, so the figure outlives a discard. */
+  #surveyed(): Survey {
+    return (this.#survey ??= new Survey(this.#draft.pending.tree));
+  }
+
+  /** A quota that is measured here has had no change in this epoch, so the tree has all that counts. */
   #usageOf(root: string, quota: Quota): Usage {
-    return (quota.usage ??= measure(this.#draft.pending.tree, this.#draft, root));
+    return (quota.usage ??= this.#surveyed().ofTree(root));
   }
 
   #configure(path: string, value: Value | undefined): Code {
@@ -136,7 +150,10 @@ export class Quotas {
     } else {
       const limits = parseLimits(value.bytes.buffer.subarray(value.at, value.at + Math.max(value.length, 0)));
       if (limits === undefined) return Code.BadArguments;
-      this.#drafted.set(root, { limits, usage: quota?.usage });
+      const maxSteps = this.#policy?.maxSurveyed ?? MAX_SURVEYED;
+      const usage = quota ? quota.usage : this.#surveyed().ofView(this.#draft, root, maxSteps);
+      if (!quota && usage === undefined) return Code.BadArguments;
+      this.#drafted.set(root, { limits, usage });
       this.#noteRoot(root);
     }
     return Code.Ok;
