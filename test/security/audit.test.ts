@@ -69,3 +69,18 @@ test('a request id that is used again for another kind of write does not stop an
   expect((await client.send(requests.exists('/b'))).code).toBe(Code.NoNode);
   await until('its record', () => /"znode":"\/b".*"result":"unknown"/.test(member.log()));
 });
+
+test('a long list of identities is logged once for a multi, and not for each step', async () => {
+  const member = (await ensembleForTest({ size: 1, settings: { 'audit.enable': true } })).member(1);
+  const client = await member.connect({ timeoutMs: 30_000 });
+  const name = 'n'.repeat(16_000);
+  await client.call(requests.auth('digest', `${name}:word`));
+  await client.call(requests.multi(Array.from({ length: 100 }, () => requests.check('/'))));
+  await client.close();
+  await until('the last line', () => member.log().includes('closeSession'));
+  const steps = member
+    .log()
+    .split('\n')
+    .filter((line) => line.includes('inMulti'));
+  expect(steps.map((line) => line.includes(name))).toEqual([true, ...Array(99).fill(false)]);
+});

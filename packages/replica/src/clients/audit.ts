@@ -12,6 +12,8 @@ const OTHER_OPERATIONS = new Map<number, string>([
 ]);
 /** Its request id, what its client has had answered, and the opcode inside. */
 const ONCE_HEADER_BYTES = 20;
+/** A client chooses its names, and a multi can have tens of thousands of steps, which are logged in one go. */
+const MAX_REPEATED_USER_LENGTH = 256;
 
 function resultOf(code: number | undefined): object {
   if (code === undefined) return { result: 'unknown' };
@@ -65,10 +67,12 @@ export class Audit {
     const actions = operation === undefined ? describeWrite(opcode, request) : [{ operation }];
     if (actions.length === 0) return connection;
     const who = { ...this.#who(connection), requestId, inMulti: opcode === Op.Multi || undefined };
+    const isBrief = actions.length === 1 || JSON.stringify(who.user).length <= MAX_REPEATED_USER_LENGTH;
+    const whoAgain = isBrief ? who : { ...who, user: undefined };
     const finish = (zxid: string | undefined, results: ActionResult[], fallback: number | undefined): void => {
       for (const [index, action] of actions.entries()) {
         const { code, created = action.znode } = results[index] ?? { code: fallback };
-        this.#write({ ...who, ...action, znode: created, zxid, ...resultOf(code) });
+        this.#write({ ...(index === 0 ? who : whoAgain), ...action, znode: created, zxid, ...resultOf(code) });
       }
     };
     return {
@@ -83,7 +87,7 @@ export class Audit {
     };
   }
 
-  #who({ sessionId, socket, caller }: Connection): object {
+  #who({ sessionId, socket, caller }: Connection): { session: string; ip: string; user: string[] } {
     let user = this.#users.get(caller);
     if (user === undefined) this.#users.set(caller, (user = caller.identities.slice(1).map((one) => this.#shown(one))));
     return { session: hex(sessionId), ip: socket.address, user };
