@@ -16,6 +16,7 @@ import { Link } from './link.js';
 /** A link is checked this many times in an election timeout, and dropped after this many checks with no input. */
 const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
+/** Past this the oldest is dropped, so that idle strangers cannot keep a member out. */
 const MAX_UNGREETED_LINKS = 256;
 
 const batchShape = is.list(is.either<[PeerMessage, Vitals]>(peerMessageShape, vitalsShape));
@@ -35,6 +36,8 @@ export class Mesh {
   readonly #transport: PeerTransport;
   readonly #servers: Server[] = [];
   readonly #links = new Set<Link>();
+  /** Calls from others, oldest first. */
+  readonly #ungreeted = new Set<Link>();
   readonly #peers = new Map<MemberId, Peer>();
   #directory: { membership: Membership; addresses: ReadonlyMap<MemberId, readonly Address[]> } | undefined;
   #dialler: Dialler | undefined;
@@ -104,8 +107,9 @@ export class Mesh {
   }
 
   #answer(socket: Socket): void {
-    if (this.#links.size - this.#peers.size >= MAX_UNGREETED_LINKS) socket.destroy();
-    else this.#open(socket, undefined, formatAddress(socket.remoteAddress, socket.remotePort), () => {});
+    const [oldest] = this.#ungreeted;
+    if (this.#ungreeted.size >= MAX_UNGREETED_LINKS) oldest!.close('too many callers have yet to say who they are');
+    this.#open(socket, undefined, formatAddress(socket.remoteAddress, socket.remotePort), () => {});
   }
 
   #open(socket: Socket, dialled: MemberId | undefined, address: string, onClose: () => void): void {
@@ -113,12 +117,14 @@ export class Mesh {
     let peer: MemberId | undefined;
     const link = new Link(socket, (reason) => {
       this.#links.delete(link);
+      this.#ungreeted.delete(link);
       if (peer !== undefined) this.#lost(peer, reason);
       else if (dialled === undefined) this.#warn({ address, reason }, 'refused a peer');
       else if (!this.#isClosed) this.#warn({ address, reason }, `cannot reach member ${dialled}`);
       onClose();
     });
     this.#links.add(link);
+    if (dialled === undefined) this.#ungreeted.add(link);
     const self = {
       id: myId,
       security: this.#config.security,
@@ -130,6 +136,7 @@ export class Mesh {
       takesJoiners: this.#config.reconfigEnabled,
     };
     greet(link, self, dialled, (id) => {
+      this.#ungreeted.delete(link);
       // When both have called, both ends keep the call of the higher id.
       const isCallOfLower = dialled === undefined ? id < myId : myId < id;
       if (isCallOfLower && this.#peers.has(id)) link.close('the two members are linked already');

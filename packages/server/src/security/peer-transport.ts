@@ -11,20 +11,37 @@ export interface PeerTransport {
   close(): void;
 }
 
-/** Bounds what strangers can hold open before the mesh sees them. */
-const MAX_OPEN_SOCKETS = 1024;
+/** Bounds what strangers can hold open before the mesh sees them. The oldest goes, so they keep no member out. */
+const MAX_HANDSHAKES = 1024;
+
+/** The same for a socket and for the TLS socket that wraps it. */
+const endsOf = (socket: Socket): string =>
+  [socket.remoteAddress, socket.remotePort, socket.localAddress, socket.localPort].join();
 
 export function peerTransport(config: ServerConfig, logger: Logger, serve: (socket: Socket) => void): PeerTransport {
   const { peerTls, dialsTls } = config.security;
   const connectPlain = ({ host, port }: Address): Socket => connect({ host, port });
   if (peerTls === undefined) return { accept: serve, connect: connectPlain, close() {} };
-  const endpoint = new TlsEndpoint({ config: peerTls, handshakeTimeoutMs: config.handshakeTimeoutMs, logger, serve });
-  let open = 0;
+  const handshaking = new Map<string, Socket>();
+  const endpoint = new TlsEndpoint({
+    config: peerTls,
+    handshakeTimeoutMs: config.handshakeTimeoutMs,
+    logger,
+    serve(socket) {
+      handshaking.delete(endsOf(socket));
+      serve(socket);
+    },
+  });
   return {
     accept(socket) {
-      if (open >= MAX_OPEN_SOCKETS) return void socket.destroy();
-      open++;
-      socket.once('close', () => open--);
+      if (handshaking.size >= MAX_HANDSHAKES) {
+        const [oldestEnds, oldest] = handshaking.entries().next().value!;
+        handshaking.delete(oldestEnds);
+        oldest.destroy();
+      }
+      const ends = endsOf(socket);
+      handshaking.set(ends, socket);
+      socket.once('close', () => handshaking.get(ends) === socket && handshaking.delete(ends));
       if (peerTls.isUnified) endpoint.acceptEither(socket);
       else endpoint.accept(socket);
     },
