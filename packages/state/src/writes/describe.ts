@@ -65,23 +65,13 @@ export interface ActionResult {
 
 /** Reads the reply to a write that was answered Ok: one result for each of its actions. */
 export function readResults(opcode: number, reply: Reader): ActionResult[] {
-  try {
-    return readOwnResults(opcode, reply);
-  } catch (error) {
-    // A client that reuses a request id gets the reply to the request that had it first.
-    if (error instanceof MalformedError) return [];
-    throw error;
-  }
-}
-
-function readOwnResults(opcode: number, reply: Reader): ActionResult[] {
   if (opcode !== Op.Multi)
     return [CREATE_OPCODES.includes(opcode) ? { code: Code.Ok, created: reply.string() } : { code: Code.Ok }];
   const results: ActionResult[] = [];
   for (let header = readMultiHeader(reply); !header.done; header = readMultiHeader(reply)) {
     // A step that was taken back answers with an error of Ok.
     if (header.op === Op.Error) results.push({ code: reply.int() || Code.RuntimeInconsistency });
-    else results.push(...readOwnResults(header.op, reply));
+    else results.push(...readResults(header.op, reply));
     if (header.op === Op.Create2 || header.op === Op.SetData) reply.skip(STAT_BYTES);
   }
   return results;
