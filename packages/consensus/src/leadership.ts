@@ -8,8 +8,11 @@ import { type Ack, Type } from './messages.js';
 import { Progress } from './progress.js';
 
 const MAX_APPEND_BYTES = 1 << 20;
-/** More would only make entries smaller, and each costs every member a synced write. */
-const MAX_UNAPPLIED_ENTRIES = 2;
+/** Each entry costs every member a synced write, so only a large one is followed before it is applied. */
+const LARGE_ENTRY_BYTES = 256 << 10;
+const MAX_UNAPPLIED_ENTRIES = 3;
+/** A follower that no client and no quorum waits for gets its entries this many heartbeats apart, for one write. */
+const REST_HEARTBEATS = 0.1;
 
 /** The leader's side of replication, for one epoch. */
 export class Leadership {
@@ -22,6 +25,7 @@ export class Leadership {
   readonly #followers = new Map<MemberId, Progress>();
   readonly #heardAt = new Map<MemberId, number>();
   readonly #electedAt: number;
+  #lastEntryBytes = 0;
   /** A handover that an operator asked for. */
   #move: { readonly to: MemberId; readonly until: number } | undefined;
 
@@ -61,12 +65,13 @@ export class Leadership {
     return this.#log.appliedZxid >= this.openingZxid;
   }
 
-  /** What arrives while the last entry is being written becomes the next one. */
+  /** What arrives while the last entry is being committed becomes the next one. */
   get wantsEntry(): boolean {
     const log = this.#log;
     // One change of membership at a time, and each step of it only once the last is committed.
     if (!this.isEstablished || this.#isChangingMembership || this.isLeaving) return false;
-    return log.durableZxid === log.lastZxid && log.unappliedCount < MAX_UNAPPLIED_ENTRIES;
+    const maxUnapplied = this.#lastEntryBytes < LARGE_ENTRY_BYTES ? 1 : MAX_UNAPPLIED_ENTRIES;
+    return log.durableZxid === log.lastZxid && log.unappliedCount < maxUnapplied;
   }
 
   /** How many more txns this epoch can number. */
@@ -117,7 +122,10 @@ export class Leadership {
   #isCaughtUp(id: MemberId): boolean {
     const follower = this.#followers.get(id);
     return (
-      this.#isInTouch(id) && follower!.durableZxid >= this.openingZxid && follower!.sentZxid === this.#log.lastZxid
+      this.#isInTouch(id) &&
+      follower!.durableZxid >= this.openingZxid &&
+      follower!.hasRoom &&
+      this.#log.recentAfter(follower!.sentZxid, 0) !== undefined
     );
   }
 
@@ -125,6 +133,7 @@ export class Leadership {
     const log = this.#log;
     invariant(txnCount > 0 && txnCount <= this.zxidsLeft, 'the counter never carries into the epoch');
     log.append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership));
+    this.#lastEntryBytes = payload.length;
   }
 
   linkUp(id: MemberId): void {
@@ -133,6 +142,11 @@ export class Leadership {
 
   linkDown(id: MemberId): void {
     this.#followers.delete(id);
+  }
+
+  setIdle(id: MemberId, isIdle: boolean): void {
+    const follower = this.#followers.get(id);
+    if (follower !== undefined) follower.isIdle = isIdle;
   }
 
   snapshotEnded(id: MemberId): void {
@@ -168,6 +182,14 @@ export class Leadership {
   replicate(now: number): number {
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
+      if (follower.isIdle && follower.toldZxid < this.#log.lastZxid) {
+        const dueAt = Math.min(follower.restsUntil, follower.heartbeatAt);
+        if (now < dueAt && this.#canCommitWithout(id)) {
+          nextAt = Math.min(nextAt, dueAt);
+          continue;
+        }
+        follower.restsUntil = now + this.#options.heartbeatMs * REST_HEARTBEATS;
+      }
       while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid) {
         const entries = this.#log.recentAfter(follower.sentZxid, MAX_APPEND_BYTES);
         if (entries === undefined) this.#catchUp(id, follower);
@@ -177,6 +199,16 @@ export class Leadership {
       nextAt = Math.min(nextAt, follower.heartbeatAt);
     }
     return nextAt;
+  }
+
+  /** Of several idle followers, those with lower ids make up the quorum. */
+  #canCommitWithout(idleId: MemberId): boolean {
+    if (this.#lastEntryBytes >= LARGE_ENTRY_BYTES) return false;
+    return this.membership.isQuorum((id) => {
+      const follower = this.#followers.get(id);
+      if (follower === undefined) return id === this.#options.id;
+      return follower.trusted && follower.durableZxid >= this.#log.committedZxid && (!follower.isIdle || id < idleId);
+    });
   }
 
   #hasNewsFor(follower: Progress): boolean {

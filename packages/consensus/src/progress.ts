@@ -19,6 +19,9 @@ export class Progress {
   heartbeatAt = 0;
   /** When the newest heartbeat that it answered was sent. */
   confirmedAt = 0;
+  /** Whether nobody waits on its copy of the state, and when it is next sent entries if so. */
+  isIdle = false;
+  restsUntil = 0;
   /** Whether it counts toward a quorum. */
   trusted = false;
   /** For a follower without a vote: the log that it must hold, and when a quorum must confirm this leader. */

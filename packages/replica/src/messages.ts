@@ -41,6 +41,7 @@ export type Report = [
   touchedSessions: bigint[],
   appliedZxid: Zxid,
   digest: number,
+  hasClients: boolean,
 ];
 
 export type Diverged = [type: typeof Type.Diverged, epoch: number, outvoted: boolean];
@@ -75,7 +76,7 @@ export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage,
     is.buffer,
   ),
   tuple(oneOf(Type.Poll), natural, number, is.nullable(number), number),
-  tuple(oneOf(Type.Report), natural, number, number, number, list(is.bigint), natural, natural),
+  tuple(oneOf(Type.Report), natural, number, number, number, list(is.bigint), natural, natural, boolean),
   tuple(oneOf(Type.Diverged), natural, boolean),
   tuple(oneOf(Type.SnapshotChunk), natural, natural, natural, natural, is.nullable(is.buffer)),
   tuple(oneOf(Type.SnapshotAck), natural, natural, boolean),

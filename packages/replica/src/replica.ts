@@ -176,7 +176,7 @@ export class Replica {
     const { consensus, clients } = this;
     const { leaderId, epoch } = consensus;
     if (leaderId === undefined) return;
-    const report = clients.reporter.report(this.state, consensus.isPatient);
+    const report = clients.reporter.report(this.state, consensus.isPatient, clients.connections.size > 0);
     if (report !== undefined) this.#send(leaderId, report);
     if (!consensus.isCaughtUp) return;
     clients.forwarder.flush(epoch, (consensus.leadership ?? consensus.following)!, (forward) =>

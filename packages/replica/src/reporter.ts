@@ -33,13 +33,23 @@ export class Reporter {
   }
 
   /** The answer to the latest poll, once. A member with unread input vouches for no silence. */
-  report(state: State, hasUnreadInput: boolean): Report | undefined {
+  report(state: State, hasUnreadInput: boolean, hasClients: boolean): Report | undefined {
     if (this.#poll === undefined) return undefined;
     const [, epoch, sentAt] = this.#poll;
     this.#poll = undefined;
     const now = this.#host.now();
     const touched = [...this.#touchedAt.keys()];
     const polledAt = hasUnreadInput ? 0 : sentAt;
-    return [Type.Report, epoch, now, polledAt, now - this.#startedAt, touched, state.appliedZxid, state.digest];
+    return [
+      Type.Report,
+      epoch,
+      now,
+      polledAt,
+      now - this.#startedAt,
+      touched,
+      state.appliedZxid,
+      state.digest,
+      hasClients,
+    ];
   }
 }

@@ -44,11 +44,13 @@ export class Leader {
   receive(from: MemberId, message: Forward | Report | SnapshotAck): void {
     if (message[0] === Type.Forward) {
       this.#intake.add(from, message);
+      this.leadership.setIdle(from, false);
     } else if (message[0] === Type.SnapshotAck) {
       this.#senders.get(from)?.acknowledged(message);
     } else {
       const now = this.#host.now();
       this.#reports.set(from, { report: message, arrivedAt: now });
+      this.leadership.setIdle(from, !message[8]);
       this.#sequencer?.tracker.reported(from, message, now);
     }
   }
