@@ -4,6 +4,9 @@ import type { Address, MemberConfig, ServerConfig } from '../config/server-confi
 import { ConfigError } from '../config/sources.js';
 import { mayUsePeerHost } from '../security/peer-policy.js';
 
+/** The leader parses a reconfig before it checks who asks, as ZooKeeper does. */
+const MAX_RECONFIG_LENGTH = 64 << 10;
+
 const specOf = ({ id, isVoter, published }: MemberConfig): MemberSpec => ({ id, isVoter, address: published });
 
 export function configuredMembership({ members, myId }: ServerConfig): Membership {
@@ -26,6 +29,7 @@ function parseItems(items: readonly string[]): MemberConfig[] | undefined {
 
 /** Also refuses an address that this member's peer security does not cover. */
 export function parseMembers({ security }: ServerConfig, items: readonly string[]): MemberSpec[] | undefined {
+  if (items.join().length > MAX_RECONFIG_LENGTH) return undefined;
   const members = parseItems(items);
   const isUsable = ({ host }: Address): boolean => isWildcard(host) || mayUsePeerHost(security, host);
   return members?.every(({ peerAddresses }) => peerAddresses.every(isUsable)) ? members.map(specOf) : undefined;
