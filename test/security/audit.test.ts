@@ -84,3 +84,22 @@ test('a long list of identities is logged once for a multi, and not for each ste
     .filter((line) => line.includes('inMulti'));
   expect(steps.map((line) => line.includes(name))).toEqual([true, ...Array(99).fill(false)]);
 });
+
+test('a member with no quorum logs the read-only sessions that it opens and resumes', async () => {
+  const ensemble = await ensembleForTest({ size: 2, settings: { 'audit.enable': true, 'readonlymode.enabled': true } });
+  const member = ensemble.member(1);
+  await ensemble.member(2).kill();
+  await until('read-only mode', async () => (await member.ask('isro')) === 'ro');
+  const client = await member.connect({ readOnly: true });
+  (await client.resume(member.port, { readOnly: true })).drop();
+  for (const operation of ['openSession', 'resumeSession']) {
+    const record = new RegExp(`"session":"${hex(client.session.sessionId)}".*"operation":"${operation}"`);
+    const line = await until(operation, () =>
+      member
+        .log()
+        .split('\n')
+        .find((each) => record.test(each)),
+    );
+    expect(JSON.parse(line)).toMatchObject({ ip: '127.0.0.1', result: 'success' });
+  }
+});

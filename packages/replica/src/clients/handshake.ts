@@ -45,14 +45,10 @@ export class Handshake implements Asker {
 
   answered({ code, bytes, at }: Outcome): void {
     const connection = this.#connection;
-    const { state, audit } = connection.clients;
+    const { state } = connection.clients;
     const { sessionId } = this.#request;
     const id = code === Code.Ok ? bytes.view.getBigInt64(at) : sessionId;
-    audit?.record(
-      connection,
-      { operation: sessionId === 0n ? 'openSession' : 'resumeSession', session: hex(id) },
-      code,
-    );
+    this.#audit(id, code);
     if (connection.isClosed) return;
     if (this.#request.lastZxidSeen > state.appliedZxid) return connection.close(AHEAD);
     if (code === Code.Ok) {
@@ -75,14 +71,23 @@ export class Handshake implements Asker {
       return connection.close('this member has no quorum, and the client takes no read-only server');
     if (lastZxidSeen > state.appliedZxid) return connection.close(AHEAD);
     const known = state.sessions.get(sessionId);
-    if (known !== undefined && !timingSafeEqual(known.password, this.#password)) return this.#refuse(Code.AuthFailed);
+    if (known !== undefined && !timingSafeEqual(known.password, this.#password)) {
+      this.#audit(sessionId, Code.AuthFailed);
+      return this.#refuse(Code.AuthFailed);
+    }
     const isMadeUp = (sessionId & READ_ONLY_ID_BITS) === READ_ONLY_ID_BITS;
     // It may be alive on the other side of the partition, so it cannot be called expired.
     if (known === undefined && sessionId !== 0n && !isMadeUp)
       return connection.close('this member does not know its session');
     const id = sessionId || READ_ONLY_ID_BITS | BigInt(host.randomBytes(6).readUIntBE(0, 6));
+    this.#audit(id, Code.Ok);
     this.#respond({ id, timeoutMs: this.timeoutMs, password: this.#password }, true);
     connection.attached({ id, attachment: 0 });
+  }
+
+  #audit(id: bigint, code: number): void {
+    const operation = this.#request.sessionId === 0n ? 'openSession' : 'resumeSession';
+    this.#connection.clients.audit?.record(this.#connection, { operation, session: hex(id) }, code);
   }
 
   #refuse(code: number): void {
