@@ -101,6 +101,8 @@ export class Authenticator {
     const connection = this.#connection;
     const { skipAcl, superDigest, security } = connection.clients.options;
     const identity = `${scheme}:${id}`;
+    // A new list goes to the leader whole, even with the smallest write.
+    if (connection.caller.identities.includes(identity)) return true;
     const identities = new Set(connection.caller.identities);
     const isSuper = scheme === 'digest' ? id === superDigest : security?.superIdentities.includes(identity);
     if (isSuper) identities.add(SUPER_IDENTITY);
