@@ -25,6 +25,7 @@ test('the secure port serves trusted certificates, as x509 identities, and follo
     },
   });
   const member = ensemble.member(1);
+  expect(await member.ask('conf')).toContain(`secureClientPort=${port}\n`);
   const connect = (tls) => WireClient.connect(port, { tls });
   const ann = await connect(ours.issue('Lee, Ann'));
   expect(await identitiesOf(ann)).toEqual(['ip:127.0.0.1', String.raw`x509:CN=Lee\, Ann,O=Tests`]);

@@ -100,7 +100,7 @@ export function configurationValues({ config, storage }: Observed): Record<strin
   const own = config.members.find(({ id }) => id === config.myId);
   return {
     clientPort: config.clientAddress.port,
-    secureClientPort: -1,
+    secureClientPort: config.security.secureAddress?.port ?? -1,
     dataDir: config.dataDir,
     dataDirSize: snapshotBytes,
     dataLogDir: config.dataLogDir,
