@@ -139,7 +139,9 @@ export class Mesh {
       this.#ungreeted.delete(link);
       // When both have called, both ends keep the call of the higher id.
       const isCallOfLower = dialled === undefined ? id < myId : myId < id;
-      if (isCallOfLower && this.#peers.has(id)) link.close('the two members are linked already');
+      // A link that has gone quiet may lead to an address that the caller has left.
+      const isLinked = (this.#peers.get(id)?.link.silentTicks ?? Infinity) < 2;
+      if (isCallOfLower && isLinked) link.close('the two members are linked already');
       else this.#joined((peer = id), link);
     });
   }

@@ -87,6 +87,8 @@ export class ModelTxn {
   readonly #time: number;
   readonly #sessionId: bigint;
   readonly zxid: Zxid;
+  /** A recursive delete may take siblings in any order, so the model is told which it took. */
+  siblingOrder: readonly string[] = [];
   readonly edits = new Map<string, ModelNode | undefined>();
   readonly changes: { type: number; zxid: Zxid; ordinal: number; path: string; data: string | null; stat: Stat }[] = [];
 
@@ -147,7 +149,9 @@ export class ModelTxn {
   }
 
   #removeAll(path: string): void {
-    for (const name of this.#node(path)!.children) this.#removeAll(childPath(path, name));
+    const children = this.#node(path)!.children.map((name) => childPath(path, name));
+    const placeOf = (child: string): number => this.siblingOrder.indexOf(child);
+    for (const child of children.sort((one, other) => placeOf(one) - placeOf(other))) this.#removeAll(child);
     this.remove(path);
   }
 

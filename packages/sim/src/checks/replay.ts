@@ -107,6 +107,7 @@ export class Replay {
     // The leader's wall clock is the one thing that the model cannot know.
     const time = txn.changes.find(({ type }) => type !== EventType.Deleted)?.stat.mtime ?? 0;
     const expected = new ModelTxn(this.model, txn.zxid, time, client.sessionId);
+    expected.siblingOrder = txn.changes.map(({ path }) => path);
     const result = expected.run(operation as Write);
     checkSame(txn.changes, expected.changes, 'model', 'a txn does what its request asks', about);
     this.model.commit(expected);

@@ -139,6 +139,8 @@ export class SimMesh {
     for (const end of this.#ends) {
       const { isClosed, process, out } = end.other;
       if (!isClosed && process.isAlive && !process.isPaused && !out.route.isCut) end.silentTicks = 0;
+      // A machine that is back answers the keep-alive with a reset.
+      else if (!process.isAlive && process.member.isUp && !out.route.isCut) this.#close(end);
       else if (++end.silentTicks > MAX_SILENT_TICKS) this.#close(end);
     }
     this.#later(this.#world.settings.electionTimeoutMs / TICKS_PER_TIMEOUT, () => this.#tick());
