@@ -230,11 +230,11 @@ test('every byte of a table is either checked or harmless', async () => {
   await buildStore(home);
   const table = olderTable(home);
   const bytes = readFileSync(table);
-  await checkTables(dirname(table));
+  await checkTables(dirname(table), [basename(table)]);
   const unchecked = [];
   for (let at = 0; at < bytes.length; at++) {
     flipBit(table, at * 8);
-    await checkTables(dirname(table)).then(
+    await checkTables(dirname(table), [basename(table)]).then(
       () => unchecked.push(at),
       (error) => expect(error).toBeInstanceOf(MalformedError),
     );

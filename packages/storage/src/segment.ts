@@ -72,6 +72,8 @@ export class Segment {
   #writable: Database | undefined;
   #opened: Promise<Database> | undefined;
   #closed: Promise<void> = Promise.resolve();
+  /** The folder's files before this process first opened it for reading. */
+  #namesFound: string[] | undefined;
   #checked: Promise<void> | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   readonly #reads = new Set<Promise<unknown>>();
@@ -190,10 +192,13 @@ export class Segment {
 
   async #read<T>(use: (database: Database) => Promise<T>): Promise<T> {
     clearTimeout(this.#idleTimer);
-    const opened = (this.#opened ??= this.#closed.then(() => openDatabase(this.path)));
+    const opened = (this.#opened ??= this.#closed.then(async () => {
+      this.#namesFound ??= await readdir(this.path);
+      return openDatabase(this.path);
+    }));
     const read = opened.then(async (database) => {
       // What this process is still writing has had no time to decay.
-      if (this.#writable === undefined) await (this.#checked ??= checkTables(this.path));
+      if (this.#writable === undefined) await (this.#checked ??= checkTables(this.path, this.#namesFound!));
       return use(database);
     });
     this.#reads.add(read);

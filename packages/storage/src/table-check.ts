@@ -1,4 +1,4 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MalformedError } from '@rookery/protocol';
 import crc32c from 'crc-32/crc32c.js';
@@ -58,9 +58,10 @@ function checkTable(table: Buffer, name: string): void {
 /**
  * Verifies the checksums in a database's tables. `level` cannot make LevelDB do so, and LevelDB aborts the whole
  * process on some damaged blocks, which would recur at every start. Opening has removed the tables that a crash tore.
+ * Only those in `found` are checked: one that opening has just made from the .log file has had no time to decay.
  */
-export async function checkTables(folder: string): Promise<void> {
-  for (const name of await readdir(folder)) {
+export async function checkTables(folder: string, found: readonly string[]): Promise<void> {
+  for (const name of found) {
     if (!name.endsWith('.ldb')) continue;
     const table = await unlessMissing(readFile(join(folder, name)));
     // One with no footer is still being written, or else LevelDB refuses it safely.

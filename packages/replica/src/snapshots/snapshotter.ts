@@ -37,11 +37,11 @@ export class Snapshotter {
     if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
   }
 
-  /** Waiting for as much log as there is state keeps the cost of snapshots in proportion to the writes. */
+  /** Waiting for half as much log as there is state keeps both snapshots and restarts in proportion to the work. */
   step(state: State): void {
     if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
     const stateBytes = state.tree.contentBytes + state.tree.nodeCount * NODE_OVERHEAD_BYTES;
-    if (this.#cost < Math.max(this.#afterBytes, stateBytes) * this.#jitter) return;
+    if (this.#cost < Math.max(this.#afterBytes, stateBytes / 2) * this.#jitter) return;
     this.#cost = 0;
     this.#jitter = this.#newJitter();
     const capture = new SnapshotCapture(state);

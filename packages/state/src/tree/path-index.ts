@@ -1,19 +1,15 @@
 import type { Writer } from '@rookery/protocol';
+import { HashTable } from './hash-table.js';
 import { hashBytes, hashText } from './hash.js';
 import { Field, NO_NODE, type NodeId, type Rows } from './rows.js';
 import type { Slabs } from './slabs.js';
 
-const FIRST_BUCKETS = 64;
-
-/** Stores each node's whole path and finds nodes by it. Linear hashing grows it a bucket at a time, with no pause. */
+/** Stores each node's whole path, and finds nodes by it. */
 export class PathIndex {
   readonly #rows: Rows;
   readonly #slabs: Slabs;
   readonly #seed: number;
-  #buckets = new Int32Array(FIRST_BUCKETS * 2).fill(NO_NODE);
-  /** A power of two. Buckets below `#splitNext` have been split into themselves and the one `#round` above. */
-  #round = FIRST_BUCKETS;
-  #splitNext = 0;
+  readonly #table = new HashTable();
   count = 0;
 
   /** A secret `seed` keeps clients from choosing paths that collide. */
@@ -24,16 +20,16 @@ export class PathIndex {
   }
 
   find(path: string): NodeId {
-    const rows = this.#rows;
     const hash = hashText(path, this.#seed);
-    let node = this.#buckets[this.#bucketOf(hash)]!;
-    while (node !== NO_NODE && !(rows.int(node, Field.PathHash) === hash && this.#hasPath(node, path))) {
-      node = rows.int(node, Field.NextInBucket);
-    }
+    let node = this.#table.find(hash, NO_NODE);
+    while (node !== NO_NODE && !this.#hasPath(node, path)) node = this.#table.find(hash, node);
     return node;
   }
 
-  add(node: NodeId, path: string): void {
+  /** Returns false, and adds nothing, if the path has a node already. */
+  add(node: NodeId, path: string): boolean {
+    const hash = hashText(path, this.#seed);
+    if (this.#table.find(hash, NO_NODE) !== NO_NODE && this.find(path) !== NO_NODE) return false;
     const length = Buffer.byteLength(path);
     const handle = this.#slabs.allocate(length);
     const { buffer } = this.#slabs.bytes(handle, length);
@@ -42,22 +38,14 @@ export class PathIndex {
     else buffer.write(path, at);
     this.#rows.setInt(node, Field.Path, handle);
     this.#rows.setInt(node, Field.PathLength, length);
-    this.#rows.setInt(node, Field.PathHash, hashText(path, this.#seed));
-    this.#link(node);
-    if (++this.count > this.#round + this.#splitNext) this.#split();
+    this.#table.add(hash, node);
+    this.count++;
+    return true;
   }
 
-  remove(node: NodeId): void {
+  remove(node: NodeId, path: string): void {
     const rows = this.#rows;
-    const bucket = this.#bucketOf(rows.int(node, Field.PathHash));
-    const after = rows.int(node, Field.NextInBucket);
-    let before = this.#buckets[bucket]!;
-    if (before === node) {
-      this.#buckets[bucket] = after;
-    } else {
-      while (rows.int(before, Field.NextInBucket) !== node) before = rows.int(before, Field.NextInBucket);
-      rows.setInt(before, Field.NextInBucket, after);
-    }
+    this.#table.remove(hashText(path, this.#seed), node);
     this.#slabs.free(rows.int(node, Field.Path), rows.int(node, Field.PathLength));
     this.count--;
   }
@@ -96,32 +84,5 @@ export class PathIndex {
       if (byte !== path.charCodeAt(i) || byte >= 0x80) return false;
     }
     return true;
-  }
-
-  #bucketOf(hash: number): number {
-    const bucket = hash & (this.#round - 1);
-    return bucket < this.#splitNext ? hash & (this.#round * 2 - 1) : bucket;
-  }
-
-  #link(node: NodeId): void {
-    const bucket = this.#bucketOf(this.#rows.int(node, Field.PathHash));
-    this.#rows.setInt(node, Field.NextInBucket, this.#buckets[bucket]!);
-    this.#buckets[bucket] = node;
-  }
-
-  #split(): void {
-    let node = this.#buckets[this.#splitNext]!;
-    this.#buckets[this.#splitNext++] = NO_NODE;
-    while (node !== NO_NODE) {
-      const next = this.#rows.int(node, Field.NextInBucket);
-      this.#link(node);
-      node = next;
-    }
-    if (this.#splitNext < this.#round) return;
-    this.#round *= 2;
-    this.#splitNext = 0;
-    const larger = new Int32Array(this.#round * 2).fill(NO_NODE, this.#round);
-    larger.set(this.#buckets);
-    this.#buckets = larger;
   }
 }

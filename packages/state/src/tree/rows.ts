@@ -32,11 +32,9 @@ export const Field = {
   /** Siblings form a ring, in order of creation. */
   Next: 100,
   Previous: 104,
-  PathHash: 108,
-  NextInBucket: 112,
 } as const;
 
-const ROW_BYTES = 116;
+const ROW_BYTES = 108;
 const PAGE_BITS = 10;
 const ROWS_PER_PAGE = 1 << PAGE_BITS;
 

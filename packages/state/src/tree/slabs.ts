@@ -1,8 +1,8 @@
 import { type Bytes, bytesOf, invariant } from '@rookery/protocol';
 import { Slots } from './slots.js';
 
-const GRANULE_BYTES = 8;
-const GRANULE_BITS = 15;
+const GRANULE_BYTES = 4;
+const GRANULE_BITS = 16;
 const PAGE_BYTES = GRANULE_BYTES << GRANULE_BITS;
 /** Keeps every handle clear of -1, which callers use for "no block". */
 const MAX_PAGES = 2 ** (32 - GRANULE_BITS) - 1;
@@ -26,7 +26,7 @@ interface Page {
   openAt: number;
 }
 
-/** Sizes step by 8 bytes up to 128, then by an eighth of each power of two, so at most 12.5% is wasted. */
+/** Sizes step by 4 bytes up to 128, then by an eighth of each power of two, so at most 12.5% is wasted. */
 function blockBytesFor(length: number): number {
   const step = length <= 128 ? GRANULE_BYTES : 1 << (28 - Math.clz32(length - 1));
   return Math.max(GRANULE_BYTES, (length + step - 1) & -step);
@@ -110,7 +110,7 @@ export class Slabs {
       freedAt: -1,
       openAt: -1,
     }));
-    invariant(index < MAX_PAGES, 'small values take less than 32 GiB');
+    invariant(index < MAX_PAGES, 'small values take less than 16 GiB');
     this.heldBytes += bytes.buffer.length;
     const page = this.#pages.get(index);
     this.#open(page);

@@ -115,7 +115,7 @@ export class Tree {
     this.#freeData(node);
     this.acls.release(rows.int(node, Field.Acl));
     this.children.unlink(parent, node);
-    this.paths.remove(node);
+    this.paths.remove(node, path);
     rows.free(node);
     this.#changeChildren(parent, -1, rows.int(parent, Field.Creates), zxid);
   }
@@ -123,9 +123,8 @@ export class Tree {
   /** Adds a node exactly as given, without touching its parent. The caller links it there. */
   insert(path: string, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const { rows } = this;
-    if (this.find(path) !== NO_NODE) throw new MalformedError('a node is created twice');
     const node = rows.allocate();
-    this.paths.add(node, path);
+    if (!this.paths.add(node, path)) throw new MalformedError('a node is created twice');
     rows.setInt(node, Field.Acl, this.acls.retain(acl));
     rows.setInt(node, Field.Birth, birth);
     rows.setInt(node, Field.Creates, creates);
