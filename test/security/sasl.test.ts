@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { requests } from '@rookery/harness';
+import { requests, until } from '@rookery/harness';
 import { Code, digestProofs, Op, parseDirectives, SASL_REALM, SASL_URI } from '@rookery/protocol';
 import { expect, test } from 'vitest';
 import { ensembleForTest, folderForTest } from '../support/ensemble.js';
@@ -70,4 +70,12 @@ test('with SASL required, nothing is served before it, whatever else the client 
   expect((await refused).code).toBe(Code.SessionClosedRequireSasl);
   expect((await logIn('ann', 'wrong')).code).toBe(Code.SessionClosedRequireSasl);
   expect(await codeOf((await logIn('ann', 'hunter2')).client, requests.create('/a'))).toBe(Code.Ok);
+});
+
+test('pings do not keep alive a client that must authenticate and never finishes', async () => {
+  const { member } = await serverWith({ sessionRequireClientSASLAuth: true });
+  const client = await member.connect({ timeoutMs: 4000 });
+  await client.call(sasl(''));
+  const refusal = await until('a ping to be refused', async () => (await codeOf(client, requests.ping())) || undefined);
+  expect(refusal).toBe(Code.SessionClosedRequireSasl);
 });

@@ -34,7 +34,9 @@ export class Authenticator {
     if (opcode === Op.Auth) return this.#answerAuth(xid, request);
     if (opcode === Op.Sasl) return this.#answerSasl(xid, request.buffer());
     // A slow exchange must not fail just because the client's ping timer fired.
-    if (opcode === Op.Ping && this.#nonce !== undefined) return this.#connection.output.emptyReply(xid, 0, Code.Ok);
+    const { clients, openedAt, timeoutMs = 0 } = this.#connection;
+    const isExchanging = this.#nonce !== undefined && clients.host.now() - openedAt < timeoutMs;
+    if (opcode === Op.Ping && isExchanging) return this.#connection.output.emptyReply(xid, 0, Code.Ok);
     this.#audit(undefined, Code.SessionClosedRequireSasl);
     this.#connection.output.emptyReply(xid, 0, Code.SessionClosedRequireSasl);
     this.#connection.close('it has not authenticated, and this member requires that');

@@ -64,8 +64,9 @@ export const SUPER_USER_KEY = /^superUser(\.|$)/;
 const NEEDLESS_KEY =
   /^(serverCnxnFactory|sslQuorumReloadCertFiles|client\.certReload|ssl\.(quorum\.)?(protocol|(key|trust)Store\.type))$/;
 
-/** Whether a flag counts even with no `zookeeper.` prefix: it can only tighten things. */
-export const isProtection = (key: string): boolean => SECURITY_KEYS.includes(key) && !/super|allow/i.test(key);
+/** ZooKeeper ignores a flag with no `zookeeper.` prefix. Here one counts if it asks for protection, never for less. */
+export const isProtection = (key: string, value: string): boolean =>
+  SECURITY_KEYS.includes(key) && !/super|allow|unification/i.test(key) && !/^(false|none|want)$/i.test(value);
 
 export const isSecurityKey = (key: string): boolean =>
   SECURITY_KEYS.includes(key) || [PROVIDER_KEY, SUPER_USER_KEY, NEEDLESS_KEY].some((pattern) => pattern.test(key));

@@ -124,3 +124,9 @@ describe('a JAAS file', () => {
     expect(() => usersOf(text)).not.toThrow('hunter2');
   });
 });
+
+test('a flag with no prefix, which ZooKeeper would ignore, weakens nothing', () => {
+  const JVMFLAGS = '-Dssl.clientAuth=none -Dssl.hostnameVerification=false -Dclient.portUnification=true';
+  expect(securityOf(TLS, { JVMFLAGS })).toEqual(securityOf(TLS));
+  expect(securityOf(TLS, { JVMFLAGS: '-Dzookeeper.ssl.clientAuth=none' })).not.toEqual(securityOf(TLS));
+});
