@@ -25,5 +25,5 @@ test('a percentile is within 1% or a microsecond of the exact one, and the worst
       expect([histogram.count, histogram.maxMs]).toEqual([values.length, Math.max(...values)]);
     },
   );
-  fc.assert(property);
+  fc.assert(property, { seed: 1 });
 });

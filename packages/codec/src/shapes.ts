@@ -21,8 +21,11 @@ export function list<T>(item: Shape<T>): Shape<T[]> {
 }
 
 export function tuple<T extends unknown[]>(...items: { [K in keyof T]: Shape<T[K]> }): Shape<T> {
-  return (value): value is T =>
-    Array.isArray(value) && value.length === items.length && items.every((item, i) => item(value[i]));
+  return (value): value is T => {
+    if (!Array.isArray(value) || value.length !== items.length) return false;
+    for (let i = 0; i < items.length; i++) if (!items[i]!(value[i])) return false;
+    return true;
+  };
 }
 
 export function either<T extends unknown[]>(...options: { [K in keyof T]: Shape<T[K]> }): Shape<T[number]> {

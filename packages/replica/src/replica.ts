@@ -33,7 +33,7 @@ export class Replica {
   #leader: Leader | undefined;
   #retirement: Retirement | undefined;
   #readyAt = -Infinity;
-  #loggedLeader: string | undefined;
+  #loggedLeader: MemberId | undefined;
   #hasDiverged = false;
   /** How many epochs this process has known a leader in. */
   electionsSeen = 0;
@@ -143,9 +143,8 @@ export class Replica {
       this.#leader =
         leadership && new Leader(this.options, this.#host, leadership, (to, message) => this.#send(to, message));
     }
-    const known = leaderId === undefined ? undefined : `${leaderId} ${epoch}`;
-    if (known === this.#loggedLeader) return;
-    this.#loggedLeader = known;
+    if (leaderId === this.#loggedLeader && (leaderId === undefined || epoch === this.#lastLedEpoch)) return;
+    this.#loggedLeader = leaderId;
     if (leaderId !== undefined && epoch > this.#lastLedEpoch) {
       this.#lastLedEpoch = epoch;
       this.electionsSeen++;

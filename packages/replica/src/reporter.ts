@@ -11,6 +11,7 @@ export class Reporter {
   readonly #startedAt: number;
   /** A touch is repeated in every report until one that held it is known to have arrived. */
   readonly #touchedAt = new Map<bigint, number>();
+  #round = 1;
   #poll: Poll | undefined;
   /** Every earlier touch has reached a leader, and no newer leader had been elected by then. */
   confirmedAt = -Infinity;
@@ -20,8 +21,11 @@ export class Reporter {
     this.#startedAt = host.now();
   }
 
-  touch(sessionId: bigint, now: number): void {
-    this.#touchedAt.set(sessionId, now);
+  /** `session` keeps the mark by which all but its first touch between two reports cost nothing. */
+  touch(session: { readonly sessionId: bigint; touchedRound: number }): void {
+    if (session.touchedRound === this.#round) return;
+    session.touchedRound = this.#round;
+    this.#touchedAt.set(session.sessionId, this.#host.now());
   }
 
   polled(poll: Poll): void {
@@ -37,6 +41,7 @@ export class Reporter {
     if (this.#poll === undefined) return undefined;
     const [, epoch, sentAt] = this.#poll;
     this.#poll = undefined;
+    this.#round++;
     const now = this.#host.now();
     const touched = [...this.#touchedAt.keys()];
     const polledAt = hasUnreadInput ? 0 : sentAt;

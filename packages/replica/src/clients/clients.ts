@@ -224,7 +224,7 @@ export class Clients implements ApplyListener {
 
   #touch(connection: Connection, now: number): void {
     connection.heardAt = now;
-    if (connection.attachment !== 0) this.reporter.touch(connection.sessionId, now);
+    if (connection.attachment !== 0) this.reporter.touch(connection);
   }
 
   /** Returns whether the connection may still be served. */

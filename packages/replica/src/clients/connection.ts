@@ -44,6 +44,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   #isStalled = false;
   #handshake: Handshake | undefined;
   heardAt = 0;
+  touchedRound = 0;
   /** When the handshake arrived. */
   openedAt = 0;
   /** Set by the authenticator. */

@@ -28,7 +28,8 @@ function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: stri
     .filter(({ key }) => key.startsWith('zookeeper.'))
     .map((flag) => ({ ...flag, key: flag.key.slice('zookeeper.'.length) }));
   const bare = flags.filter(
-    ({ key, value }) => !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key, value)),
+    ({ key, value }) =>
+      !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key, value)),
   );
   const lines = file === undefined ? [] : readProperties(file, warnings);
   const weakestFirst = [

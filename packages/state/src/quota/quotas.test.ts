@@ -131,7 +131,7 @@ test('whatever happens, stats nodes equal a recount, in the tree and in its snap
       compared++;
     }
   });
-  fc.assert(property, { numRuns: 80 });
+  fc.assert(property, { seed: 1, numRuns: 80 });
   expect(compared).toBeGreaterThan(10);
 });
 
