@@ -37,6 +37,8 @@ export type Report = [
   sentAt: number,
   /** Every touch before the poll with this `sentAt` is in this report or an earlier one. */
   polledAt: number,
+  /** As in a forward. */
+  origin: number,
   uptimeMs: number,
   touchedSessions: bigint[],
   appliedZxid: Zxid,
@@ -76,7 +78,7 @@ export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage,
     is.buffer,
   ),
   tuple(oneOf(Type.Poll), natural, number, is.nullable(number), number),
-  tuple(oneOf(Type.Report), natural, number, number, number, list(is.bigint), natural, natural, boolean),
+  tuple(oneOf(Type.Report), natural, number, number, natural, number, list(is.bigint), natural, natural, boolean),
   tuple(oneOf(Type.Diverged), natural, boolean),
   tuple(oneOf(Type.SnapshotChunk), natural, natural, natural, natural, is.nullable(is.buffer)),
   tuple(oneOf(Type.SnapshotAck), natural, natural, boolean),

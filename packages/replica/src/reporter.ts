@@ -8,6 +8,7 @@ export const LEASE_SHARE = 1 / 3;
 /** Tells the leader which sessions were heard from, and learns how recently the leader heard of it. */
 export class Reporter {
   readonly #host: ReplicaHost;
+  readonly #origin: number;
   readonly #startedAt: number;
   /** A touch is repeated in every report until one that held it is known to have arrived. */
   readonly #touchedAt = new Map<bigint, number>();
@@ -16,8 +17,9 @@ export class Reporter {
   /** Every earlier touch has reached a leader, and no newer leader had been elected by then. */
   confirmedAt = -Infinity;
 
-  constructor(host: ReplicaHost) {
+  constructor(host: ReplicaHost, origin: number) {
     this.#host = host;
+    this.#origin = origin;
     this.#startedAt = host.now();
   }
 
@@ -50,6 +52,7 @@ export class Reporter {
       epoch,
       now,
       polledAt,
+      this.#origin,
       now - this.#startedAt,
       touched,
       state.appliedZxid,

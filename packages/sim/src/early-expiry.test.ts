@@ -1,5 +1,7 @@
 import { requests } from '@rookery/harness';
+import { PeerType } from '@rookery/replica';
 import { describe, expect, test } from 'vitest';
+import type { SimClient } from './clients/client.js';
 import { SimCluster } from './cluster.js';
 import type { SimMember } from './world/member.js';
 
@@ -9,6 +11,19 @@ const HINDRANCES: Record<string, (cluster: SimCluster, member: SimMember) => voi
   'is cut off from the leader': (cluster, member) => cluster.partition([member], [cluster.leader()]),
   'has a hung disk': (_cluster, member) => member.disk.hang('write'),
 };
+
+/** Returns when the last ping that was answered was sent. */
+function pingUntilExpiry(cluster: SimCluster, client: SimClient): number {
+  let lastAnsweredAt = 0;
+  while (cluster.ledger.state.sessions.get(client.sessionId) !== undefined) {
+    const ping = client.send(requests.ping());
+    cluster.run(20);
+    if (ping.reply !== undefined) lastAnsweredAt = ping.sentAt!;
+    expect(cluster.now).toBeLessThan(10 * TIMEOUT_MS);
+  }
+  expect(lastAnsweredAt).toBeGreaterThan(0);
+  return lastAnsweredAt;
+}
 
 describe.each(Object.entries(HINDRANCES))('a member that %s', (_name, hinder) => {
   test.each([false, true])('misses a move, and its answers still count (new leader: %s)', (changesLeader) => {
@@ -25,14 +40,7 @@ describe.each(Object.entries(HINDRANCES))('a member that %s', (_name, hinder) =>
     cluster.run(20);
     if (changesLeader) cluster.crash(leader);
 
-    let lastAnsweredAt = 0;
-    while (cluster.ledger.state.sessions.get(client.sessionId) !== undefined) {
-      const ping = client.send(requests.ping());
-      cluster.run(20);
-      if (ping.reply !== undefined) lastAnsweredAt = ping.sentAt!;
-      expect(cluster.now).toBeLessThan(10 * TIMEOUT_MS);
-    }
-    expect(lastAnsweredAt).toBeGreaterThan(0);
+    const lastAnsweredAt = pingUntilExpiry(cluster, client);
     expect(cluster.now - lastAnsweredAt).toBeGreaterThanOrEqual(TIMEOUT_MS);
   });
 });
@@ -70,4 +78,49 @@ test('a leader that was replaced during a pause expires nobody, whatever old ans
   cluster.settle();
   expect(cluster.now - answeredAt).toBeLessThan(TIMEOUT_MS);
   expect(cluster.move(client, other).state).toBe('connected');
+});
+
+test("a member's restart is noticed even if a report from before it is read afterwards", () => {
+  const cluster = SimCluster.start();
+  const leader = cluster.leader();
+  const member = cluster.follower();
+  const client = cluster.connect(member, { timeoutMs: TIMEOUT_MS });
+  cluster.run(1000);
+  let isReporting = false;
+  cluster.world.observers.push({
+    sent: (from, _to, [type]) => (isReporting ||= from === member.process && type === PeerType.Report),
+  });
+  cluster.runUntil(() => isReporting);
+  cluster.pause(leader);
+  cluster.run(10);
+  const pingedAt = cluster.now;
+  client.ask(requests.ping());
+  cluster.crash(member);
+  cluster.route(member, leader).cut();
+  cluster.restart(member);
+  cluster.run(100);
+  cluster.resume(leader);
+  cluster.heal();
+
+  cluster.runUntil(() => cluster.ledger.state.sessions.get(client.sessionId) === undefined);
+  expect(cluster.now - pingedAt).toBeGreaterThanOrEqual(TIMEOUT_MS);
+});
+
+test('a new leader allows for a member that its list lacks and that missed a move', () => {
+  const cluster = SimCluster.start({ voters: 5, joiners: 1 });
+  const leader = cluster.leader();
+  const [abandoned, newcomer] = [cluster.follower(), cluster.member(6)];
+  const client = cluster.connect(abandoned, { timeoutMs: TIMEOUT_MS });
+  cluster.route(abandoned, leader).cut();
+  client.moveTo(abandoned);
+  cluster.run(10);
+  cluster.move(client, newcomer);
+  cluster.partition([newcomer]);
+  cluster.route(abandoned, leader).mend();
+  cluster.run(20);
+  cluster.crash(leader);
+  cluster.restart(leader);
+
+  const lastAnsweredAt = pingUntilExpiry(cluster, client);
+  expect(cluster.now - lastAnsweredAt).toBeGreaterThanOrEqual(TIMEOUT_MS);
 });

@@ -70,7 +70,7 @@ export class Clients implements ApplyListener {
     this.#consensus = consensus;
     this.forwarder = new Forwarder(host, (latencyMs, requests) => this.traffic.recordLatency(latencyMs, requests));
     this.audit = host.audit && new Audit(host.audit, options.digestAlgorithm);
-    this.reporter = new Reporter(host);
+    this.reporter = new Reporter(host, this.forwarder.origin);
     this.history = new SessionHistory(host);
     this.#budget = new WatchBudget(options.maxWatchBytes, this.connections);
     this.watches = new Watches(this.#budget);

@@ -1,4 +1,5 @@
 import type { Consensus, Leadership, MemberId } from '@rookery/consensus';
+import type { Zxid } from '@rookery/protocol';
 import type { State } from '@rookery/state';
 import type { ReplicaHost, ReplicaOptions } from '../host.js';
 import { type Forward, type ReplicaMessage, type Report, type SnapshotAck, Type } from '../messages.js';
@@ -7,6 +8,14 @@ import { DigestAudit } from './digest-audit.js';
 import { Intake } from './intake.js';
 import { Sequencer } from './sequencer.js';
 import type { SessionTracker } from './session-tracker.js';
+
+interface LastReport {
+  /** On its sender's clock. */
+  readonly sentAt: number;
+  readonly arrivedAt: number;
+  readonly appliedZxid: Zxid;
+  readonly digest: number;
+}
 
 /** All that a member does only while it leads. It lasts for one epoch, and treats its own member like any other. */
 export class Leader {
@@ -17,7 +26,7 @@ export class Leader {
   readonly #intake = new Intake();
   readonly #audit: DigestAudit;
   readonly #senders = new Map<MemberId, SnapshotSender>();
-  readonly #reports = new Map<MemberId, { report: Report; arrivedAt: number }>();
+  readonly #reports = new Map<MemberId, LastReport>();
   /** Made once every earlier epoch is applied. */
   #sequencer: Sequencer | undefined;
   #transfers = 0;
@@ -49,8 +58,9 @@ export class Leader {
       this.#senders.get(from)?.acknowledged(message);
     } else {
       const now = this.#host.now();
-      this.#reports.set(from, { report: message, arrivedAt: now });
-      this.leadership.setIdle(from, !message[8]);
+      const [, , sentAt, , , , , appliedZxid, digest, hasClients] = message;
+      this.#reports.set(from, { sentAt, arrivedAt: now, appliedZxid, digest });
+      this.leadership.setIdle(from, !hasClients);
       this.#sequencer?.tracker.reported(from, message, now);
     }
   }
@@ -93,9 +103,9 @@ export class Leader {
     for (const id of [self, ...followers.keys()]) {
       const last = this.#reports.get(id);
       // A follower can apply an entry before the leader does, so its digest is compared a little later.
-      if (last !== undefined) this.#audit.compare(id, last.report[6], last.report[7], now);
+      if (last !== undefined) this.#audit.compare(id, last.appliedZxid, last.digest, now);
       const unconfirmedMs = last === undefined ? 0 : Math.max(0, last.arrivedAt - confirmedAt);
-      this.#send(id, [Type.Poll, epoch, now, last?.report[2] ?? null, unconfirmedMs]);
+      this.#send(id, [Type.Poll, epoch, now, last?.sentAt ?? null, unconfirmedMs]);
     }
     for (const { member, outvoted } of this.#audit.verdicts(membership, now)) {
       this.#send(member, [Type.Diverged, epoch, outvoted]);

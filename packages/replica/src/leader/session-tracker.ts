@@ -25,7 +25,8 @@ interface Tracked extends LiveSession {
 }
 
 interface Witness {
-  /** When its last report arrived. */
+  /** The process that sent its last report, and when that arrived. */
+  origin: number | undefined;
   heardAt: number;
   /** It has reported every touch up to this time. */
   vouchedAt: number;
@@ -56,10 +57,8 @@ export class SessionTracker {
   #nextBucket: number;
 
   constructor(now: number, leadership: Leadership) {
-    const { members, outgoing } = leadership.membership;
     this.#leadership = leadership;
     this.#startedAt = now;
-    for (const { id } of [...members, ...outgoing]) this.#witness(id);
     this.#nextBucket = Math.floor(now / BUCKET_MS);
   }
 
@@ -110,9 +109,10 @@ export class SessionTracker {
     this.#buckets.get(session.bucket)?.delete(session);
   }
 
-  reported(member: MemberId, [, , , polledAt, uptimeMs, touched, appliedZxid]: Report, now: number): void {
+  reported(member: MemberId, [, , , polledAt, origin, uptimeMs, touched, appliedZxid]: Report, now: number): void {
     const witness = this.#witness(member);
-    if (now - uptimeMs > witness.heardAt) this.#allowForLostTouches(member, witness, now - uptimeMs);
+    if (origin !== witness.origin) this.#allowForLostTouches(member, witness, now - uptimeMs);
+    witness.origin = origin;
     witness.heardAt = now;
     witness.vouchedAt = Math.max(witness.vouchedAt, polledAt);
     witness.appliedZxid = appliedZxid;
@@ -142,6 +142,9 @@ export class SessionTracker {
     const { deadline, timeoutMs, movedAt } = session;
     // A member's word does not cover what it answered under a newer leader, before it lost its disk.
     if (this.#leadership.confirmedAt < deadline) return false;
+    // An earlier connection can be on a member that this leader has never heard of, whose lease is from the last one.
+    const strangersSilentAt = movedAt === undefined ? -Infinity : this.#startedAt + timeoutMs * LEASE_SHARE;
+    if (this.#leadership.confirmedAt < strangersSilentAt + timeoutMs) return false;
     for (const [member, witness] of this.#witnesses) {
       if (witness.vouchedAt >= deadline || !mayServe(session, member, witness)) continue;
       // A connection is confirmed by its own handshake too, and any but the last came before the move.
@@ -153,7 +156,7 @@ export class SessionTracker {
     return true;
   }
 
-  /** A member that restarted cannot tell whom it answered between its last report and its end. */
+  /** A new process cannot tell whom the last one answered between its last report and its end, by `restartedAt`. */
   #allowForLostTouches(member: MemberId, witness: Witness, restartedAt: number): void {
     for (const session of this.#byId.values()) {
       if (!mayServe(session, member, witness)) continue;
@@ -171,7 +174,7 @@ export class SessionTracker {
 
   #witness(member: MemberId): Witness {
     if (!this.#witnesses.has(member))
-      this.#witnesses.set(member, { heardAt: this.#startedAt, vouchedAt: 0, appliedZxid: 0 });
+      this.#witnesses.set(member, { origin: undefined, heardAt: this.#startedAt, vouchedAt: 0, appliedZxid: 0 });
     return this.#witnesses.get(member)!;
   }
 }
