@@ -127,6 +127,10 @@ describe('a JAAS file', () => {
 
 test('a flag with no prefix, which ZooKeeper would ignore, weakens nothing', () => {
   const JVMFLAGS = '-Dssl.clientAuth=none -Dssl.hostnameVerification=false -Dclient.portUnification=true';
-  expect(securityOf(TLS, { JVMFLAGS })).toEqual(securityOf(TLS));
-  expect(securityOf(TLS, { JVMFLAGS: '-Dzookeeper.ssl.clientAuth=none' })).not.toEqual(securityOf(TLS));
+  expect(securityOf(TLS, { JVMFLAGS }).clientTls).toMatchObject({
+    clientAuth: 'need',
+    checksHosts: true,
+    isUnified: false,
+  });
+  expect(securityOf(TLS, { JVMFLAGS: '-Dzookeeper.ssl.clientAuth=none' }).clientTls.clientAuth).toBe('none');
 });
