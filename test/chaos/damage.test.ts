@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Ensemble, type Member, requests, until } from '@rookery/harness';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -6,23 +6,25 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 const settings = { snapSizeLimitInKb: 4, 'rookery.historyRetainedBytes': 0 };
 
 const root = (member: Member) => join(member.dataDir, 'rookery');
+// A .log file ends in zeros that nothing has been written to.
+const middleOf = (path: string) => (readFileSync(path).findLastIndex(Boolean) + 1) >> 1;
 const filesOf = (member: Member, pattern: RegExp) =>
   readdirSync(root(member), { recursive: true, encoding: 'utf8' })
     .filter((name) => pattern.test(name) && !name.includes('.aside'))
     .map((name) => join(root(member), name))
-    .filter((path) => statSync(path).size > 0)
+    .filter((path) => middleOf(path) > 0)
     .sort();
 
 function flip(path: string) {
   const bytes = readFileSync(path);
-  bytes[bytes.length >> 1] ^= 4;
+  bytes[middleOf(path)] ^= 4;
   writeFileSync(path, bytes);
 }
 function flipSnapshots(newest: string) {
   const folder = dirname(newest);
   for (const name of readdirSync(folder)) if (name.startsWith('snapshot')) flip(join(folder, name));
 }
-const cut = (path: string) => truncateSync(path, statSync(path).size >> 1);
+const cut = (path: string) => truncateSync(path, middleOf(path));
 const remove = (path: string) => rmSync(path);
 
 /** Each kind of file, harmed in one way. packages/storage goes through every pairing. */

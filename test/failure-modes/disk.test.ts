@@ -37,17 +37,17 @@ test('a member whose log holds other data under sound checksums stops, and then 
 });
 
 test('D1: the first write error ends the process, and all that was acknowledged loads', async () => {
-  // The system refuses to let any file grow past the limit, while it is there.
+  // The system refuses to let any file grow past 16 MiB, which a segment does just before it ends.
   const limit = join(folderForTest(), 'limit');
   writeFileSync(limit, '');
-  const script = `trap '' XFSZ; [ -e "$0" ] && ulimit -f 1024; exec "$@"`;
+  const script = `trap '' XFSZ; [ -e "$0" ] && ulimit -f 32768; exec "$@"`;
   const ensemble = await ensembleForTest({ size: 1, wrapper: () => ['sh', '-c', script, limit] });
   const member = ensemble.member(1);
   const client = await member.connect();
   const acknowledged: string[] = [];
   const write = async () => {
     for (let i = 0; i < 100; i++)
-      acknowledged.push((await client.call(requests.create(`/${i}`, Buffer.alloc(50_000)))).path);
+      acknowledged.push((await client.call(requests.create(`/${i}`, Buffer.alloc(500_000)))).path);
   };
   await expect(write()).rejects.toThrow(/closed/);
   expect(await member.exited).toBe(1);

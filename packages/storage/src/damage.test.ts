@@ -20,12 +20,13 @@ import {
   snapshotsOf,
   stateFolder,
   withStore,
+  writtenBytes,
   zxids,
 } from './testing/fixtures.js';
 
 const HARMS = {
   flipped: (path) => flipBit(path),
-  cut: (path) => truncateSync(path, statSync(path).size >> 1),
+  cut: (path) => truncateSync(path, writtenBytes(path) >> 1),
   deleted: (path) => rmSync(path, { recursive: true }),
 };
 const largestIn = (folder, pattern) => pathsIn(folder, pattern).sort((a, b) => statSync(b).size - statSync(a).size)[0];
@@ -192,13 +193,14 @@ describe.each([
     const store = await openStore(home);
     const logFile = newestLogFile(home);
     await store.append(zxids(2, 1, earlierWrites));
-    const before = { mark: readFileSync(markPath), size: statSync(logFile).size, history: store.history };
+    const before = { mark: readFileSync(markPath), size: writtenBytes(logFile), history: store.history };
     await store.append([makeZxid(3, 1)], payloadBytes);
     await store.close();
 
     const bytes = readFileSync(logFile);
-    const spread = [1, 2, 3, 4].map((fifth) => Math.floor(((bytes.length - before.size) * fifth) / 5));
-    for (const offset of [0, 1, 4, 6, 7, 8, ...spread, bytes.length - before.size - 1]) {
+    const addedBytes = writtenBytes(logFile) - before.size;
+    const spread = [1, 2, 3, 4].map((fifth) => Math.floor((addedBytes * fifth) / 5));
+    for (const offset of [0, 1, 4, 6, 7, 8, ...spread, addedBytes - 1]) {
       const torn = copyOf(home);
       writeFileSync(join(torn, relative(home, logFile)), tear(bytes, before.size + offset));
       await expect(reopen(torn)).rejects.toMatchObject({ code: 'DAMAGED' });

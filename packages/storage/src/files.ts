@@ -21,6 +21,12 @@ export const namesIn = async (folder: string): Promise<string[]> => (await unles
 
 export const sizeOf = async (file: string): Promise<number> => (await unlessMissing(stat(file)))?.size ?? 0;
 
+/** Leaves out the holes in the file. */
+export async function usedBytesOf(file: string): Promise<number> {
+  const { size = 0, blocks = 0 } = (await unlessMissing(stat(file))) ?? {};
+  return Math.min(size, blocks * 512);
+}
+
 export async function syncFolder(folder: string): Promise<void> {
   const handle = await open(folder, 'r');
   await handle.sync().finally(() => handle.close());

@@ -1,11 +1,11 @@
-import { access, constants, readdir, readFile, rename } from 'node:fs/promises';
+import { access, constants, readdir, readFile, rename, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import { is, seal, unseal } from '@rookery/codec';
 import { decodeEntry, type Entry } from '@rookery/consensus';
 import { counterOf, epochOf, hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { Level } from 'level';
 import { readFailure } from './errors.js';
-import { moveDurably, namesIn, remove, sizeOf, sortable, syncFolder, TEMPORARY, unlessMissing } from './files.js';
+import { moveDurably, namesIn, remove, sortable, syncFolder, TEMPORARY, unlessMissing, usedBytesOf } from './files.js';
 import { checkTables } from './table-check.js';
 
 /** Written with a segment's first entries. The newest header describes the whole log. */
@@ -61,6 +61,15 @@ async function openDatabase(path: string): Promise<Database> {
   return database;
 }
 
+/**
+ * Sets the length of a new database's .log file ahead, as a hole. A sync then need not record a new length, which is a
+ * second write to the disk. LevelDB writes from the start of the file, and its format allows for zeros at the end.
+ */
+async function reserveLog(path: string, bytes: number): Promise<void> {
+  const name = (await readdir(path)).find((each) => each.endsWith('.log'))!;
+  await truncate(join(path, name), bytes);
+}
+
 /** One LevelDB holding a stretch of the log. It is open only while it is written or has just been read. */
 export class Segment {
   readonly sequence: number;
@@ -89,7 +98,7 @@ export class Segment {
   }
 
   /** Makes it empty and writable. It gets its name only once whole, so one that will not open is damaged. */
-  async create(): Promise<this> {
+  async create(expectedBytes = 0): Promise<this> {
     const draft = new Level(this.path + TEMPORARY);
     await draft.open();
     await draft.close();
@@ -98,6 +107,7 @@ export class Segment {
     this.#opened = openDatabase(this.path);
     this.#writable = await this.#opened;
     try {
+      await reserveLog(this.path, expectedBytes);
       await syncFolder(this.path);
     } catch (error) {
       await this.close();
@@ -166,7 +176,7 @@ export class Segment {
   }
 
   async measure(): Promise<void> {
-    const sizes = await Promise.all((await namesIn(this.path)).map((name) => sizeOf(join(this.path, name))));
+    const sizes = await Promise.all((await namesIn(this.path)).map((name) => usedBytesOf(join(this.path, name))));
     this.bytes = sizes.reduce((sum, size) => sum + size, 0);
   }
 

@@ -168,7 +168,7 @@ export class SegmentedLog {
     const spare = new Segment(this.#folder, sequence);
     this.#spareIsReady = false;
     this.#spare = this.#tasks.chore(spare.path, async () => {
-      await spare.create();
+      await spare.create(this.#segmentBytes);
       this.#spareIsReady = true;
       return spare;
     });

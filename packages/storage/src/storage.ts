@@ -82,7 +82,7 @@ async function openLocked<T extends RecoveryTarget>(folders: Folders, options: S
     await mark.sync();
     await recovery.tidy(logger);
     await folders.consumeInitializeFile();
-    await spare.create();
+    await spare.create(segmentBytes);
   } catch (error) {
     await mark.close();
     throw error;

@@ -50,7 +50,11 @@ export const segmentsOf = (home) => pathsIn(logFolder(home), /^segment-/);
 export const filesUnder = (folder) =>
   pathsIn(folder).flatMap((path) => (statSync(path).isDirectory() ? filesUnder(path) : [path]));
 
-export function flipBit(path, bit = statSync(path).size * 4) {
+/** A LevelDB's .log file ends in zeros that nothing has been written to. */
+export const writtenBytes = (path) =>
+  path.endsWith('.log') ? readFileSync(path).findLastIndex(Boolean) + 1 : statSync(path).size;
+
+export function flipBit(path, bit = writtenBytes(path) * 4) {
   const bytes = readFileSync(path);
   bytes[bit >> 3] ^= 1 << (bit & 7);
   writeFileSync(path, bytes);
@@ -87,6 +91,7 @@ export async function openStore(home, options = {}) {
     logger: { info: record('info'), warn: record('warn'), error: record('error') },
     newTarget: () => new History(),
     onFatal,
+    segmentBytes: 512 << 10,
     ...options,
   });
   onTestFinished(() => storage.close());
