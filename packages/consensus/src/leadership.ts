@@ -36,11 +36,11 @@ export class Leadership {
     this.#electedAt = host.now();
     this.epoch = epoch;
     this.openingZxid = makeZxid(epoch, options.openingCounter);
-    for (const id of reachable) this.linkUp(id);
     // A newcomer's file lists itself too, so it must learn from the log who really votes.
-    const { membership } = log;
+    const { membership, lastZxid } = log;
     const configured = membership.version === 0 && membership.members[0]!.address !== '' ? membership : undefined;
     log.append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer, configured));
+    for (const id of reachable) this.#followers.set(id, new Progress(lastZxid, log.lastZxid));
   }
 
   get membership(): Membership {
@@ -129,24 +129,27 @@ export class Leadership {
     );
   }
 
-  propose(payload: Buffer, txnCount: number, membership?: Membership): void {
+  /** `awaitedBy` names the members whose clients can tell that the entry is there, if that is not all of them. */
+  propose(payload: Buffer, txnCount: number, membership?: Membership, awaitedBy?: readonly MemberId[]): void {
     const log = this.#log;
     invariant(txnCount > 0 && txnCount <= this.zxidsLeft, 'the counter never carries into the epoch');
     log.append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership));
     this.#lastEntryBytes = payload.length;
+    for (const [id, follower] of this.#followers)
+      if (awaitedBy?.includes(id) ?? true) follower.awaitedZxid = log.lastZxid;
   }
 
   linkUp(id: MemberId): void {
-    this.#followers.set(id, new Progress(this.#log.lastZxid));
+    this.#followers.set(id, new Progress(this.#log.lastZxid, this.#log.lastZxid));
   }
 
   linkDown(id: MemberId): void {
     this.#followers.delete(id);
   }
 
-  setIdle(id: MemberId, isIdle: boolean): void {
+  setHasClients(id: MemberId, hasClients: boolean): void {
     const follower = this.#followers.get(id);
-    if (follower !== undefined) follower.isIdle = isIdle;
+    if (follower !== undefined) follower.hasClients = hasClients;
   }
 
   snapshotEnded(id: MemberId): void {
@@ -188,7 +191,6 @@ export class Leadership {
           nextAt = Math.min(nextAt, dueAt);
           continue;
         }
-        follower.restsUntil = now + this.#options.heartbeatMs * REST_HEARTBEATS;
       }
       while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid) {
         const entries = this.#log.recentAfter(follower.sentZxid, MAX_APPEND_BYTES);
@@ -207,7 +209,8 @@ export class Leadership {
     return this.membership.isQuorum((id) => {
       const follower = this.#followers.get(id);
       if (follower === undefined) return id === this.#options.id;
-      return follower.trusted && follower.durableZxid >= this.#log.committedZxid && (!follower.isIdle || id < idleId);
+      const takesPart = !follower.isIdle || id < idleId || (id !== idleId && follower.sentZxid === this.#log.lastZxid);
+      return takesPart && follower.trusted && follower.durableZxid >= this.#log.committedZxid;
     });
   }
 
@@ -237,6 +240,7 @@ export class Leadership {
       this.#mayAdmit(id);
     const onceDurableZxid = this.#committedOnceDurableOn(follower);
     follower.sent(entries);
+    if (entries.length > 0) follower.restsUntil = now + this.#options.heartbeatMs * REST_HEARTBEATS;
     follower.toldZxid = Math.min(onceDurableZxid, follower.sentZxid);
     const records = entries.map((entry) => entry.bytes);
     const { committedZxid } = this.#log;

@@ -19,16 +19,24 @@ export class Progress {
   heartbeatAt = 0;
   /** When the newest heartbeat that it answered was sent. */
   confirmedAt = 0;
-  /** Whether nobody waits on its copy of the state, and when it is next sent entries if so. */
-  isIdle = false;
+  hasClients = true;
+  /** The last entry that its clients, if it has any, may be waiting for. */
+  awaitedZxid: Zxid;
+  /** When it is next sent entries while it is idle. */
   restsUntil = 0;
   /** Whether it counts toward a quorum. */
   trusted = false;
   /** For a follower without a vote: the log that it must hold, and when a quorum must confirm this leader. */
   admission: { readonly zxid: Zxid; readonly confirmAfter: number } | undefined;
 
-  constructor(assumedZxid: Zxid) {
+  constructor(assumedZxid: Zxid, lastZxid: Zxid) {
     this.sentZxid = assumedZxid;
+    this.awaitedZxid = lastZxid;
+  }
+
+  /** Whether nobody waits on its copy of the state. */
+  get isIdle(): boolean {
+    return !this.hasClients || this.toldZxid >= this.awaitedZxid;
   }
 
   get hasRoom(): boolean {

@@ -254,6 +254,8 @@ export class SimCluster {
     const answers = this.members
       .filter((member) => member.isUp)
       .map((member) => {
+        // Where no log is retained, a member that is still behind takes a snapshot, and that would end the connection.
+        this.run(2 * this.world.settings.heartbeatMs);
         const client = this.connect(member);
         const answer = read(client);
         client.ask(requests.closeSession());

@@ -194,6 +194,8 @@ export class Clients implements ApplyListener {
   sessionAttached({ id, member, timeoutMs }: Session, previous: Session | undefined): void {
     this.#bySession.get(id)?.close('its session was resumed on another connection');
     this.history.attached(id);
+    // Logging this everywhere would slow a storm of new sessions.
+    if (previous === undefined && member !== this.options.id && this.#consensus.leadership === undefined) return;
     const fields = { session: hex(id), member, timeoutMs };
     if (previous === undefined)
       this.host.logger.info({ ...fields, reason: 'a client asked for one' }, 'session created');

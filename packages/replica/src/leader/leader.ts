@@ -53,14 +53,14 @@ export class Leader {
   receive(from: MemberId, message: Forward | Report | SnapshotAck): void {
     if (message[0] === Type.Forward) {
       this.#intake.add(from, message);
-      this.leadership.setIdle(from, false);
+      this.leadership.setHasClients(from, true);
     } else if (message[0] === Type.SnapshotAck) {
       this.#senders.get(from)?.acknowledged(message);
     } else {
       const now = this.#host.now();
       const [, , sentAt, , , , , appliedZxid, digest, hasClients] = message;
       this.#reports.set(from, { sentAt, arrivedAt: now, appliedZxid, digest });
-      this.leadership.setIdle(from, !hasClients);
+      this.leadership.setHasClients(from, hasClients);
       this.#sequencer?.tracker.reported(from, message, now);
     }
   }

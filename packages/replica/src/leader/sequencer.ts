@@ -80,16 +80,19 @@ export class Sequencer {
     if (leadership.membership.isJoint && this.#txnsLeft > 0) this.#completeChange(leadership.membership);
     this.#sequenceOwn(mayExpire);
     const until = this.#host.now() + MAX_SEQUENCING_MS;
+    const handshakesOn: MemberId[] = [];
     while (this.#hasRoom(MAX_ENTRY_BYTES)) {
       const request = intake.take();
       if (request === undefined) break;
+      if (request.attachment === 0) handshakesOn.push(request.member);
       this.#begin(request.origin, request.sequence);
       draft.finish(this.#prepare(request));
       if (this.#host.now() >= until) break;
     }
     const { txnCount } = batch;
     if (txnCount === 0) return;
-    leadership.propose(batch.take(), txnCount, this.#membership);
+    const awaitedBy = handshakesOn.length === txnCount ? handshakesOn : undefined;
+    leadership.propose(batch.take(), txnCount, this.#membership, awaitedBy);
     this.#membership = undefined;
     pending.seal(this.#lastZxid);
   }
