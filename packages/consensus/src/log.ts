@@ -4,7 +4,8 @@ import type { ConsensusHost, ConsensusOptions } from './host.js';
 import type { Membership } from './membership.js';
 import type { Provisional } from './provisional.js';
 
-const DEFAULT_CACHE_BYTES = 4 << 20;
+/** Small enough that entries die young: the collector lets 64 MiB of older buffers pile up. */
+const DEFAULT_CACHE_BYTES = 256 << 10;
 /** What an entry costs in memory beyond its bytes. */
 const ENTRY_OVERHEAD_BYTES = 1024;
 

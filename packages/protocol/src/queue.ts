@@ -1,6 +1,6 @@
 /** First in, first out, at constant cost however long it grows, which `Array.shift` does not give. */
 export class Queue<T> {
-  #items: (T | undefined)[] = [];
+  readonly #items: (T | undefined)[] = [];
   #head = 0;
 
   get length(): number {
@@ -21,7 +21,8 @@ export class Queue<T> {
     const item = this.#items[this.#head];
     this.#items[this.#head++] = undefined;
     if (this.#head >= 64 && this.#head >= this.length) {
-      this.#items = this.#items.slice(this.#head);
+      // In place: an old array that was let go would keep its items alive until the next full collection.
+      this.#items.splice(0, this.#head);
       this.#head = 0;
     }
     return item;

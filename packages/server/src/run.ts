@@ -2,7 +2,7 @@ import { loadConfig } from './config/index.js';
 import { createLogger } from './logger.js';
 import { Member } from './member.js';
 import { AdminServer } from './monitoring/admin-server.js';
-import { tuneRuntime } from './runtime.js';
+import { compileSooner, tuneMemory } from './runtime.js';
 import { requirePeerSecurity } from './security/peer-policy.js';
 
 /** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
@@ -13,7 +13,7 @@ const MAX_STOP_MS = 5000;
  * logged and ends the process.
  */
 export async function runServer(configFile: string | undefined, version: string): Promise<void> {
-  tuneRuntime();
+  tuneMemory();
   const { config, warnings } = loadConfig(configFile, process.env);
   requirePeerSecurity(config);
   const logger = createLogger(config.logLevel, process.stdout);
@@ -28,6 +28,7 @@ export async function runServer(configFile: string | undefined, version: string)
   await admin.start();
   const member = await Member.start({ config, version, logger, fail });
   admin.show(member.observed);
+  compileSooner();
   let isStopping = false;
   for (const signal of ['SIGTERM', 'SIGINT']) {
     process.on(signal, () => {

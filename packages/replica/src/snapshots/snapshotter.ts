@@ -4,8 +4,8 @@ import { SnapshotCapture, type State } from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
 import type { SnapshotSink } from './store.js';
 
-/** What a node takes in a snapshot beside its path and data. */
-const NODE_OVERHEAD_BYTES = 80;
+/** A snapshot waits for at least this much log for each node, so that tiny nodes are not written over and over. */
+const MIN_LOG_BYTES_PER_NODE = 32;
 
 /** The work of replaying an entry, in bytes: a small one costs more than its size. */
 export const replayCost = (entry: Entry): number => entry.bytes.length + 512;
@@ -37,11 +37,12 @@ export class Snapshotter {
     if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
   }
 
-  /** Waiting for half as much log as there is state keeps both snapshots and restarts in proportion to the work. */
+  /** Waiting for half as much log as there is content keeps both snapshots and restarts in proportion to the work. */
   step(state: State): void {
     if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
-    const stateBytes = state.tree.contentBytes + state.tree.nodeCount * NODE_OVERHEAD_BYTES;
-    if (this.#cost < Math.max(this.#afterBytes, stateBytes / 2) * this.#jitter) return;
+    const { contentBytes, nodeCount } = state.tree;
+    const dueCost = Math.max(this.#afterBytes, contentBytes / 2, nodeCount * MIN_LOG_BYTES_PER_NODE);
+    if (this.#cost < dueCost * this.#jitter) return;
     this.#cost = 0;
     this.#jitter = this.#newJitter();
     const capture = new SnapshotCapture(state);
@@ -64,6 +65,7 @@ export class Snapshotter {
   }
 
   #writeNext(capture: SnapshotCapture, sink: SnapshotSink): void {
+    capture.recycle();
     const chunk = capture.next();
     if (chunk !== undefined) return sink.append(chunk, () => this.#writeNext(capture, sink));
     this.#writing = undefined;

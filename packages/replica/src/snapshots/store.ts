@@ -14,6 +14,7 @@ export interface SnapshotStore {
 
 /** One call is in flight at a time, except for `abort`. Until it is kept or installed, a crash leaves no trace of it. */
 export interface SnapshotSink {
+  /** The caller may reuse `chunk` once `done` is called. */
   append(chunk: Buffer, done: () => void): void;
   /** Makes a snapshot of this member's own state durable, then purges what it makes needless. The log holds its zxid. */
   keep(done: () => void): void;

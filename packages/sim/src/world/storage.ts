@@ -77,7 +77,11 @@ export class SimStorage implements LogStore, SnapshotStore {
     let isAborted = false;
     return {
       append: (chunk, done) =>
-        this.#start({ operation: 'chunk', land: () => snapshot.chunks.push(chunk) }, () => isAborted || done(), zxid),
+        this.#start(
+          { operation: 'chunk', land: () => snapshot.chunks.push(Buffer.from(chunk)) },
+          () => isAborted || done(),
+          zxid,
+        ),
       keep: (done) => {
         check(disk.has(zxid) && !this.isDoing('install'), 'host contract', 'the log holds a kept snapshot', zxid);
         const land = (): void => disk.keep(snapshot, snapshotsRetained, entriesRetained);

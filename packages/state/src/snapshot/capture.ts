@@ -1,5 +1,5 @@
-import { pack } from '@rookery/codec';
-import { Queue, type Zxid } from '@rookery/protocol';
+import { packInto } from '@rookery/codec';
+import { Queue, Writer, type Zxid } from '@rookery/protocol';
 import { FieldWriter } from '../batch/fields.js';
 import type { Session } from '../sessions.js';
 import type { State } from '../state.js';
@@ -17,7 +17,9 @@ export class SnapshotCapture implements TreeObserver {
   readonly zxid: Zxid;
   readonly #tree: Tree;
   readonly #out = new FieldWriter();
-  readonly #ready = new Queue<Buffer>();
+  readonly #ready = new Queue<Writer>();
+  #lent: Writer | undefined;
+  #spare: Writer | undefined;
   /** For each row that existed at the start, whether it is dealt with. */
   readonly #done: Uint8Array;
   #nextRow = 0;
@@ -28,9 +30,9 @@ export class SnapshotCapture implements TreeObserver {
     this.#tree = state.tree;
     this.#done = new Uint8Array(state.tree.rows.limit);
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
-    this.#ready.push(pack([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]));
+    this.#queue([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]);
     const { provisional } = state;
-    if (provisional) this.#ready.push(pack([Chunk.Provisional, provisional.lastTxnZxid, provisional.isPartial]));
+    if (provisional) this.#queue([Chunk.Provisional, provisional.lastTxnZxid, provisional.isPartial]);
     for (const session of state.sessions.all()) this.#writeSession(session);
     this.#endChunk(Chunk.Sessions);
     state.tree.observer = this;
@@ -44,11 +46,18 @@ export class SnapshotCapture implements TreeObserver {
     }
     if (this.#ready.length === 0 && this.#end !== undefined) {
       this.#endChunk(Chunk.Nodes);
-      this.#ready.push(pack(this.#end));
+      this.#queue(this.#end);
       this.#end = undefined;
       this.stop();
     }
-    return this.#ready.shift();
+    this.#lent = this.#ready.shift();
+    return this.#lent?.written();
+  }
+
+  /** Gives back the last chunk's memory. Left to the collector, tens of megabytes of chunks would pile up. */
+  recycle(): void {
+    this.#spare = this.#lent;
+    this.#lent = undefined;
   }
 
   stop(): void {
@@ -89,6 +98,14 @@ export class SnapshotCapture implements TreeObserver {
   }
 
   #endChunk(kind: number): void {
-    if (this.#out.sizeBytes > 0) this.#ready.push(this.#out.take((packed) => pack([kind, packed])));
+    if (this.#out.sizeBytes > 0) this.#out.take((packed) => this.#queue([kind, packed]));
+  }
+
+  #queue(chunk: unknown[]): Buffer {
+    const out = this.#spare ?? new Writer();
+    this.#spare = undefined;
+    out.clear();
+    this.#ready.push(out);
+    return packInto(out, chunk).written();
   }
 }

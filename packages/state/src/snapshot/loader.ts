@@ -1,5 +1,5 @@
 import { unpack } from '@rookery/codec';
-import { MalformedError, parentOf, type Zxid } from '@rookery/protocol';
+import { MalformedError, type Zxid } from '@rookery/protocol';
 import { closeReasonOf } from '../batch/deltas.js';
 import { FieldReader } from '../batch/fields.js';
 import { OutcomeWindow } from '../outcome-window.js';
@@ -39,7 +39,7 @@ export class SnapshotLoader {
       this.#stage = 'ended';
     } else {
       const input = new FieldReader(chunk[1], state.tree.acls);
-      if (chunk[0] === Chunk.Nodes) while (!input.done) this.#loadNode(input);
+      if (chunk[0] === Chunk.Nodes) this.#loadNodes(input);
       else while (!input.done) this.#loadSession(input);
     }
   }
@@ -49,26 +49,34 @@ export class SnapshotLoader {
     if (this.#stage !== 'ended') throw new MalformedError('a snapshot ends early');
     if (appliedZxid !== zxid) throw new MalformedError('a snapshot is of another zxid than it claims');
     for (const node of this.#orphans) {
-      if (!this.#link(node, tree.paths.path(node))) throw new MalformedError('a snapshot has a node with no parent');
+      if (!this.#link(node)) throw new MalformedError('a snapshot has a node with no parent');
     }
     for (const parent of this.#unsorted) tree.children.sort(parent);
     return this.#state;
   }
 
-  #loadNode(input: FieldReader): void {
-    const path = input.blob.string();
-    const image = readImage(input.blob);
-    const node = this.#state.tree.insert(path, input.acl(), image, input.number(), input.number(), input.number());
-    if (path !== '/' && !this.#link(node, path)) this.#orphans.push(node);
+  #loadNodes(input: FieldReader): void {
+    const { tree } = this.#state;
+    const { blob } = input;
+    const nodes: NodeId[] = [];
+    while (!input.done) {
+      const length = blob.length();
+      if (length < 1) throw new MalformedError('a snapshot has a node with no path');
+      const path = { bytes: blob.bytes, at: blob.skip(length), length };
+      const image = readImage(blob);
+      nodes.push(tree.place(path, input.acl(), image, input.number(), input.number(), input.number()));
+    }
+    tree.paths.enterAll(nodes);
+    for (const node of nodes) if (!this.#link(node)) this.#orphans.push(node);
   }
 
-  #link(node: NodeId, path: string): boolean {
-    const { tree } = this.#state;
-    const parent = tree.find(parentOf(path));
-    if (parent === NO_NODE) return false;
-    const last = tree.children.last(parent);
-    if (last !== NO_NODE && tree.children.compareNodes(last, node) > 0) this.#unsorted.add(parent);
-    tree.children.append(parent, node);
+  #link(node: NodeId): boolean {
+    const { paths, children } = this.#state.tree;
+    const parent = paths.findParent(node);
+    if (parent === NO_NODE || parent === node) return parent === node;
+    const last = children.last(parent);
+    if (last !== NO_NODE && children.compareNodes(last, node) > 0) this.#unsorted.add(parent);
+    children.append(parent, node);
     return true;
   }
 

@@ -15,6 +15,17 @@ export function hashText(text: string, seed: number): number {
   return hash;
 }
 
+/** Equals `hashText` of the text that these bytes encode. */
+export function hashUtf8({ buffer }: Bytes, at: number, length: number, seed: number): number {
+  let hash = seed;
+  for (let i = at; i < at + length; i++) {
+    const byte = buffer[i]!;
+    if (byte >= 0x80) return hashText(buffer.toString(undefined, at, at + length), seed);
+    hash = mix(hash, byte);
+  }
+  return hash;
+}
+
 export function hashBytes({ view }: Bytes, at: number, length: number): number {
   if (length >= NATIVE_HASH_BYTES) return crc32(new Uint8Array(view.buffer, view.byteOffset + at, length)) | 0;
   // Two lanes, so that one multiplication need not wait for the last.

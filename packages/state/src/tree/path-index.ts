@@ -1,8 +1,17 @@
-import type { Writer } from '@rookery/protocol';
+import { type Bytes, copyBytes, MalformedError, type Writer } from '@rookery/protocol';
 import { HashTable } from './hash-table.js';
-import { hashBytes, hashText } from './hash.js';
+import { hashBytes, hashText, hashUtf8 } from './hash.js';
 import { Field, NO_NODE, type NodeId, type Rows } from './rows.js';
 import type { Slabs } from './slabs.js';
+
+const SLASH = 0x2f;
+
+/** A path as UTF-8 in a buffer that must not be kept. Loading a snapshot so makes no string for a node. */
+export interface EncodedPath {
+  readonly bytes: Bytes;
+  readonly at: number;
+  readonly length: number;
+}
 
 /** Stores each node's whole path, and finds nodes by it. */
 export class PathIndex {
@@ -26,21 +35,46 @@ export class PathIndex {
     return node;
   }
 
-  /** Returns false, and adds nothing, if the path has a node already. */
-  add(node: NodeId, path: string): boolean {
-    const hash = hashText(path, this.#seed);
-    if (this.#table.find(hash, NO_NODE) !== NO_NODE && this.find(path) !== NO_NODE) return false;
-    const length = Buffer.byteLength(path);
+  /** The node cannot be found until it is entered. */
+  store(node: NodeId, path: string | EncodedPath): void {
+    const isText = typeof path === 'string';
+    const length = isText ? Buffer.byteLength(path) : path.length;
     const handle = this.#slabs.allocate(length);
-    const { buffer } = this.#slabs.bytes(handle, length);
+    const bytes = this.#slabs.bytes(handle, length);
     const at = this.#slabs.offset(handle, length);
-    if (length === path.length) for (let i = 0; i < length; i++) buffer[at + i] = path.charCodeAt(i);
-    else buffer.write(path, at);
+    if (!isText) copyBytes(path.bytes, path.at, bytes, at, length);
+    else if (length === path.length) for (let i = 0; i < length; i++) bytes.buffer[at + i] = path.charCodeAt(i);
+    else bytes.buffer.write(path, at);
     this.#rows.setInt(node, Field.Path, handle);
     this.#rows.setInt(node, Field.PathLength, length);
+  }
+
+  /** Throws `MalformedError` if its path has a node already. */
+  enter(node: NodeId, hash = this.#hashOf(node)): void {
+    if (this.#table.find(hash, NO_NODE) !== NO_NODE && this.find(this.path(node)) !== NO_NODE) {
+      throw new MalformedError('a node is created twice');
+    }
     this.#table.add(hash, node);
     this.count++;
-    return true;
+  }
+
+  /** With the hashes made first, the processor waits for several of the table's cache lines at once. */
+  enterAll(nodes: readonly NodeId[]): void {
+    const hashes = nodes.map((node) => this.#hashOf(node));
+    for (let i = 0; i < nodes.length; i++) this.enter(nodes[i]!, hashes[i]);
+  }
+
+  /** Like `find` of the node's parent path, without making a string. The root is its own parent. */
+  findParent(node: NodeId): NodeId {
+    const handle = this.#rows.int(node, Field.Path);
+    let length = this.#rows.int(node, Field.PathLength);
+    const bytes = this.#slabs.bytes(handle, length);
+    const at = this.#slabs.offset(handle, length);
+    while (length > 1 && bytes.buffer[at + --length] !== SLASH);
+    const hash = hashUtf8(bytes, at, length, this.#seed);
+    let parent = this.#table.find(hash, NO_NODE);
+    while (parent !== NO_NODE && !this.#hasBytes(parent, bytes, at, length)) parent = this.#table.find(hash, parent);
+    return parent;
   }
 
   remove(node: NodeId, path: string): void {
@@ -70,6 +104,21 @@ export class PathIndex {
     const handle = this.#rows.int(node, Field.Path);
     const length = this.#rows.int(node, Field.PathLength);
     return hashBytes(this.#slabs.bytes(handle, length), this.#slabs.offset(handle, length), length);
+  }
+
+  #hashOf(node: NodeId): number {
+    const handle = this.#rows.int(node, Field.Path);
+    const length = this.#rows.int(node, Field.PathLength);
+    return hashUtf8(this.#slabs.bytes(handle, length), this.#slabs.offset(handle, length), length, this.#seed);
+  }
+
+  #hasBytes(node: NodeId, wanted: Bytes, wantedAt: number, length: number): boolean {
+    if (this.#rows.int(node, Field.PathLength) !== length) return false;
+    const handle = this.#rows.int(node, Field.Path);
+    const { buffer } = this.#slabs.bytes(handle, length);
+    const at = this.#slabs.offset(handle, length);
+    for (let i = 0; i < length; i++) if (buffer[at + i] !== wanted.buffer[wantedAt + i]) return false;
+    return true;
   }
 
   #hasPath(node: NodeId, path: string): boolean {

@@ -4,7 +4,7 @@ import { AclTable } from './acl-table.js';
 import { Children } from './children.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
-import { PathIndex } from './path-index.js';
+import { type EncodedPath, PathIndex } from './path-index.js';
 import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
 import { Slabs } from './slabs.js';
 
@@ -122,9 +122,16 @@ export class Tree {
 
   /** Adds a node exactly as given, without touching its parent. The caller links it there. */
   insert(path: string, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
+    const node = this.place(path, acl, image, birth, creates, lifetime);
+    this.paths.enter(node);
+    return node;
+  }
+
+  /** Like `insert`, but the caller enters it in `paths` too. */
+  place(path: string | EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const { rows } = this;
     const node = rows.allocate();
-    if (!this.paths.add(node, path)) throw new MalformedError('a node is created twice');
+    this.paths.store(node, path);
     rows.setInt(node, Field.Acl, this.acls.retain(acl));
     rows.setInt(node, Field.Birth, birth);
     rows.setInt(node, Field.Creates, creates);
