@@ -72,6 +72,15 @@ test('a snapshot holds the state at its zxid, whatever is applied while it is re
   );
 });
 
+test('a loaded snapshot finds and links nodes whose names are not ASCII', () => {
+  const machine = new Machine();
+  const paths = ['/é', '/é/锁', '/é/锁/a', '/e', '/e/é'];
+  machine.write(zk.multi(paths.map((path) => zk.create(path))));
+  const loaded = reload(new SnapshotCapture(machine.state));
+  const children = paths.map((path) => machine.read(zk.getChildren(path), loaded).value);
+  expect(children).toEqual([['锁'], ['a'], [], ['é'], []]);
+});
+
 test('the digest tells apart states that differ in one value, ACL or path', () => {
   const digestAfter = (request) => {
     const machine = new Machine();

@@ -94,6 +94,16 @@ test("D4: an entry far above the client's frame limit is stored, read and recove
   expect((await reopen(home)).history).toEqual([1, 2]);
 });
 
+test('the unwritten end of a segment does not count as history', async () => {
+  const home = scratchFolder();
+  await withStore(home, async (store) => {
+    await store.write(0, zxids(1, 1, 3));
+    await store.keep(zxids(1, 1, 2));
+    await store.write(makeZxid(1, 2), zxids(2, 1, 3));
+  });
+  await withStore(home, (store) => expect(store.sizes().logBytes).toBeLessThan(100_000));
+});
+
 test('closing finishes the write in flight, and nothing calls back afterwards', async () => {
   const home = scratchFolder();
   const store = await openStore(home);
