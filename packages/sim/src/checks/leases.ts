@@ -37,9 +37,11 @@ export class LeaseCheck implements Observer {
 
   served(process: SimProcess, { connection, greetedAt }: ServerSocket): void {
     if (connection?.timeoutMs === undefined || connection.isClosed) return;
-    // A lone voter is its own quorum.
-    if (String(process.replica.consensus.membership.voters) === String(process.member.id)) return;
     const contact = this.#contact(process);
+    // A lone voter is its own quorum, until the moment that it takes on another.
+    if (String(process.replica.consensus.membership.voters) === String(process.member.id)) {
+      return this.#updateLeader(process, contact);
+    }
     const since = this.#world.clock.now - connection.timeoutMs / 3 - this.#slackMs;
     if (greetedAt >= since || contact.toldAt >= since || contact.ledAt >= since) return;
     this.#updateLeader(process, contact);

@@ -69,10 +69,11 @@ export class Replay {
       }
     }
     if (issued === undefined && changes.every(({ path }) => path === CONFIG_PATH)) return;
-    issued ??= this.#findUnanswered(txn);
+    // A reaped container must not use up a delete that is still on its way.
+    if (!txn.isOwn) issued ??= this.#findUnanswered(txn);
     if (issued !== undefined) return this.#run(txn, issued);
     const node = this.model.node(changes[0]!.path);
-    const isReaped = node?.isContainer && node.creates > 0 && node.children.length === 0;
+    const isReaped = txn.isOwn && node?.isContainer && node.creates > 0 && node.children.length === 0;
     check(isReaped, 'exactly once', 'each change has a request of its own', changes);
     this.#remove(txn, [changes[0]!.path]);
   }

@@ -1,5 +1,5 @@
 import { EventType, Reader, readStat, type Stat, type Zxid } from '@rookery/protocol';
-import { BatchReader, Kind } from '@rookery/state';
+import { BatchReader, Kind, NO_ORIGIN } from '@rookery/state';
 import type { Change } from '../clients/extensions.js';
 import type { Committed, Ledger } from './ledger.js';
 
@@ -8,6 +8,8 @@ type Delta = NonNullable<ReturnType<BatchReader['next']>>;
 export interface Txn {
   readonly zxid: Zxid;
   readonly committed: Committed;
+  /** Whether the leader made it for no request. */
+  readonly isOwn: boolean;
   readonly changes: Change[];
   /** The deltas that change no node's data or existence. */
   readonly others: Delta[];
@@ -27,7 +29,8 @@ export function txnsOf(ledger: Ledger): Txn[] {
     const batch = new BatchReader(committed.entry.payload, committed.entry.lastZxid, ledger.state.tree.acls);
     for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
       const { zxid } = batch;
-      if (txns.at(-1)?.zxid !== zxid) txns.push({ zxid, committed, changes: [], others: [] });
+      const isOwn = batch.origin === NO_ORIGIN;
+      if (txns.at(-1)?.zxid !== zxid) txns.push({ zxid, committed, isOwn, changes: [], others: [] });
       const { changes, others } = txns.at(-1)!;
       if ('image' in delta) {
         const { bytes, at } = delta.image;
