@@ -3,22 +3,27 @@ import type { ClientSocket } from '../host.js';
 
 /** While this much is unsent, a connection's requests are not read and its feeds wait. */
 export const CONGESTED_BYTES = 1 << 20;
-const MAX_IDLE_WRITERS = 256;
+/** Enough for an event to thousands of watchers to allocate no writer. */
+const MAX_IDLE_BYTES = 4 << 20;
 const MAX_IDLE_WRITER_BYTES = 128 << 10;
 
 /** Lends out buffers for one turn, so that an idle connection holds none, and writes each socket once at its end. */
 export class OutputPool {
   readonly #idle: Writer[] = [];
   readonly #lent: Output[] = [];
+  #idleBytes = 0;
 
   lend(to: Output): Writer {
     this.#lent.push(to);
-    return this.#idle.pop() ?? new Writer();
+    const writer = this.#idle.pop();
+    this.#idleBytes -= writer?.bytes.buffer.length ?? 0;
+    return writer ?? new Writer();
   }
 
   takeBack(writer: Writer): void {
-    if (this.#idle.length < MAX_IDLE_WRITERS && writer.bytes.buffer.length <= MAX_IDLE_WRITER_BYTES)
-      this.#idle.push(writer);
+    if (this.#idleBytes >= MAX_IDLE_BYTES) return;
+    this.#idle.push(writer);
+    this.#idleBytes += writer.bytes.buffer.length;
   }
 
   flush(): void {
