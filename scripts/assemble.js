@@ -1,20 +1,49 @@
-// Gathers the built workspaces into dist/, so that the root ships as one package that names no workspace.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+// Gathers the built workspaces into dist/, so that the root ships as one package that names no workspace. Each
+// workspace becomes one module and the parts that it loads on demand, which start and run faster than a module a file.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { build } from 'rolldown';
 
 const SHIPPED = ['protocol', 'codec', 'consensus', 'state', 'replica', 'storage', 'server', 'client', 'cli'];
+/** Scripts that are read by name, and so lie beside the module that names them. */
+const LOOSE_SCRIPTS = {
+  'dist/cli/tether.js': 'packages/cli/dist/cluster/tether.js',
+  'dist/server/page/main.js': 'packages/server/dist/monitoring/page/main.js',
+  'dist/server/page/plot.js': 'packages/server/dist/monitoring/page/plot.js',
+  'dist/server/page/rates.js': 'packages/server/dist/monitoring/page/rates.js',
+};
+
+const read = (file) => readFileSync(file, 'utf8');
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
 
 process.chdir(join(import.meta.dirname, '..'));
-rmSync('dist', { recursive: true, force: true });
+const texts = new Map(Object.entries(LOOSE_SCRIPTS).map(([target, source]) => [join(target), read(source)]));
 for (const name of SHIPPED) {
   const built = join('packages', name, 'dist');
-  for (const file of readdirSync(built, { recursive: true }).filter((file) => /\.(js|d\.ts)$/.test(file))) {
-    const target = join('dist', name, file);
-    const text = readFileSync(join(built, file), 'utf8').replace(
-      /(['"])@rookery\/(\w+)\1/g,
-      (_, quote, other) => quote + relative(dirname(target), join('dist', other, 'index.js')) + quote,
-    );
-    mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(target, text);
+  const { output } = await build({
+    input: resolve(built, 'index.js'),
+    platform: 'node',
+    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    treeshake: false,
+    write: false,
+    output: { chunkFileNames: '[name].js', minifyInternalExports: false },
+  });
+  for (const { fileName, code } of output) texts.set(join('dist', name, fileName), code);
+  for (const file of filesIn(built).filter((file) => file.endsWith('.d.ts'))) {
+    texts.set(join('dist', name, relative(built, file)), read(file));
   }
 }
+
+// Only what has changed is touched, so that a build does not disturb a cluster that runs from this checkout.
+for (const [target, text] of texts) {
+  const linked = text.replace(
+    /(['"])@rookery\/(\w+)\1/g,
+    (_, quote, other) => quote + relative(dirname(target), join('dist', other, 'index.js')) + quote,
+  );
+  mkdirSync(dirname(target), { recursive: true });
+  if (!existsSync(target) || read(target) !== linked) writeFileSync(target, linked);
+}
+for (const file of filesIn('dist')) if (!texts.has(file)) rmSync(file);

@@ -1,14 +1,11 @@
 import { type ChildProcess, fork, type ForkOptions } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-
-const ENTRY_POINT = fileURLToPath(new URL('../index.js', import.meta.url));
 
 /** Runs `rookery WORDS` with its output appended to a file, out of reach of the terminal's signals. */
 export function launch(words: readonly string[], logPath: string, options: ForkOptions = {}): ChildProcess {
   const log = openSync(logPath, 'a');
   try {
-    return fork(ENTRY_POINT, words, { ...options, detached: true, stdio: ['ignore', log, log, 'ipc'] });
+    return fork(process.argv[1]!, words, { ...options, detached: true, stdio: ['ignore', log, log, 'ipc'] });
   } finally {
     closeSync(log);
   }
