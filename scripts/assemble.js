@@ -12,6 +12,18 @@ const LOOSE_SCRIPTS = {
   'dist/server/page/plot.js': 'packages/server/dist/monitoring/page/plot.js',
   'dist/server/page/rates.js': 'packages/server/dist/monitoring/page/rates.js',
 };
+/** Node scans a CommonJS package for its exports before it imports it, which costs a tenth of a second at a start. */
+const COMMON_JS = ['adler-32', 'crc-32/crc32c.js', 'dot-properties', 'ipaddr.js', 'level', 'pino', 'snappyjs'];
+const REQUIRED = '\0required:';
+
+const bundleOwnFiles = {
+  name: 'own files',
+  resolveId(id, _importer, { kind }) {
+    if (id.startsWith('.') || isAbsolute(id)) return null;
+    return COMMON_JS.includes(id) && kind === 'import-statement' ? REQUIRED + id : { id, external: true };
+  },
+  load: (id) => (id.startsWith(REQUIRED) ? `module.exports = require('${id.slice(REQUIRED.length)}');` : null),
+};
 
 const read = (file) => readFileSync(file, 'utf8');
 const filesIn = (folder) =>
@@ -26,7 +38,7 @@ for (const name of SHIPPED) {
   const { output } = await build({
     input: resolve(built, 'index.js'),
     platform: 'node',
-    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    plugins: [bundleOwnFiles],
     treeshake: false,
     write: false,
     output: { chunkFileNames: '[name].js', minifyInternalExports: false },
