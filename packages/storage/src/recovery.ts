@@ -62,6 +62,7 @@ async function loadSnapshot<T extends RecoveryTarget>({ path, zxid }: Snapshot, 
       // The disk fetches one chunk while the target loads another.
       next = reader.next();
       target.loadChunk(chunk);
+      reader.recycle(chunk);
     }
     target.endSnapshot(zxid);
     return target;
@@ -71,6 +72,10 @@ async function loadSnapshot<T extends RecoveryTarget>({ path, zxid }: Snapshot, 
     await Promise.allSettled([next]);
     await reader.close();
   }
+}
+
+async function prepareForReplay(segments: readonly Segment[], afterZxid: Zxid): Promise<void> {
+  for (const segment of segments) if (segment.lastZxid > afterZxid) await segment.prepareForReading();
 }
 
 async function replay(segments: readonly Segment[], afterZxid: Zxid, target: RecoveryTarget): Promise<void> {
@@ -126,7 +131,9 @@ export async function recover<T extends RecoveryTarget>(
     if (newest !== undefined && newest.zxid > (segments.at(-1)?.lastZxid ?? 0)) {
       throw new Damage(folders.log, `it ends before ${newest.path}`);
     }
-    const { target, zxid, damages } = await loadBase(folders.state, log, current, newTarget);
+    // LevelDB works in other threads while this one loads the snapshot.
+    const prepared = prepareForReplay(segments, newest?.zxid ?? 0);
+    const { target, zxid, damages } = await loadBase(folders.state, log, current, newTarget).finally(() => prepared);
     await replay(segments, zxid, target);
     for (const segment of segments) await segment.measure();
 

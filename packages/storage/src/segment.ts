@@ -129,6 +129,12 @@ export class Segment {
     return batch.write(SYNCED);
   }
 
+  /** A first opening rewrites the .log file as a table. This does so ahead of a read, and leaves any failure to it. */
+  async prepareForReading(): Promise<void> {
+    await Promise.allSettled([this.#read(() => Promise.resolve())]);
+    await this.close();
+  }
+
   /** Its header and the zxid that it reaches, or undefined if nothing was ever written to it. */
   readEnds(): Promise<{ header: SegmentHeader; lastZxid: Zxid } | undefined> {
     return this.#read(async (database) => {

@@ -89,6 +89,7 @@ export class SnapshotReader {
   #nextPrefix: Buffer = Buffer.alloc(0);
   #crc = 0;
   #chunks = 0;
+  #spare: ArrayBufferLike | undefined;
 
   private constructor(path: string, file: FileHandle) {
     this.#path = path;
@@ -125,6 +126,11 @@ export class SnapshotReader {
     }
   }
 
+  /** Lets a later read use a chunk's memory, which is faster than fresh pages and spares the collector. */
+  recycle(chunk: Buffer): void {
+    this.#spare = chunk.buffer;
+  }
+
   close(): Promise<void> {
     return this.#file.close();
   }
@@ -136,7 +142,7 @@ export class SnapshotReader {
     const length = prefix.readUInt32BE(LENGTH_AT);
     const bytes = await this.#take(kind === Kind.End ? length : length + PREFIX_BYTES);
     const body = bytes.subarray(0, length);
-    this.#nextPrefix = bytes.subarray(length);
+    this.#nextPrefix = Buffer.from(bytes.subarray(length));
     this.#crc = extendCrc(this.#crc, prefix, body);
     if (prefix[0] !== kind || prefix.readUInt32BE(CRC_AT) !== this.#crc) {
       throw new MalformedError(`the frame at byte ${frameAt} fails its checksum`);
@@ -146,10 +152,18 @@ export class SnapshotReader {
 
   async #take(length: number): Promise<Buffer> {
     if (length <= Math.min(this.#size - this.#position, MAX_READ_BYTES)) {
-      const { buffer, bytesRead } = await this.#file.read(Buffer.allocUnsafe(length), 0, length, this.#position);
+      const { buffer, bytesRead } = await this.#file.read(this.#memoryFor(length), 0, length, this.#position);
       this.#position += bytesRead;
       if (bytesRead === length) return buffer;
     }
     throw new MalformedError(`it is cut short after byte ${this.#position}`);
+  }
+
+  #memoryFor(length: number): Buffer {
+    const spare = this.#spare;
+    this.#spare = undefined;
+    if (spare !== undefined && spare.byteLength >= length) return Buffer.from(spare, 0, length);
+    // Chunks differ a little in length, and the room to spare lets the next one fit.
+    return Buffer.allocUnsafeSlow(length + (length >> 4)).subarray(0, length);
   }
 }

@@ -40,6 +40,7 @@ export interface SnapshotSource {
  * Each method throws `MalformedError` on content that makes no sense, after which the target is useless.
  */
 export interface RecoveryTarget {
+  /** The chunk must not be kept. */
   loadChunk(chunk: Buffer): void;
   endSnapshot(zxid: Zxid): void;
   replay(entry: Entry): void;
