@@ -22,6 +22,17 @@ export function copyBytes(from: Bytes, fromAt: number, to: Bytes, toAt: number, 
   const source = from.view;
   const target = to.view;
   let i = 0;
+  // Compiled code checks both views again on each turn of a loop, so a turn does four words.
+  for (; i + 16 <= length; i += 16) {
+    const first = source.getInt32(fromAt + i, true);
+    const second = source.getInt32(fromAt + i + 4, true);
+    const third = source.getInt32(fromAt + i + 8, true);
+    const fourth = source.getInt32(fromAt + i + 12, true);
+    target.setInt32(toAt + i, first, true);
+    target.setInt32(toAt + i + 4, second, true);
+    target.setInt32(toAt + i + 8, third, true);
+    target.setInt32(toAt + i + 12, fourth, true);
+  }
   for (; i + 4 <= length; i += 4) target.setInt32(toAt + i, source.getInt32(fromAt + i, true), true);
   for (; i < length; i++) target.setUint8(toAt + i, source.getUint8(fromAt + i));
 }

@@ -4,6 +4,7 @@ import { closeReasonOf } from '../batch/deltas.js';
 import { FieldReader } from '../batch/fields.js';
 import { OutcomeWindow } from '../outcome-window.js';
 import { State } from '../state.js';
+import { type EncodedPath, parentOfEncoded } from '../tree/encoded-path.js';
 import { readImage } from '../tree/image.js';
 import { NO_NODE, type NodeId } from '../tree/rows.js';
 import { Chunk, chunkShape, NOT_CLOSING } from './chunks.js';
@@ -49,7 +50,7 @@ export class SnapshotLoader {
     if (this.#stage !== 'ended') throw new MalformedError('a snapshot ends early');
     if (appliedZxid !== zxid) throw new MalformedError('a snapshot is of another zxid than it claims');
     for (const node of this.#orphans) {
-      if (!this.#link(node)) throw new MalformedError('a snapshot has a node with no parent');
+      if (!this.#link(node, tree.paths.encoded(node))) throw new MalformedError('a snapshot has a node with no parent');
     }
     for (const parent of this.#unsorted) tree.children.sort(parent);
     return this.#state;
@@ -58,21 +59,23 @@ export class SnapshotLoader {
   #loadNodes(input: FieldReader): void {
     const { tree } = this.#state;
     const { blob } = input;
-    const nodes: NodeId[] = [];
+    const placed: { node: NodeId; path: EncodedPath; hash: number }[] = [];
     while (!input.done) {
       const length = blob.length();
       if (length < 1) throw new MalformedError('a snapshot has a node with no path');
       const path = { bytes: blob.bytes, at: blob.skip(length), length };
       const image = readImage(blob);
-      nodes.push(tree.place(path, input.acl(), image, input.number(), input.number(), input.number()));
+      const node = tree.place(path, input.acl(), image, input.number(), input.number(), input.number());
+      placed.push({ node, path, hash: tree.paths.hash(path) });
     }
-    tree.paths.enterAll(nodes);
-    for (const node of nodes) if (!this.#link(node)) this.#orphans.push(node);
+    // In a loop of its own, the processor waits for several of the table's cache lines at once.
+    for (const { node, hash } of placed) tree.paths.enter(node, hash);
+    for (const { node, path } of placed) if (!this.#link(node, path)) this.#orphans.push(node);
   }
 
-  #link(node: NodeId): boolean {
+  #link(node: NodeId, path: EncodedPath): boolean {
     const { paths, children } = this.#state.tree;
-    const parent = paths.findParent(node);
+    const parent = paths.find(parentOfEncoded(path));
     if (parent === NO_NODE || parent === node) return parent === node;
     const last = children.last(parent);
     if (last !== NO_NODE && children.compareNodes(last, node) > 0) this.#unsorted.add(parent);

@@ -27,11 +27,12 @@ export class HashTable {
     return NO_NODE;
   }
 
-  add(hash: number, node: NodeId): void {
+  /** False if another node has this hash. That one comes first in a search. */
+  add(hash: number, node: NodeId): boolean {
     const shard = hash >>> (32 - SHARD_BITS);
     let slots = this.#shards[shard]!;
     if (++this.#counts[shard]! > (slots.length / 2) * MAX_LOAD) slots = this.#shards[shard] = grown(slots);
-    put(slots, hash, node);
+    return put(slots, hash, node);
   }
 
   /** Later entries move back into the gap, so that no probe is cut short and no tombstone is left. */
@@ -52,7 +53,7 @@ export class HashTable {
   }
 }
 
-/** The first slot from the hash's own that holds `node`; for NO_NODE, the first empty one. */
+/** The slot that holds `node`. */
 function slotOf(slots: Int32Array, hash: number, node: NodeId): number {
   const mask = slots.length - 1;
   let at = (hash << 1) & mask;
@@ -60,10 +61,14 @@ function slotOf(slots: Int32Array, hash: number, node: NodeId): number {
   return at;
 }
 
-function put(slots: Int32Array, hash: number, node: NodeId): void {
-  const at = slotOf(slots, hash, NO_NODE);
+function put(slots: Int32Array, hash: number, node: NodeId): boolean {
+  const mask = slots.length - 1;
+  let at = (hash << 1) & mask;
+  let isNewHash = true;
+  for (; slots[at + 1] !== EMPTY; at = (at + 2) & mask) if (slots[at] === hash) isNewHash = false;
   slots[at] = hash;
   slots[at + 1] = node + 1;
+  return isNewHash;
 }
 
 function grown(slots: Int32Array): Int32Array {

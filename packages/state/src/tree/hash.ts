@@ -3,6 +3,7 @@ import type { Bytes } from '@rookery/protocol';
 
 /** Below this, a loop beats the fixed cost of a native call. Snapshots store the digest, so this cannot change. */
 const NATIVE_HASH_BYTES = 512;
+const NON_ASCII_BITS = 0x80808080 | 0;
 
 export function mix(hash: number, word: number): number {
   const product = Math.imul(hash ^ word, 0x9e3779b1);
@@ -16,14 +17,21 @@ export function hashText(text: string, seed: number): number {
 }
 
 /** Equals `hashText` of the text that these bytes encode. */
-export function hashUtf8({ buffer }: Bytes, at: number, length: number, seed: number): number {
+export function hashUtf8({ buffer, view }: Bytes, at: number, length: number, seed: number): number {
+  const end = at + length;
   let hash = seed;
-  for (let i = at; i < at + length; i++) {
-    const byte = buffer[i]!;
-    if (byte >= 0x80) return hashText(buffer.toString(undefined, at, at + length), seed);
-    hash = mix(hash, byte);
+  let bitsSeen = 0;
+  let i = at;
+  for (; i + 4 <= end; i += 4) {
+    const word = view.getInt32(i, true);
+    bitsSeen |= word;
+    hash = mix(mix(mix(mix(hash, word & 0xff), (word >>> 8) & 0xff), (word >>> 16) & 0xff), word >>> 24);
   }
-  return hash;
+  for (; i < end; i++) {
+    bitsSeen |= view.getUint8(i);
+    hash = mix(hash, view.getUint8(i));
+  }
+  return (bitsSeen & NON_ASCII_BITS) === 0 ? hash : hashText(buffer.toString(undefined, at, end), seed);
 }
 
 export function hashBytes({ view }: Bytes, at: number, length: number): number {

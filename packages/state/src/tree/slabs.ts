@@ -32,6 +32,13 @@ function blockBytesFor(length: number): number {
   return Math.max(GRANULE_BYTES, (length + step - 1) & -step);
 }
 
+/** Numbers the block sizes from 0. */
+function sizeClassOf(blockBytes: number): number {
+  if (blockBytes <= 128) return blockBytes / GRANULE_BYTES;
+  const stepBits = 28 - Math.clz32(blockBytes - 1);
+  return 8 * (stepBits - 1) + (blockBytes >> stepBits);
+}
+
 /**
  * Holds paths and values outside the garbage-collected heap. A block is named by an int32 handle together with its
  * length, which the caller remembers.
@@ -39,8 +46,8 @@ function blockBytesFor(length: number): number {
 export class Slabs {
   readonly #pages = new Slots<Page>();
   readonly #large = new Slots<Bytes>();
-  /** For each block size, the pages with room. */
-  readonly #openPages = new Map<number, Page[]>();
+  /** For each size class, the pages with room. */
+  readonly #openPages = Array.from({ length: sizeClassOf(MAX_PAGED_BYTES) + 1 }, (): Page[] => []);
   readonly #spare: Bytes[] = [];
   /** The memory that holds at least one block. */
   heldBytes = 0;
@@ -59,7 +66,8 @@ export class Slabs {
       return this.#large.add(() => bytesOf(Buffer.allocUnsafeSlow(length)));
     }
     const blockBytes = blockBytesFor(length);
-    const page = this.#openPages.get(blockBytes)?.at(-1) ?? this.#addPage(blockBytes);
+    const open = this.#openPages[sizeClassOf(blockBytes)]!;
+    const page = open.length > 0 ? open[open.length - 1]! : this.#addPage(blockBytes);
     let at = page.freedAt;
     if (at >= 0) {
       page.freedAt = page.bytes.view.getInt32(at, true);
@@ -118,12 +126,11 @@ export class Slabs {
   }
 
   #open(page: Page): void {
-    if (!this.#openPages.has(page.blockBytes)) this.#openPages.set(page.blockBytes, []);
-    page.openAt = this.#openPages.get(page.blockBytes)!.push(page) - 1;
+    page.openAt = this.#openPages[sizeClassOf(page.blockBytes)]!.push(page) - 1;
   }
 
   #close(page: Page): void {
-    const open = this.#openPages.get(page.blockBytes)!;
+    const open = this.#openPages[sizeClassOf(page.blockBytes)]!;
     const last = open.pop()!;
     if (last !== page) open[(last.openAt = page.openAt)] = last;
     page.openAt = -1;

@@ -2,9 +2,10 @@ import { copyBytes, MalformedError, parentOf, STAT_BYTES, type Writer, type Zxid
 import type { Acl } from '../access/acl.js';
 import { AclTable } from './acl-table.js';
 import { Children } from './children.js';
+import type { EncodedPath } from './encoded-path.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
-import { type EncodedPath, PathIndex } from './path-index.js';
+import { PathIndex } from './path-index.js';
 import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
 import { Slabs } from './slabs.js';
 
@@ -123,7 +124,7 @@ export class Tree {
   /** Adds a node exactly as given, without touching its parent. The caller links it there. */
   insert(path: string, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const node = this.place(path, acl, image, birth, creates, lifetime);
-    this.paths.enter(node);
+    this.paths.enter(node, this.paths.hash(path));
     return node;
   }
 
@@ -131,7 +132,7 @@ export class Tree {
   place(path: string | EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const { rows } = this;
     const node = rows.allocate();
-    this.paths.store(node, path);
+    const pathDigest = this.paths.store(node, path);
     rows.setInt(node, Field.Acl, this.acls.retain(acl));
     rows.setInt(node, Field.Birth, birth);
     rows.setInt(node, Field.Creates, creates);
@@ -142,7 +143,7 @@ export class Tree {
     this.#own(node);
     if (lifetime !== Lifetime.Unlimited) this.#lifetimes.set(node, lifetime);
     this.contentBytes += rows.int(node, Field.PathLength);
-    this.digest = (this.digest + this.paths.digest(node)) | 0;
+    this.digest = (this.digest + pathDigest) | 0;
     this.#endChange(node);
     this.observer?.added(node);
     return node;

@@ -1,0 +1,40 @@
+import type { Bytes } from '@rookery/protocol';
+
+/** A path as UTF-8 in a buffer that must not be kept. Loading a snapshot so makes no string for a node. */
+export interface EncodedPath {
+  readonly bytes: Bytes;
+  readonly at: number;
+  readonly length: number;
+}
+
+const SLASH = 0x2f;
+
+/** The root is its own parent. */
+export function parentOfEncoded({ bytes, at, length }: EncodedPath): EncodedPath {
+  let end = length;
+  while (end > 1 && bytes.buffer[at + --end] !== SLASH);
+  return { bytes, at, length: end };
+}
+
+export const decodePath = ({ bytes, at, length }: EncodedPath): string =>
+  bytes.buffer.toString(undefined, at, at + length);
+
+export function encodes(encoded: EncodedPath, path: string): boolean {
+  const { bytes, at, length } = encoded;
+  if (length !== path.length) return decodePath(encoded) === path;
+  for (let i = 0; i < length; i++) {
+    const byte = bytes.buffer[at + i]!;
+    // With as many bytes as characters, only ASCII can match.
+    if (byte !== path.charCodeAt(i) || byte >= 0x80) return false;
+  }
+  return true;
+}
+
+export function isSamePath({ bytes: { view }, at, length }: EncodedPath, other: EncodedPath): boolean {
+  if (length !== other.length) return false;
+  const otherView = other.bytes.view;
+  let i = 0;
+  while (i + 4 <= length && view.getInt32(at + i, true) === otherView.getInt32(other.at + i, true)) i += 4;
+  while (i < length && view.getUint8(at + i) === otherView.getUint8(other.at + i)) i++;
+  return i === length;
+}
