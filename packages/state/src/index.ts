@@ -15,6 +15,7 @@ export { SnapshotCapture } from './snapshot/capture.js';
 export { SnapshotLoader } from './snapshot/loader.js';
 export { type ApplyListener, State } from './state.js';
 export { CONFIG_PATH, SYSTEM_PATHS } from './system-nodes.js';
+export { encodePath } from './tree/encoded-path.js';
 export { imageBytes, readImage } from './tree/image.js';
 export { Field, NO_NODE, type NodeId } from './tree/rows.js';
 export { Lifetime, type Tree } from './tree/tree.js';

@@ -59,7 +59,7 @@ export class SessionTable {
   }
 }
 
-const digestOf = ({ id, timeoutMs, attachment }: Session): number => hashText(`${id} ${timeoutMs} ${attachment}`, 0);
+const digestOf = ({ id, timeoutMs, attachment }: Session): number => hashText(`${id} ${timeoutMs} ${attachment}`);
 
 function unknownSession(): never {
   throw new MalformedError('a txn names a session that does not exist');

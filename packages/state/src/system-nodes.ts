@@ -1,6 +1,7 @@
 import { bytesOf, parentOf, Perm, STAT_BYTES } from '@rookery/protocol';
 import { Acl } from './access/acl.js';
 import { QUOTA_PATH } from './quota/format.js';
+import { encodePath } from './tree/encoded-path.js';
 import { Field } from './tree/rows.js';
 import { cversionOf, Lifetime, type Tree } from './tree/tree.js';
 
@@ -19,7 +20,8 @@ export function addSystemNodes(tree: Tree): void {
     bytes.view.setInt32(Field.ChildCount, childCount);
     bytes.view.setInt32(Field.Cversion, cversionOf(0, childCount));
     const acl = path === CONFIG_PATH ? READ_ONLY_ACL : Acl.OPEN;
-    const node = tree.insert(path, acl, { bytes, at: 0, dataLength: 0, statAt: 0 }, birth, 0, Lifetime.Unlimited);
+    const image = { bytes, at: 0, dataLength: 0, statAt: 0 };
+    const node = tree.insert(encodePath(path), acl, image, birth, 0, Lifetime.Unlimited);
     if (path !== '/') tree.children.append(tree.find(parentOf(path)), node);
   }
 }

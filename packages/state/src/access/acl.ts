@@ -21,7 +21,7 @@ export class Acl {
   constructor(entries: readonly AclEntry[]) {
     this.entries = entries;
     this.key = JSON.stringify(entries.map(({ perms, scheme, id }) => [perms, scheme, id]));
-    this.hash = hashText(this.key, 0);
+    this.hash = hashText(this.key);
     for (const { perms, scheme, id } of entries) {
       const identity = `${scheme}:${id}`;
       const network = scheme === 'ip' ? parseNetwork(id) : undefined;

@@ -1,6 +1,6 @@
-import type { Bytes } from '@rookery/protocol';
+import { type Bytes, Writer } from '@rookery/protocol';
 
-/** A path as UTF-8 in a buffer that must not be kept. Loading a snapshot so makes no string for a node. */
+/** A path as UTF-8 in a buffer that must not be kept. */
 export interface EncodedPath {
   readonly bytes: Bytes;
   readonly at: number;
@@ -8,6 +8,15 @@ export interface EncodedPath {
 }
 
 const SLASH = 0x2f;
+const LENGTH_BYTES = 4;
+const scratch = new Writer();
+
+/** Valid until the next call. */
+export function encodePath(path: string): EncodedPath {
+  scratch.clear();
+  const { bytes, length } = scratch.string(path);
+  return { bytes, at: LENGTH_BYTES, length: length - LENGTH_BYTES };
+}
 
 /** The root is its own parent. */
 export function parentOfEncoded({ bytes, at, length }: EncodedPath): EncodedPath {
@@ -18,17 +27,6 @@ export function parentOfEncoded({ bytes, at, length }: EncodedPath): EncodedPath
 
 export const decodePath = ({ bytes, at, length }: EncodedPath): string =>
   bytes.buffer.toString(undefined, at, at + length);
-
-export function encodes(encoded: EncodedPath, path: string): boolean {
-  const { bytes, at, length } = encoded;
-  if (length !== path.length) return decodePath(encoded) === path;
-  for (let i = 0; i < length; i++) {
-    const byte = bytes.buffer[at + i]!;
-    // With as many bytes as characters, only ASCII can match.
-    if (byte !== path.charCodeAt(i) || byte >= 0x80) return false;
-  }
-  return true;
-}
 
 export function isSamePath({ bytes: { view }, at, length }: EncodedPath, other: EncodedPath): boolean {
   if (length !== other.length) return false;

@@ -3,35 +3,28 @@ import type { Bytes } from '@rookery/protocol';
 
 /** Below this, a loop beats the fixed cost of a native call. Snapshots store the digest, so this cannot change. */
 const NATIVE_HASH_BYTES = 512;
-const NON_ASCII_BITS = 0x80808080 | 0;
 
 export function mix(hash: number, word: number): number {
   const product = Math.imul(hash ^ word, 0x9e3779b1);
   return product ^ (product >>> 15);
 }
 
-export function hashText(text: string, seed: number): number {
-  let hash = seed;
+export function hashText(text: string): number {
+  let hash = 0;
   for (let i = 0; i < text.length; i++) hash = mix(hash, text.charCodeAt(i));
   return hash;
 }
 
-/** Equals `hashText` of the text that these bytes encode. */
-export function hashUtf8({ buffer, view }: Bytes, at: number, length: number, seed: number): number {
-  const end = at + length;
-  let hash = seed;
-  let bitsSeen = 0;
-  let i = at;
-  for (; i + 4 <= end; i += 4) {
-    const word = view.getInt32(i, true);
-    bitsSeen |= word;
-    hash = mix(mix(mix(mix(hash, word & 0xff), (word >>> 8) & 0xff), (word >>> 16) & 0xff), word >>> 24);
+/** Takes 16 bits at a step: with 32, inputs could be made to collide whatever the seed. */
+export function hashSecretly({ view }: Bytes, at: number, length: number, seed: number): number {
+  let hash = mix(seed, length);
+  let i = 0;
+  for (; i + 4 <= length; i += 4) {
+    const word = view.getInt32(at + i, true);
+    hash = mix(mix(hash, word & 0xffff), word >>> 16);
   }
-  for (; i < end; i++) {
-    bitsSeen |= view.getUint8(i);
-    hash = mix(hash, view.getUint8(i));
-  }
-  return (bitsSeen & NON_ASCII_BITS) === 0 ? hash : hashText(buffer.toString(undefined, at, end), seed);
+  for (; i < length; i++) hash = mix(hash, view.getUint8(at + i));
+  return hash;
 }
 
 export function hashBytes({ view }: Bytes, at: number, length: number): number {

@@ -1,7 +1,7 @@
 import { copyBytes, MalformedError, type Writer } from '@rookery/protocol';
-import { decodePath, type EncodedPath, encodes, isSamePath } from './encoded-path.js';
+import { decodePath, type EncodedPath, isSamePath } from './encoded-path.js';
 import { HashTable } from './hash-table.js';
-import { hashBytes, hashText, hashUtf8 } from './hash.js';
+import { hashBytes, hashSecretly } from './hash.js';
 import { Field, NO_NODE, type NodeId, type Rows } from './rows.js';
 import type { Slabs } from './slabs.js';
 
@@ -20,29 +20,24 @@ export class PathIndex {
     this.#seed = seed;
   }
 
-  hash(path: string | EncodedPath): number {
-    return typeof path === 'string'
-      ? hashText(path, this.#seed)
-      : hashUtf8(path.bytes, path.at, path.length, this.#seed);
+  hash({ bytes, at, length }: EncodedPath): number {
+    return hashSecretly(bytes, at, length, this.#seed);
   }
 
-  find(path: string | EncodedPath): NodeId {
+  find(path: EncodedPath): NodeId {
     const hash = this.hash(path);
     let node = this.#table.find(hash, NO_NODE);
-    while (node !== NO_NODE && !this.#hasPath(node, path)) node = this.#table.find(hash, node);
+    while (node !== NO_NODE && !isSamePath(this.encoded(node), path)) node = this.#table.find(hash, node);
     return node;
   }
 
   /** Returns the path's `digest`. The node cannot be found until it is entered. */
-  store(node: NodeId, path: string | EncodedPath): number {
-    const isText = typeof path === 'string';
-    const length = isText ? Buffer.byteLength(path) : path.length;
+  store(node: NodeId, path: EncodedPath): number {
+    const { length } = path;
     const handle = this.#slabs.allocate(length);
     const bytes = this.#slabs.bytes(handle, length);
     const at = this.#slabs.offset(handle, length);
-    if (!isText) copyBytes(path.bytes, path.at, bytes, at, length);
-    else if (length === path.length) for (let i = 0; i < length; i++) bytes.buffer[at + i] = path.charCodeAt(i);
-    else bytes.buffer.write(path, at);
+    copyBytes(path.bytes, path.at, bytes, at, length);
     this.#rows.setInt(node, Field.Path, handle);
     this.#rows.setInt(node, Field.PathLength, length);
     return hashBytes(bytes, at, length);
@@ -55,7 +50,7 @@ export class PathIndex {
     this.count++;
   }
 
-  remove(node: NodeId, path: string): void {
+  remove(node: NodeId, path: EncodedPath): void {
     const rows = this.#rows;
     this.#table.remove(this.hash(path), node);
     this.#slabs.free(rows.int(node, Field.Path), rows.int(node, Field.PathLength));
@@ -82,9 +77,5 @@ export class PathIndex {
   digest(node: NodeId): number {
     const { bytes, at, length } = this.encoded(node);
     return hashBytes(bytes, at, length);
-  }
-
-  #hasPath(node: NodeId, path: string | EncodedPath): boolean {
-    return typeof path === 'string' ? encodes(this.encoded(node), path) : isSamePath(this.encoded(node), path);
   }
 }

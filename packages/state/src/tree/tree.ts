@@ -1,8 +1,8 @@
-import { copyBytes, MalformedError, parentOf, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
+import { copyBytes, MalformedError, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
 import { AclTable } from './acl-table.js';
 import { Children } from './children.js';
-import type { EncodedPath } from './encoded-path.js';
+import { type EncodedPath, encodePath, parentOfEncoded } from './encoded-path.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
 import { PathIndex } from './path-index.js';
@@ -58,7 +58,7 @@ export class Tree {
   }
 
   find(path: string): NodeId {
-    return this.paths.find(path);
+    return this.paths.find(encodePath(path));
   }
 
   acl(node: NodeId): Acl {
@@ -81,20 +81,21 @@ export class Tree {
   }
 
   create(path: string, acl: Acl, image: Image, birth: number, lifetime: number, zxid: Zxid): void {
-    const parent = this.#existing(parentOf(path));
-    this.children.append(parent, this.insert(path, acl, image, birth, 0, lifetime));
+    const encoded = encodePath(path);
+    const parent = this.#existing(parentOfEncoded(encoded));
+    this.children.append(parent, this.insert(encoded, acl, image, birth, 0, lifetime));
     this.#changeChildren(parent, +1, birth + 1, zxid);
   }
 
   setData(path: string, image: Image): void {
-    const node = this.#existing(path);
+    const node = this.#existing(encodePath(path));
     this.#beginChange(node);
     this.#store(node, image);
     this.#endChange(node);
   }
 
   setAcl(path: string, acl: Acl, aversion: number): void {
-    const node = this.#existing(path);
+    const node = this.#existing(encodePath(path));
     this.#beginChange(node);
     const old = this.rows.int(node, Field.Acl);
     this.rows.setInt(node, Field.Acl, this.acls.retain(acl));
@@ -105,8 +106,9 @@ export class Tree {
 
   remove(path: string, zxid: Zxid): void {
     const { rows } = this;
-    const node = this.#existing(path);
-    const parent = this.#existing(parentOf(path));
+    const encoded = encodePath(path);
+    const node = this.#existing(encoded);
+    const parent = this.#existing(parentOfEncoded(encoded));
     if (this.children.first(node) !== NO_NODE) throw new MalformedError('a txn deletes a node that has children');
     this.#beginChange(node);
     this.digest = (this.digest - this.paths.digest(node)) | 0;
@@ -116,20 +118,20 @@ export class Tree {
     this.#freeData(node);
     this.acls.release(rows.int(node, Field.Acl));
     this.children.unlink(parent, node);
-    this.paths.remove(node, path);
+    this.paths.remove(node, encoded);
     rows.free(node);
     this.#changeChildren(parent, -1, rows.int(parent, Field.Creates), zxid);
   }
 
   /** Adds a node exactly as given, without touching its parent. The caller links it there. */
-  insert(path: string, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
+  insert(path: EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const node = this.place(path, acl, image, birth, creates, lifetime);
     this.paths.enter(node, this.paths.hash(path));
     return node;
   }
 
   /** Like `insert`, but the caller enters it in `paths` too. */
-  place(path: string | EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
+  place(path: EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const { rows } = this;
     const node = rows.allocate();
     const pathDigest = this.paths.store(node, path);
@@ -149,8 +151,8 @@ export class Tree {
     return node;
   }
 
-  #existing(path: string): NodeId {
-    const node = this.find(path);
+  #existing(path: EncodedPath): NodeId {
+    const node = this.paths.find(path);
     if (node === NO_NODE) throw new MalformedError('a txn names a node that the tree lacks');
     return node;
   }

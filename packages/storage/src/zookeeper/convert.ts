@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import { MalformedError, MAX_TTL_MS, parentOf, Reader, Writer } from '@rookery/protocol';
 import {
   CloseReason,
+  encodePath,
   Lifetime,
   NO_NODE,
   OutcomeWindow,
@@ -71,7 +72,8 @@ function addNodes({ tree }: State, from: DataTree): Set<bigint> {
         owner,
         acl,
       });
-      const id = tree.insert(path, acl, readImage(reader.reset(out.bytes, 0, out.length)), birth, creates, lifetime);
+      const image = readImage(reader.reset(out.bytes, 0, out.length));
+      const id = tree.insert(encodePath(path), acl, image, birth, creates, lifetime);
       if (family.parent !== NO_NODE) tree.children.append(family.parent, id);
       if (members !== undefined) families.push({ parent: id, members });
       if (owner !== 0n) owners.add(owner);
