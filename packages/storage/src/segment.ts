@@ -20,14 +20,15 @@ type Database = Level<Buffer, Buffer>;
 
 /** A segment ends before it fills LevelDB's write buffer, so its entries are written once, and never again as tables. */
 export const DEFAULT_SEGMENT_BYTES = 16 * 2 ** 20;
+const ENCODINGS = { keyEncoding: 'buffer', valueEncoding: 'buffer' };
 const DATABASE_OPTIONS = {
-  keyEncoding: 'buffer',
-  valueEncoding: 'buffer',
+  ...ENCODINGS,
   compression: false,
   maxOpenFiles: 74,
   writeBufferSize: 2 * DEFAULT_SEGMENT_BYTES,
 };
-const SYNCED = { sync: true };
+/** Without the encodings, `level` copies this for each write, and only a full collection frees the copy's shape. */
+const SYNCED = { ...ENCODINGS, sync: true };
 /** An open segment keeps its tables mapped, and they count as our memory. */
 const IDLE_CLOSE_MS = 1000;
 const SCAN_RECORDS = 1000;

@@ -196,10 +196,9 @@ export class Clients implements ApplyListener {
     this.history.attached(id);
     // Logging this everywhere would slow a storm of new sessions.
     if (previous === undefined && member !== this.options.id && this.#consensus.leadership === undefined) return;
-    const fields = { session: hex(id), member, timeoutMs };
-    if (previous === undefined)
-      this.host.logger.info({ ...fields, reason: 'a client asked for one' }, 'session created');
-    else this.host.logger.info({ ...fields, from: previous.member, reason: 'its client reconnected' }, 'session moved');
+    const [message, reason] =
+      previous === undefined ? ['session created', 'a client asked for one'] : ['session moved', 'its client reconnected'];
+    this.host.logger.info({ session: hex(id), member, timeoutMs, from: previous?.member, reason }, message);
   }
 
   sessionClosed(session: Session, why: CloseReason, final: boolean): void {

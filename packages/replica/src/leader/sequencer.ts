@@ -218,8 +218,9 @@ export class Sequencer {
       if (!timingSafeEqual(session.password, password)) return Code.AuthFailed;
       batch.attachSession(askedId, timeoutMs, member);
     }
-    this.tracker.track({ ...session, timeoutMs, member, attachment }, this.#host.now());
-    reply.bigLong(session.id);
+    const { id, password, lastRequestId } = session;
+    this.tracker.track({ id, password, lastRequestId, timeoutMs, member, attachment }, this.#host.now());
+    reply.bigLong(id);
     return Code.Ok;
   }
 
