@@ -197,7 +197,9 @@ export class Clients implements ApplyListener {
     // Logging this everywhere would slow a storm of new sessions.
     if (previous === undefined && member !== this.options.id && this.#consensus.leadership === undefined) return;
     const [message, reason] =
-      previous === undefined ? ['session created', 'a client asked for one'] : ['session moved', 'its client reconnected'];
+      previous === undefined
+        ? ['session created', 'a client asked for one']
+        : ['session moved', 'its client reconnected'];
     this.host.logger.info({ session: hex(id), member, timeoutMs, from: previous?.member, reason }, message);
   }
 
