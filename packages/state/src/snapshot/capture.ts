@@ -7,7 +7,8 @@ import { Field, type NodeId } from '../tree/rows.js';
 import { Lifetime, type Tree, type TreeObserver } from '../tree/tree.js';
 import { Chunk, NOT_CLOSING, SNAPSHOT_FORMAT } from './chunks.js';
 
-const CHUNK_BYTES = 512 << 10;
+/** Just under a size at which buffers double. A capture's are freed only by a full collection, so they are kept small. */
+const CHUNK_BYTES = 448 << 10;
 
 /**
  * Reads out the state as it is at one zxid, a chunk at a time, while later txns go on being applied:
@@ -20,7 +21,9 @@ export class SnapshotCapture implements TreeObserver {
   readonly #ready = new Queue<Writer>();
   #lent: Writer | undefined;
   #spare: Writer | undefined;
-  /** For each row that existed at the start, whether it is dealt with. */
+  /** The rows that existed at the start are below this. */
+  readonly #rowLimit: number;
+  /** A bit for each of them, set once it is dealt with. */
   readonly #done: Uint8Array;
   #nextRow = 0;
   #end: unknown[] | undefined;
@@ -28,7 +31,8 @@ export class SnapshotCapture implements TreeObserver {
   constructor(state: State) {
     this.zxid = state.appliedZxid;
     this.#tree = state.tree;
-    this.#done = new Uint8Array(state.tree.rows.limit);
+    this.#rowLimit = state.tree.rows.limit;
+    this.#done = new Uint8Array(Math.ceil(this.#rowLimit / 8));
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
     this.#queue([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]);
     const { provisional } = state;
@@ -40,7 +44,7 @@ export class SnapshotCapture implements TreeObserver {
 
   /** Undefined after the last chunk. */
   next(): Buffer | undefined {
-    while (this.#ready.length === 0 && this.#nextRow < this.#done.length) {
+    while (this.#ready.length === 0 && this.#nextRow < this.#rowLimit) {
       const node = this.#nextRow++;
       if (this.#tree.rows.isUsed(node)) this.willChange(node);
     }
@@ -65,12 +69,11 @@ export class SnapshotCapture implements TreeObserver {
   }
 
   added(node: NodeId): void {
-    if (node < this.#done.length) this.#done[node] = 1;
+    this.#markDone(node);
   }
 
   willChange(node: NodeId): void {
-    if (node >= this.#done.length || this.#done[node] === 1) return;
-    this.#done[node] = 1;
+    if (!this.#markDone(node)) return;
     const tree = this.#tree;
     const out = this.#out;
     const lifetime = tree.lifetimes.get(node) ?? Lifetime.Unlimited;
@@ -84,6 +87,14 @@ export class SnapshotCapture implements TreeObserver {
     tree.writeData(node, out.blob);
     tree.writeStat(node, out.blob);
     if (out.sizeBytes >= CHUNK_BYTES) this.#endChunk(Chunk.Nodes);
+  }
+
+  /** False if there was nothing left to do for it. */
+  #markDone(node: NodeId): boolean {
+    const bit = 1 << (node & 7);
+    if (node >= this.#rowLimit || (this.#done[node >> 3]! & bit) !== 0) return false;
+    this.#done[node >> 3]! |= bit;
+    return true;
   }
 
   #writeSession({ id, password, timeoutMs, member, attachment, closing, window }: Session): void {
@@ -102,7 +113,9 @@ export class SnapshotCapture implements TreeObserver {
   }
 
   #queue(chunk: unknown[]): Buffer {
-    const out = this.#spare ?? new Writer();
+    // With as much room as the blob has, it need not double for a chunk that is a little longer than the last.
+    const room = this.#out.blob.bytes.buffer.length;
+    const out = this.#spare !== undefined && this.#spare.bytes.buffer.length >= room ? this.#spare : new Writer(room);
     this.#spare = undefined;
     out.clear();
     this.#ready.push(out);

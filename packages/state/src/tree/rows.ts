@@ -37,10 +37,13 @@ export const Field = {
 const ROW_BYTES = 108;
 const PAGE_BITS = 10;
 const ROWS_PER_PAGE = 1 << PAGE_BITS;
+const PAGE_BYTES = ROWS_PER_PAGE * ROW_BYTES;
+const MAX_PAGES_AT_ONCE = 32;
 
 /** Fixed-size records for znodes, in pages, so that growth never copies and the collector sees almost nothing. */
 export class Rows {
   readonly #pages: Bytes[] = [];
+  #unpaged = Buffer.alloc(0);
   #firstFree = NO_NODE;
   /** Every row in use is below this. */
   limit = 0;
@@ -85,7 +88,7 @@ export class Rows {
       this.#firstFree = this.int(reused, Field.Next);
       return reused;
     }
-    if (this.limit % ROWS_PER_PAGE === 0) this.#pages.push(bytesOf(Buffer.allocUnsafeSlow(ROWS_PER_PAGE * ROW_BYTES)));
+    if (this.limit % ROWS_PER_PAGE === 0) this.#addPage();
     return this.limit++;
   }
 
@@ -93,5 +96,14 @@ export class Rows {
     this.setInt(node, Field.PathLength, -1);
     this.setInt(node, Field.Next, this.#firstFree);
     this.#firstFree = node;
+  }
+
+  /** A large tree takes several pages at once: single ones would strand the short-lived buffers' room between them. */
+  #addPage(): void {
+    if (this.#unpaged.length === 0) {
+      this.#unpaged = Buffer.allocUnsafeSlow(PAGE_BYTES * Math.min(this.#pages.length + 1, MAX_PAGES_AT_ONCE));
+    }
+    this.#pages.push(bytesOf(this.#unpaged.subarray(0, PAGE_BYTES)));
+    this.#unpaged = this.#unpaged.subarray(PAGE_BYTES);
   }
 }
