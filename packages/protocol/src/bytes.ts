@@ -14,6 +14,7 @@ export const NO_BYTES = bytesOf(Buffer.alloc(0));
 /** Below this, a loop beats the fixed cost of a native copy. */
 const NATIVE_COPY_BYTES = 256;
 
+/** The two ranges must not overlap. */
 export function copyBytes(from: Bytes, fromAt: number, to: Bytes, toAt: number, length: number): void {
   if (length >= NATIVE_COPY_BYTES) {
     to.buffer.set(new Uint8Array(from.view.buffer, from.view.byteOffset + fromAt, length), toAt);
@@ -33,7 +34,9 @@ export function copyBytes(from: Bytes, fromAt: number, to: Bytes, toAt: number, 
     target.setInt32(toAt + i + 8, third, true);
     target.setInt32(toAt + i + 12, fourth, true);
   }
-  for (; i + 4 <= length; i += 4) target.setInt32(toAt + i, source.getInt32(fromAt + i, true), true);
+  for (; i + 4 < length; i += 4) target.setInt32(toAt + i, source.getInt32(fromAt + i, true), true);
+  // One more word, which overlaps the last, is faster than up to three single bytes.
+  if (length >= 4) return target.setInt32(toAt + length - 4, source.getInt32(fromAt + length - 4, true), true);
   for (; i < length; i++) target.setUint8(toAt + i, source.getUint8(fromAt + i));
 }
 

@@ -2,6 +2,8 @@ import { type Bytes, bytesOf, copyBytes, setLong } from './bytes.js';
 
 /** Up to this length, a loop writes an ASCII string faster than a native call. */
 const SHORT_STRING = 48;
+/** Room for the few fields that follow a large value, which would otherwise make it move again. */
+const TRAILING_BYTES = 128;
 /** A buffer that grew past this is let go when it is emptied. */
 const MAX_KEPT_BYTES = 4 << 20;
 
@@ -20,11 +22,7 @@ export class Writer {
   /** Makes room for `length` more bytes and returns where they start. It may replace `bytes`. */
   reserve(length: number): number {
     const at = this.length;
-    if (at + length > this.bytes.buffer.length) {
-      const larger = Buffer.allocUnsafe(Math.max(at + length, this.bytes.buffer.length * 2));
-      this.bytes.buffer.copy(larger, 0, 0, at);
-      this.bytes = bytesOf(larger);
-    }
+    if (at + length > this.bytes.buffer.length) this.#grow(at + length);
     this.length = at + length;
     return at;
   }
@@ -115,6 +113,12 @@ export class Writer {
   clear(): void {
     this.length = 0;
     if (this.bytes.buffer.length > MAX_KEPT_BYTES) this.bytes = bytesOf(Buffer.allocUnsafe(this.#initialBytes));
+  }
+
+  #grow(neededBytes: number): void {
+    const larger = Buffer.allocUnsafe(Math.max(neededBytes + TRAILING_BYTES, this.bytes.buffer.length * 2));
+    this.bytes.buffer.copy(larger, 0, 0, this.length);
+    this.bytes = bytesOf(larger);
   }
 
   #ascii(value: string): boolean {

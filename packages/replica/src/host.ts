@@ -70,8 +70,8 @@ export interface ClientSocket {
   readonly certifiedName?: string | undefined;
   /** Written but not yet taken by the network. `Connection.drained` is called when a large amount has gone. */
   readonly bufferedBytes: number;
-  /** Takes ownership of `bytes`. */
-  write(bytes: Buffer): void;
+  /** True if it is done with `bytes`. Otherwise it keeps them, and they must not change. */
+  write(bytes: Buffer): boolean;
   pause(): void;
   resume(): void;
   /** What was written is still sent, if the client reads it soon. */

@@ -5,7 +5,7 @@ import type { ClientSocket } from '../host.js';
 export const CONGESTED_BYTES = 1 << 20;
 /** Enough for an event to thousands of watchers to allocate no writer. */
 const MAX_IDLE_BYTES = 4 << 20;
-const MAX_IDLE_WRITER_BYTES = 128 << 10;
+const LARGE_BYTES = 128 << 10;
 
 /** Lends out buffers for one turn, so that an idle connection holds none, and writes each socket once at its end. */
 export class OutputPool {
@@ -21,9 +21,12 @@ export class OutputPool {
   }
 
   takeBack(writer: Writer): void {
-    if (this.#idleBytes >= MAX_IDLE_BYTES) return;
+    writer.clear();
+    const { length } = writer.bytes.buffer;
+    // Large ones may not crowd out the many small ones.
+    if (this.#idleBytes + length > (length > LARGE_BYTES ? MAX_IDLE_BYTES / 2 : MAX_IDLE_BYTES)) return;
     this.#idle.push(writer);
-    this.#idleBytes += writer.bytes.buffer.length;
+    this.#idleBytes += length;
   }
 
   flush(): void {
@@ -59,6 +62,8 @@ export class Output {
 
   /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */
   beginReply(xid: number, zxid: Zxid): number {
+    // Sending what is large costs less than moving it to a larger buffer.
+    if (this.#writer !== undefined && this.#writer.length > LARGE_BYTES) this.flush();
     const { writer } = this;
     const start = writer.beginFrame();
     writer.int(xid).long(zxid).reserve(4);
@@ -87,8 +92,9 @@ export class Output {
     const writer = this.#writer;
     if (writer === undefined) return;
     this.#writer = undefined;
-    if (writer.bytes.buffer.length > MAX_IDLE_WRITER_BYTES) return this.#socket.write(writer.written());
-    this.#socket.write(writer.take());
-    this.#pool.takeBack(writer);
+    // A slow reader pins what it is given, so it gets the writer's own buffer only when that is well filled.
+    const isCopied = writer.length <= Math.max(LARGE_BYTES, writer.bytes.buffer.length / 4);
+    const isTaken = this.#socket.write(isCopied ? writer.take() : writer.written());
+    if (isCopied || isTaken) this.#pool.takeBack(writer);
   }
 }

@@ -25,8 +25,9 @@ export class TcpClient implements ClientSocket {
     return this.#socket.writableLength;
   }
 
-  write(bytes: Buffer): void {
+  write(bytes: Buffer): boolean {
     if (this.#socket.writable) this.#socket.write(bytes);
+    return this.#socket.writableLength === 0;
   }
 
   pause(): void {

@@ -49,10 +49,12 @@ export class ServerSocket implements ClientSocket {
     return Math.max(this.#unreceivedBytes - WINDOW_BYTES, 0);
   }
 
-  write(bytes: Buffer): void {
-    if (this.#isClosed) return;
+  write(bytes: Buffer): boolean {
+    if (this.#isClosed) return true;
     this.#unreceivedBytes += bytes.length;
-    this.#out.send({ bytes, writtenAt: this.#world.clock.now });
+    const isTaken = this.bufferedBytes === 0;
+    this.#out.send({ bytes: isTaken ? Buffer.from(bytes) : bytes, writtenAt: this.#world.clock.now });
+    return isTaken;
   }
 
   pause(): void {
