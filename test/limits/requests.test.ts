@@ -167,18 +167,34 @@ test('a session remembers 16 MiB of outcomes', () => {
   expect([codeFor(1), codeFor(2)]).toEqual([Code.OutcomeUnknown, Code.Ok]);
 });
 
-test('a close and a recursive delete remove 10,000 nodes to a txn', () => {
-  const { client, other } = served();
-  const fill = (options) => must(client, requests.multi(times(10_001, (i) => requests.create(`/n/${i}`, '', options))));
-  fill({});
+const fill = (client, count, options = {}) =>
+  must(client, requests.multi(times(count, (i) => requests.create(`/n/${i}`, '', options))));
+
+test('a recursive delete removes 10,000 nodes to a txn', () => {
+  const { client } = served();
+  fill(client, 10_001);
   const steps = times(2, () => must(client, extensions.deleteRecursive('/n')));
   expect(steps).toEqual([
     { deleted: 10_000, done: false },
     { deleted: 2, done: true },
   ]);
-  must(client, requests.create('/n'));
-  fill(EPHEMERAL);
+});
+
+test.each([
+  [10_000, 1],
+  [10_001, 6],
+])('a close removes %i ephemerals in %i txns', (count, txns) => {
+  const { client, other } = served();
+  fill(client, count, EPHEMERAL);
   const { lastZxidSeen } = client;
-  expect(client.ask(requests.closeSession()).zxid).toBe(lastZxidSeen + 2);
+  expect(client.ask(requests.closeSession()).zxid).toBe(lastZxidSeen + txns);
   expect(must(other, requests.getChildren('/n'))).toEqual([]);
+});
+
+test("another client's write goes between the steps of a long close", () => {
+  const { cluster, member, client, other } = served();
+  fill(client, 16_000, EPHEMERAL);
+  client.send(requests.closeSession());
+  cluster.runUntil(() => member.replica.state.tree.ephemeralCount < 16_000);
+  expect(must(other, requests.setData('/n', '')).numChildren).toBeGreaterThanOrEqual(8000);
 });

@@ -1,7 +1,7 @@
 import { Code, CreateMode, Op, Perm } from '@rookery/protocol';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Caller, CloseReason, prepareCloseSession, SnapshotCapture } from './index.js';
+import { Caller, CloseReason, SessionClose, SnapshotCapture } from './index.js';
 import { Machine, reload, zk } from './testing/machine.js';
 
 const deleteRecursive = (path) =>
@@ -139,10 +139,35 @@ test('a close takes pending ephemerals too, and no node that another has made in
   machine.prepare(zk.create('/pending', '', ephemeral));
   machine.prepare(zk.remove('/replaced'));
   machine.prepare(zk.create('/replaced', '', ephemeral), { sessionId: 2n });
-  machine.txn((draft) => (prepareCloseSession(draft, 1n, CloseReason.Expired), Code.Ok));
+  machine.txn((draft) => (new SessionClose(1n, CloseReason.Expired).prepare(draft), Code.Ok));
   machine.apply();
   expect(machine.read(zk.getChildren('/')).value).toEqual(['zookeeper', 'replaced']);
   expect(machine.state.sessions.size).toBe(0);
+});
+
+test('a close of several txns misses no ephemeral, whenever its pending creates are applied', () => {
+  for (const appliedAfter of [0, 1, 3, 5, Infinity]) {
+    const machine = new Machine();
+    const creates = (prefix, length) =>
+      zk.multi(Array.from({ length }, (_, i) => zk.create(`/${prefix}${i}`, '', { mode: CreateMode.Ephemeral })));
+    machine.txn((draft) => (draft.batch.openSession(1n, 4000, 1, Buffer.alloc(16)), Code.Ok));
+    machine.write(creates('applied', 11_000));
+    for (const prefix of ['a', 'b', 'c']) {
+      machine.prepare(creates(prefix, 4000));
+      machine.seal();
+    }
+    const close = new SessionClose(1n, CloseReason.Expired);
+    let [steps, isOver] = [0, false];
+    while (!isOver) {
+      machine.txn((draft) => ((isOver = close.prepare(draft)), Code.Ok));
+      machine.seal();
+      if (steps++ >= appliedAfter) machine.apply();
+    }
+    machine.apply();
+    expect(steps).toBeGreaterThan(6);
+    expect(machine.read(zk.getChildren('/')).value).toEqual(['zookeeper']);
+    expect(machine.state.sessions.size).toBe(0);
+  }
 });
 
 test('paging lists each lasting child once, though the last one seen is deleted and made again', () => {

@@ -8,8 +8,8 @@ import {
   Draft,
   NO_ORIGIN,
   Pending,
-  prepareCloseSession,
   prepareWrite,
+  SessionClose,
   type State,
   valueOf,
 } from '@rookery/state';
@@ -37,7 +37,7 @@ export class Sequencer {
   readonly #draft: Draft;
   readonly #reaper: Reaper;
   /** Sessions that are no longer live and still own ephemerals. */
-  readonly #closing = new Queue<{ id: bigint; reason: CloseReason }>();
+  readonly #closing = new Queue<SessionClose>();
   /** Txns to make before any other, one for each. */
   readonly #chores: (() => void)[] = [];
   readonly #requester: { caller: Caller; sessionId: bigint; ttlNodesEnabled: boolean };
@@ -63,7 +63,7 @@ export class Sequencer {
     this.#requester = { caller: new Caller([], false), sessionId: 0n, ttlNodesEnabled: options.ttlNodesEnabled };
     this.tracker = new SessionTracker(now, leadership);
     for (const session of state.sessions.all()) {
-      if (session.closing !== undefined) this.#closing.push({ id: session.id, reason: session.closing });
+      if (session.closing !== undefined) this.#closing.push(new SessionClose(session.id, session.closing));
       else this.tracker.track({ ...session, lastRequestId: session.window.lastRequestId }, now);
     }
     this.#planChores();
@@ -108,8 +108,11 @@ export class Sequencer {
     const draft = this.#draft;
     const now = this.#host.now();
     this.#reaper.beginSlice(now);
+    // One step to an entry, so that a long close holds up neither requests nor expiries.
+    const close = this.#chores.length === 0 ? this.#closing.shift() : undefined;
+    if (close !== undefined) this.#chores.push(() => this.#advance(close));
     while (this.#hasRoom(MAX_ENTRY_BYTES / 2) && draft.batch.txnCount < MAX_OWN_TXNS_PER_ENTRY) {
-      const prepare = this.#chores.shift() ?? this.#nextClose(mayExpire, now) ?? this.#nextReaping();
+      const prepare = this.#chores.shift() ?? this.#nextExpiry(mayExpire, now) ?? this.#nextReaping();
       if (prepare === undefined) return;
       this.#begin(NO_ORIGIN, 0);
       prepare();
@@ -131,9 +134,7 @@ export class Sequencer {
     this.#chores.push(() => draft.setData(CONFIG_PATH, draft.node(CONFIG_PATH)!, valueOf(wanted)));
   }
 
-  #nextClose(mayExpire: boolean, now: number): (() => void) | undefined {
-    const closing = this.#closing.shift();
-    if (closing !== undefined) return () => this.#close(closing.id, closing.reason);
+  #nextExpiry(mayExpire: boolean, now: number): (() => void) | undefined {
     const expired = mayExpire ? this.tracker.nextExpired(now) : undefined;
     return expired && (() => this.#close(expired.id, CloseReason.Expired));
   }
@@ -226,7 +227,11 @@ export class Sequencer {
 
   #close(id: bigint, reason: CloseReason): Code {
     this.tracker.remove(id);
-    if (!prepareCloseSession(this.#draft, id, reason)) this.#closing.push({ id, reason });
+    this.#advance(new SessionClose(id, reason));
     return Code.Ok;
+  }
+
+  #advance(close: SessionClose): void {
+    if (!close.prepare(this.#draft)) this.#closing.push(close);
   }
 }

@@ -63,7 +63,7 @@ export class Draft {
 
   create(path: string, parent: Node, value: Value, acl: Acl, owner: bigint, lifetime: number): Node {
     const node = newNodeState(this.zxid, this.time, Math.max(value.length, 0), owner, acl);
-    this.#changeChildren(path, parent, +1).creates = (parent.creates + 1) | 0;
+    this.#changeChildren(parentOf(path), parent, +1).creates = (parent.creates + 1) | 0;
     this.#changes.set(path, node);
     this.aclEntriesMade += acl.entries.length;
     writeStat(writeValue(this.batch.create(path, acl, parent.creates, lifetime), value), node);
@@ -96,15 +96,16 @@ export class Draft {
   }
 
   /** The node exists and has no children. */
-  remove(path: string, node: Node, parent = this.node(parentOf(path))!): void {
+  remove(path: string, node: Node, parent?: Node): void {
     this.quotas.charge(path, -1, -node.dataLength, undefined);
-    this.#changeChildren(path, parent, -1);
+    const parentPath = parentOf(path);
+    this.#changeChildren(parentPath, parent ?? this.node(parentPath)!, -1);
     this.#changes.set(path, null);
     writeStat(this.batch.delete(path, node.acl).buffer(null), node);
   }
 
-  #changeChildren(childPath: string, old: Node, added: number): NodeState {
-    const parent = this.#edit(parentOf(childPath), old);
+  #changeChildren(path: string, old: Node, added: number): NodeState {
+    const parent = this.#edit(path, old);
     parent.childCount += added;
     parent.pzxid = this.zxid;
     return parent;

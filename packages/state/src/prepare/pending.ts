@@ -37,7 +37,7 @@ export class Pending {
   }
 
   /** Every path that the session may own. Some may repeat, or be gone or another's by now. */
-  *possibleEphemerals(sessionId: bigint): Generator<string> {
+  *possibleEphemerals(sessionId: bigint): Generator<string, void> {
     for (const node of this.tree.ephemeralsOf(sessionId)) yield this.tree.paths.path(node);
     for (const layer of this.#layers) yield* layer.ephemerals.get(sessionId) ?? [];
   }

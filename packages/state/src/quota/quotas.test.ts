@@ -1,7 +1,7 @@
 import { Code, CreateMode, isWithin, Op } from '@rookery/protocol';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { CloseReason, Draft, Pending, prepareCloseSession, SnapshotCapture, valueOf } from '../index.js';
+import { CloseReason, Draft, Pending, SessionClose, SnapshotCapture, valueOf } from '../index.js';
 import { Machine, reload, zk } from '../testing/machine.js';
 
 const limitsOf = (root) => `/zookeeper/quota${root}/zookeeper_limits`;
@@ -21,7 +21,7 @@ function elect(machine, enforcesHardLimits = true) {
 
 function endSession(draft) {
   draft.batch.openSession(1n, 1000, 1, Buffer.alloc(16));
-  prepareCloseSession(draft, 1n, CloseReason.Expired);
+  new SessionClose(1n, CloseReason.Expired).prepare(draft);
   return Code.Ok;
 }
 

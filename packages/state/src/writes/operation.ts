@@ -23,9 +23,9 @@ export const MAX_DELETES_PER_TXN = 10_000;
 const MAX_DELETE_BYTES_PER_TXN = 2 << 20;
 
 /** A txn that finds its own nodes to delete stops at either limit, so that no entry holds up the ensemble. */
-export function deleteBudget(draft: Draft): (deleted: number) => boolean {
+export function deleteBudget(draft: Draft, maxDeletes = MAX_DELETES_PER_TXN): (deleted: number) => boolean {
   const limitBytes = draft.batch.sizeBytes + MAX_DELETE_BYTES_PER_TXN;
-  return (deleted) => deleted < MAX_DELETES_PER_TXN && draft.batch.sizeBytes < limitBytes;
+  return (deleted) => deleted < maxDeletes && draft.batch.sizeBytes < limitBytes;
 }
 
 export const versionMatches = (expected: number, actual: number): boolean =>
