@@ -37,10 +37,10 @@ export class Leadership {
     this.epoch = epoch;
     this.openingZxid = makeZxid(epoch, options.openingCounter);
     // A newcomer's file lists itself too, so it must learn from the log who really votes.
-    const { membership, lastZxid } = log;
+    const { membership } = log;
     const configured = membership.version === 0 && membership.members[0]!.address !== '' ? membership : undefined;
-    log.append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer, configured));
-    for (const id of reachable) this.#followers.set(id, new Progress(lastZxid, log.lastZxid));
+    for (const id of reachable) this.linkUp(id);
+    this.#append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer, configured));
   }
 
   get membership(): Membership {
@@ -133,14 +133,19 @@ export class Leadership {
   propose(payload: Buffer, txnCount: number, membership?: Membership, awaitedBy?: readonly MemberId[]): void {
     const log = this.#log;
     invariant(txnCount > 0 && txnCount <= this.zxidsLeft, 'the counter never carries into the epoch');
-    log.append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership));
-    this.#lastEntryBytes = payload.length;
-    for (const [id, follower] of this.#followers)
-      if (awaitedBy?.includes(id) ?? true) follower.awaitedZxid = log.lastZxid;
+    this.#append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership), awaitedBy);
+  }
+
+  #append(entry: Entry, awaitedBy?: readonly MemberId[]): void {
+    this.#log.append(entry);
+    this.#lastEntryBytes = entry.payload.length;
+    for (const [id, follower] of this.#followers) {
+      if (awaitedBy?.includes(id) ?? true) follower.awaitedZxid = entry.lastZxid;
+    }
   }
 
   linkUp(id: MemberId): void {
-    this.#followers.set(id, new Progress(this.#log.lastZxid, this.#log.lastZxid));
+    this.#followers.set(id, new Progress(this.#log.lastZxid));
   }
 
   linkDown(id: MemberId): void {

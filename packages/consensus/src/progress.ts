@@ -29,9 +29,8 @@ export class Progress {
   /** For a follower without a vote: the log that it must hold, and when a quorum must confirm this leader. */
   admission: { readonly zxid: Zxid; readonly confirmAfter: number } | undefined;
 
-  constructor(assumedZxid: Zxid, lastZxid: Zxid) {
-    this.sentZxid = assumedZxid;
-    this.awaitedZxid = lastZxid;
+  constructor(assumedZxid: Zxid) {
+    this.sentZxid = this.awaitedZxid = assumedZxid;
   }
 
   /** Whether nobody waits on its copy of the state. */
