@@ -1,41 +1,35 @@
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, rmSync, truncateSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Ensemble, type Member, requests, until } from '@rookery/harness';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { flipBit, writtenBytes } from '../../packages/storage/src/testing/fixtures.js';
 
 const settings = { snapSizeLimitInKb: 4, 'rookery.historyRetainedBytes': 0 };
 
 const root = (member: Member) => join(member.dataDir, 'rookery');
-// A .log file ends in zeros that nothing has been written to.
-const middleOf = (path: string) => (readFileSync(path).findLastIndex(Boolean) + 1) >> 1;
 const filesOf = (member: Member, pattern: RegExp) =>
   readdirSync(root(member), { recursive: true, encoding: 'utf8' })
     .filter((name) => pattern.test(name) && !name.includes('.aside'))
     .map((name) => join(root(member), name))
-    .filter((path) => middleOf(path) > 0)
+    .filter((path) => writtenBytes(path) > 0)
     .sort();
 
-function flip(path: string) {
-  const bytes = readFileSync(path);
-  bytes[middleOf(path)] ^= 4;
-  writeFileSync(path, bytes);
-}
 function flipSnapshots(newest: string) {
   const folder = dirname(newest);
-  for (const name of readdirSync(folder)) if (name.startsWith('snapshot')) flip(join(folder, name));
+  for (const name of readdirSync(folder)) if (name.startsWith('snapshot')) flipBit(join(folder, name));
 }
-const cut = (path: string) => truncateSync(path, middleOf(path));
+const cut = (path: string) => truncateSync(path, writtenBytes(path) >> 1);
 const remove = (path: string) => rmSync(path);
 
 /** Each kind of file, harmed in one way. packages/storage goes through every pairing. */
 const DAMAGES = [
-  ['a bit flipped in the log', /segment-\w+\/\d+\.log$/, flip],
+  ['a bit flipped in the log', /segment-\w+\/\d+\.log$/, flipBit],
   ['a cut table of the log', /segment-\w+\/\d+\.ldb$/, cut],
   ['a deleted manifest of the log', /segment-\w+\/MANIFEST/, remove],
   ['a bit flipped in every snapshot', /^state\/snapshot-\w+-\w+$/, flipSnapshots],
   ['a deleted ballot', /^state\/ballot$/, remove],
   ['a cut mark', /^log\/mark$/, cut],
-  ['a bit flipped in the format file', /^format$/, flip],
+  ['a bit flipped in the format file', /^format$/, flipBit],
 ] as const;
 
 /** Leaves the member stopped, with snapshots that it needs, and log after them in a table and in a log file. */

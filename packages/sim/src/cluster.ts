@@ -251,16 +251,15 @@ export class SimCluster {
   }
 
   #agreed<T>(read: (client: SimClient) => T): T {
-    const answers = this.members
-      .filter((member) => member.isUp)
-      .map((member) => {
-        // Where no log is retained, a member that is still behind takes a snapshot, and that would end the connection.
-        this.run(2 * this.world.settings.heartbeatMs);
-        const client = this.connect(member);
-        const answer = read(client);
-        client.ask(requests.closeSession());
-        return answer;
-      });
+    const up = this.members.filter((member) => member.isUp);
+    const answers = up.map((member) => {
+      // Where no log is retained, a member that is still behind takes a snapshot, and that would end the connection.
+      this.runUntil(() => up.every(({ replica }) => replica.state.appliedZxid <= member.replica.state.appliedZxid));
+      const client = this.connect(member);
+      const answer = read(client);
+      client.ask(requests.closeSession());
+      return answer;
+    });
     check(new Set(answers.map((answer) => JSON.stringify(answer))).size === 1, 'agreement', 'reads agree', answers);
     return answers[0]!;
   }

@@ -32,13 +32,14 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
     actors.every((actor) => actor.hasFinished) &&
     members.every((member) => member.isReady && member.replica.state.appliedZxid === ledger.lastZxid) &&
     [...ledger.state.sessions.all()].every(({ id }) => actors.some(({ client }) => client.sessionId === id));
-  let deadline = 0;
-  let fewestSessions = Infinity;
+  const patienceMs = 30 * electionTimeoutMs + 4 * maxSessionTimeoutMs + 3000;
+  let deadline = cluster.now + patienceMs;
+  let fewestSessions = ledger.state.sessions.size;
   while (!hasRecovered()) {
     // Each rollover renews every session, so where an epoch holds a few txns, they expire only a few to a timeout.
-    if (ledger.state.sessions.size < fewestSessions) {
+    if (world.settings.openingCounter > 0 && ledger.state.sessions.size < fewestSessions) {
       fewestSessions = ledger.state.sessions.size;
-      deadline = cluster.now + 30 * electionTimeoutMs + 4 * maxSessionTimeoutMs + 3000;
+      deadline = cluster.now + patienceMs;
     }
     check(cluster.now < deadline, 'progress', 'after the faults, writes and feeds go on and silent sessions expire');
     cluster.run(world.settings.heartbeatMs / 2);
