@@ -61,7 +61,7 @@ export interface ServerConfig {
   readonly adminHost: string;
   /** With none, the customary port if it is free. */
   readonly adminPort: number | undefined;
-  /** A snapshot is taken once the log has grown by this much and by half the size of all paths and values. */
+  /** A snapshot is taken once the log has grown by this much, or by more for a large tree. */
   readonly snapshotAfterBytes: number;
   readonly snapshotsRetained: number;
   /** The log is kept at least this far back, for change feeds and for members that were away. */
