@@ -1,5 +1,5 @@
 import { requests } from '@rookery/harness';
-import { AddWatchMode, Code, DEFAULT_MAX_FRAME_BYTES, FROM_NOW, Perm } from '@rookery/protocol';
+import { AddWatchMode, Code, CreateMode, DEFAULT_MAX_FRAME_BYTES, FROM_NOW, Perm } from '@rookery/protocol';
 import { extensions, SimCluster } from '@rookery/sim';
 import { describe, expect, test, vi } from 'vitest';
 import { EPHEMERAL, must, times } from '../support/simulated.js';
@@ -191,9 +191,10 @@ test.each([
   expect(must(other, requests.getChildren('/n'))).toEqual([]);
 });
 
-test("another client's write goes between the steps of a long close", () => {
+test.each([10, 600])("another client's write goes between the steps of a long close (paths of %i bytes)", (bytes) => {
   const { cluster, member, client, other } = served();
-  fill(client, 16_000, EPHEMERAL);
+  const create = () => requests.create('/n/'.padEnd(bytes, 'n'), '', { mode: CreateMode.EphemeralSequential });
+  times(16, () => must(client, requests.multi(times(1000, create))));
   client.send(requests.closeSession());
   cluster.runUntil(() => member.replica.state.tree.ephemeralCount < 16_000);
   expect(must(other, requests.setData('/n', '')).numChildren).toBeGreaterThanOrEqual(8000);

@@ -2,8 +2,8 @@ import type { CloseReason } from '../batch/deltas.js';
 import type { Draft } from '../prepare/draft.js';
 import { deleteBudget, MAX_DELETES_PER_TXN } from './operation.js';
 
-/** A close that cannot be atomic goes in steps this small, so that other writers hardly wait for it. */
-const DELETES_PER_STEP = 2000;
+/** A close that cannot be atomic goes in steps this small, which leave room in each entry for requests and expiries. */
+const DELETES_PER_STEP = { nodes: 2000, bytes: 256 << 10 };
 
 /** Deletes a session's ephemerals, pending ones included, in as many txns as that takes. */
 export class SessionClose {
@@ -26,7 +26,7 @@ export class SessionClose {
 
   #deleteSome(draft: Draft): boolean {
     const fewestOwned = draft.pending.tree.ephemeralsOf(this.#sessionId).size - draft.changeCount;
-    const mayBeAtomic = this.#unfinished === undefined && fewestOwned <= MAX_DELETES_PER_TXN;
+    const mayBeAtomic = this.#unfinished === undefined && fewestOwned <= MAX_DELETES_PER_TXN.nodes;
     const mayDeleteMore = deleteBudget(draft, mayBeAtomic ? MAX_DELETES_PER_TXN : DELETES_PER_STEP);
     let deleted = 0;
     // A search that is taken up again can miss nodes, so only a new one shows that none is left.

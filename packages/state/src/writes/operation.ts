@@ -19,13 +19,12 @@ export interface WriteOperation<T = unknown> {
   prepare(draft: Draft, op: T, requester: Requester): Code;
 }
 
-export const MAX_DELETES_PER_TXN = 10_000;
-const MAX_DELETE_BYTES_PER_TXN = 2 << 20;
+export const MAX_DELETES_PER_TXN = { nodes: 10_000, bytes: 2 << 20 };
 
 /** A txn that finds its own nodes to delete stops at either limit, so that no entry holds up the ensemble. */
-export function deleteBudget(draft: Draft, maxDeletes = MAX_DELETES_PER_TXN): (deleted: number) => boolean {
-  const limitBytes = draft.batch.sizeBytes + MAX_DELETE_BYTES_PER_TXN;
-  return (deleted) => deleted < maxDeletes && draft.batch.sizeBytes < limitBytes;
+export function deleteBudget(draft: Draft, { nodes, bytes } = MAX_DELETES_PER_TXN): (deleted: number) => boolean {
+  const limitBytes = draft.batch.sizeBytes + bytes;
+  return (deleted) => deleted < nodes && draft.batch.sizeBytes < limitBytes;
 }
 
 export const versionMatches = (expected: number, actual: number): boolean =>
