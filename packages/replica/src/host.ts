@@ -55,6 +55,8 @@ export interface ReplicaHost {
   randomBytes(length: number): Buffer;
   /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
   send(to: MemberId, message: PeerMessage): void;
+  /** Ends what a step has to say to other members. */
+  flush(): void;
   /** Asks for `Replica.step` to be called soon, after the input that is already waiting. */
   wake(): void;
   /** This member's state differs from another's, so it must stop. If `outvoted`, a quorum showed that it is the wrong one. */

@@ -129,6 +129,8 @@ export class Replica {
     this.#leader?.sequence(consensus);
     this.#receiver.step();
     const dueAt = Math.min(consensus.flush(), this.#leader?.pollAt ?? Infinity);
+    // Peers come first, so that they work on the next commit while this member answers its clients.
+    this.#host.flush();
     if (clients.backups.takeDemand()) this.#snapshotter.demand();
     this.#snapshotter.step(this.state);
     clients.flush();

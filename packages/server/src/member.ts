@@ -65,11 +65,7 @@ export class Member {
     const { config, logger, version } = context;
     this.#context = context;
     this.#storage = storage;
-    this.#stepper = new Stepper(() => {
-      const dueAt = this.#replica.step();
-      this.#mesh.flush();
-      return dueAt;
-    });
+    this.#stepper = new Stepper(() => this.#replica.step());
     const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
     this.#replica = replica;
     const meters = this.#meters;
@@ -130,6 +126,7 @@ export class Member {
       random: Math.random,
       randomBytes,
       send: (to, message) => this.#mesh.send(to, message),
+      flush: () => this.#mesh.flush(),
       wake: this.#stepper.wake,
       diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),
     };

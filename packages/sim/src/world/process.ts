@@ -99,7 +99,6 @@ export class SimProcess {
     this.#isWoken = false;
     this.stepStartedAt = clock.now;
     const dueAt = this.replica.step() + this.startedAt;
-    this.mesh.flush();
     for (const observer of observers) observer.stepped?.(this);
     if (dueAt >= this.#timerAt) return;
     this.#timerAt = dueAt;
@@ -134,6 +133,7 @@ export class SimProcess {
       random: () => random.next(),
       randomBytes: (length) => random.bytes(length),
       send: (to, message) => this.mesh.send(to, message),
+      flush: () => this.mesh.flush(),
       wake: this.#wake,
       diverged: (outvoted) => {
         if (member.onDiverged === undefined) throw new Violation('agreement', 'the digests agree', member.name);
