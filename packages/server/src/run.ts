@@ -2,7 +2,7 @@ import { loadConfig } from './config/index.js';
 import { createLogger } from './logger.js';
 import { Member } from './member.js';
 import { AdminServer } from './monitoring/admin-server.js';
-import { compileLess, compileSooner, tuneMemory } from './runtime.js';
+import { compileSooner, tuneMemory } from './runtime.js';
 import { requirePeerSecurity } from './security/peer-policy.js';
 
 /** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
@@ -14,7 +14,6 @@ const MAX_STOP_MS = 5000;
  */
 export async function runServer(configFile: string | undefined, version: string): Promise<void> {
   tuneMemory();
-  compileLess();
   const { config, warnings } = loadConfig(configFile, process.env);
   requirePeerSecurity(config);
   const logger = createLogger(config.logLevel, process.stdout);

@@ -13,15 +13,10 @@ export function tuneMemory(): void {
   Buffer.poolSize = 64 << 10;
 }
 
-/** Node 20 has no middle tier of compiler, and would leave a member slow for its first ten thousand commits. */
-const HAS_TWO_TIERS = process.versions.node.startsWith('20.');
-
-/** Large functions are then compiled once, not again inside each caller, and the compiler leaves requests more time. */
-export function compileLess(): void {
-  if (HAS_TWO_TIERS) setFlagsFromString('--max-inlined-bytecode-size=100');
-}
-
-/** Call it after the start, whose code is not worth compiling. */
+/**
+ * Node 20 has no middle tier of compiler, and would leave a member slow for its first ten thousand commits.
+ * Call it after the start, whose code is not worth compiling.
+ */
 export function compileSooner(): void {
-  if (HAS_TWO_TIERS) setFlagsFromString('--interrupt-budget=4000');
+  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=4000');
 }
