@@ -1,6 +1,6 @@
 import { requests } from '@rookery/harness';
 import { makeZxid, PASSWORD_BYTES } from '@rookery/protocol';
-import { Draft, OutcomeWindow, Pending, SnapshotCapture, State, valueOf } from '@rookery/state';
+import { CloseReason, Draft, OutcomeWindow, Pending, SnapshotCapture, State, valueOf } from '@rookery/state';
 import { expect, test } from 'vitest';
 import { SimCluster, type SimMember } from './index.js';
 
@@ -12,6 +12,7 @@ interface Start {
   isPartial?: boolean;
   acceptedEpoch?: number;
   sessionIds?: bigint[];
+  closing?: CloseReason;
 }
 
 function seed({ disk }: SimMember, start: Start) {
@@ -31,7 +32,7 @@ function seed({ disk }: SimMember, start: Start) {
       timeoutMs: 40_000,
       member: 1,
       attachment: index + 1,
-      closing: undefined,
+      closing: start.closing,
       window,
     });
   }
@@ -196,4 +197,13 @@ test('five members end in one state that holds the committed txns, whoever crash
     }
     expect(bringUp(cluster, 1, 2, 3, 4, 5), `seed ${seed}`).toMatch(/^[abc]$/);
   }
+});
+
+test('the many sessions of a restored state end in a few entries', () => {
+  const sessionIds = Array.from({ length: 1200 }, (_, i) => BigInt(i + 1));
+  const cluster = clusterOf([at('restored', 9, { sessionIds, closing: CloseReason.Expired })]);
+  const [member] = cluster.members;
+  cluster.restart(member);
+  cluster.runUntil(() => member.isReady && member.replica.state.sessions.size === 0);
+  expect(member.disk.entries.length).toBeLessThan(10);
 });

@@ -108,11 +108,13 @@ export class Sequencer {
     const draft = this.#draft;
     const now = this.#host.now();
     this.#reaper.beginSlice(now);
-    // One step to an entry, so that a long close holds up neither requests nor expiries.
-    const close = this.#chores.length === 0 ? this.#closing.shift() : undefined;
-    if (close !== undefined) this.#chores.push(() => this.#advance(close));
+    // Each close takes one step to an entry, so that a long one hardly holds up requests.
+    let stepsLeft = this.#closing.length;
     while (this.#hasRoom(MAX_ENTRY_BYTES / 2) && draft.batch.txnCount < MAX_OWN_TXNS_PER_ENTRY) {
-      const prepare = this.#chores.shift() ?? this.#nextExpiry(mayExpire, now) ?? this.#nextReaping();
+      const prepare =
+        this.#chores.shift() ??
+        this.#nextExpiry(mayExpire, now) ??
+        (stepsLeft-- > 0 ? () => this.#advance(this.#closing.shift()!) : this.#nextReaping());
       if (prepare === undefined) return;
       this.#begin(NO_ORIGIN, 0);
       prepare();
