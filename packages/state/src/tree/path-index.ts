@@ -31,8 +31,8 @@ export class PathIndex {
     return node;
   }
 
-  /** Returns the path's `digest`. The node cannot be found until it is entered. */
-  store(node: NodeId, path: EncodedPath): number {
+  /** The node cannot be found until it is entered. */
+  store(node: NodeId, path: EncodedPath): void {
     const { length } = path;
     const handle = this.#slabs.allocate(length);
     const bytes = this.#slabs.bytes(handle, length);
@@ -40,7 +40,6 @@ export class PathIndex {
     copyBytes(path.bytes, path.at, bytes, at, length);
     this.#rows.setInt(node, Field.Path, handle);
     this.#rows.setInt(node, Field.PathLength, length);
-    return hashBytes(bytes, at, length);
   }
 
   /** Throws `MalformedError` if its path has a node already. */

@@ -134,7 +134,7 @@ export class Tree {
   place(path: EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
     const { rows } = this;
     const node = rows.allocate();
-    const pathDigest = this.paths.store(node, path);
+    this.paths.store(node, path);
     rows.setInt(node, Field.Acl, this.acls.retain(acl));
     rows.setInt(node, Field.Birth, birth);
     rows.setInt(node, Field.Creates, creates);
@@ -145,7 +145,7 @@ export class Tree {
     this.#own(node);
     if (lifetime !== Lifetime.Unlimited) this.#lifetimes.set(node, lifetime);
     this.contentBytes += rows.int(node, Field.PathLength);
-    this.digest = (this.digest + pathDigest) | 0;
+    this.digest = (this.digest + this.paths.digest(node)) | 0;
     this.#endChange(node);
     this.observer?.added(node);
     return node;
