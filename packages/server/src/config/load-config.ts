@@ -1,46 +1,16 @@
 import { existsSync } from 'node:fs';
+import { BUILT_IN_ORIGIN, gather } from './gather.js';
 import { findOwnLine, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
-import { isProtection, isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
+import { isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
 import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';
 import { readTable, type Refuse, SETTINGS, type Values } from './settings.js';
-import { readFlags, readProperties, refusal, type Property } from './sources.js';
+import { readProperties, refusal, type Property } from './sources.js';
 import { isUnsupported, judgeOtherKey } from './unsupported.js';
 
-const BUILT_IN_ORIGIN = 'the built-in configuration';
-const BUILT_IN: Property[] = Object.entries({
-  dataDir: '.rookery/standalone',
-  clientPortAddress: '127.0.0.1',
-  clientPort: '2181',
-  tickTime: '2000',
-}).map(([key, value]) => ({ key, value, origin: BUILT_IN_ORIGIN }));
-
 const SETTING_KEYS = new Set(Object.values(SETTINGS).map(({ key }) => key));
-/** Flags that take no `zookeeper.` prefix. ZooKeeper reads these only as flags, so there a flag beats the file. */
-const BARE_FLAG = /^(jute|znode|readonlymode|fsync|rookery)\./;
 const MIN_SNAPSHOTS_RETAINED = 3;
 const MAX_DEFAULT_HEARTBEAT_MS = 50;
-
-/** Everything that was given, by its name in zoo.cfg. Flags meant for Java itself are left out. */
-function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: string[]): Map<string, Property> {
-  const flags = readFlags(env);
-  const prefixed = flags
-    .filter(({ key }) => key.startsWith('zookeeper.'))
-    .map((flag) => ({ ...flag, key: flag.key.slice('zookeeper.'.length) }));
-  const bare = flags.filter(
-    ({ key, value }) =>
-      !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key, value)),
-  );
-  const lines = file === undefined ? [] : readProperties(file, warnings);
-  const weakestFirst = [
-    ...(file === undefined ? BUILT_IN : []),
-    ...bare.filter(({ key }) => !BARE_FLAG.test(key)),
-    ...prefixed,
-    ...lines,
-    ...bare.filter(({ key }) => BARE_FLAG.test(key)),
-  ];
-  return new Map(weakestFirst.map((property) => [property.key, property]));
-}
 
 function readMembers(given: Iterable<Property>, dynamicFile: string | undefined, warnings: string[]): ServerLine[] {
   const lines = [...given].filter(({ key }) => isServerKey(key));
