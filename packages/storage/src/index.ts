@@ -1,3 +1,4 @@
+export { MAX_STORAGE_DESCRIPTORS } from './descriptors.js';
 export { StorageError, type StorageErrorCode } from './errors.js';
 export { openStorage, type Storage, type StorageOptions } from './storage.js';
 export { type Backup, readBackup, writeBackup } from './offline/backup-file.js';

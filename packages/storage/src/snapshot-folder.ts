@@ -53,6 +53,8 @@ export interface SnapshotParts extends Retention {
 }
 
 export class SnapshotFolder implements SnapshotStore {
+  readonly capacityBytes = Infinity;
+  readonly needsSnapshot = false;
   readonly #parts: SnapshotParts;
   #snapshots: readonly Snapshot[];
   #draftCount = 0;

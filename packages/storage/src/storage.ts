@@ -33,7 +33,7 @@ export interface Storage<T> {
   readonly ballot: Ballot;
   readonly recovered: T;
   /** The totals of all retained snapshots and segments. */
-  sizes(): { snapshotBytes: number; logBytes: number };
+  sizes(): { snapshotBytes: number; logBytes: number; freeBytes: number; capacityBytes: number };
   /** Closes the store and moves its data aside, so that the next start is `repairing`. */
   setAside(reason: string): Promise<void>;
   /** Finishes the I/O that has started. From this call on, nothing calls back and new calls do nothing. */
@@ -139,7 +139,12 @@ async function openLocked<T extends RecoveryTarget>(folders: Folders, options: S
     snapshots,
     ballot,
     recovered: recovery.target,
-    sizes: () => ({ snapshotBytes: snapshots.bytes, logBytes: log.bytes }),
+    sizes: () => ({
+      snapshotBytes: snapshots.bytes,
+      logBytes: log.bytes,
+      freeBytes: Infinity,
+      capacityBytes: snapshots.capacityBytes,
+    }),
     setAside: (reason) => (closed = closed?.then(() => setAsideClosed(reason)) ?? close(reason)),
     close: () => (closed ??= close()),
   };

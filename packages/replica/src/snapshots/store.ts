@@ -6,6 +6,13 @@ import type { Zxid } from '@rookery/protocol';
  * As in `LogStore`, a callback never runs before its call returns, and a failed write ends the process.
  */
 export interface SnapshotStore {
+  /**
+   * The size of the largest snapshot that this disk can go on taking: an old and a new one side by side, beside the
+   * log that they need. History does not count against it, since the store gives that up first. It is cheap to read.
+   */
+  readonly capacityBytes: number;
+  /** Space is short, and a snapshot would let old log go. */
+  readonly needsSnapshot: boolean;
   /** Two sinks may be open at once: one for a member's own snapshot, and one for a leader's. */
   create(zxid: Zxid): SnapshotSink;
   /** The newest snapshot that the log continues from, if there is one. It stays readable until closed, even if purged. */
