@@ -16,6 +16,27 @@ export interface Session {
   readonly window: OutcomeWindow;
 }
 
+/** No zxid reaches this bit. */
+const ABOVE_ZXID = 1n << 53n;
+
+/** No zxid is used twice, so no id is. The top byte names the member, as in ZooKeeper. */
+export function newSessionId(member: number, zxid: Zxid, sessions: SessionTable): bigint {
+  let id = BigInt.asIntN(64, (BigInt(member) << 56n) | BigInt(zxid));
+  // An imported session can have any id.
+  while (sessions.get(id) !== undefined) id = BigInt.asIntN(64, id + ABOVE_ZXID);
+  return id;
+}
+
+/**
+ * A zxid since which the session has been open. An id from `newSessionId` holds it, and it is never above the
+ * attachment. An imported session is older than the whole log, so any answer is true of it. Its id holds a time, which
+ * nearly always reads as a zxid far above the attachment, and the answer is then 0.
+ */
+export function openingZxidOf({ id, attachment }: Pick<Session, 'id' | 'attachment'>): Zxid {
+  const zxid = Number(id & (ABOVE_ZXID - 1n));
+  return zxid <= attachment ? zxid : 0;
+}
+
 /** The committed sessions. When they expire is the leader's business. */
 export class SessionTable {
   readonly #byId = new Map<bigint, Session>();

@@ -25,6 +25,11 @@ export class State {
   appliedZxid: Zxid = 0;
   /** Lets members of different ensembles tell. It is empty, or a stem that ends in `-`, until the first leader adds to it. */
   ensembleId = '';
+  /**
+   * The secret that seals the tickets of change feeds. It must never be logged or shown. A leader that finds none makes
+   * one. The digest leaves it out, because digests are shown.
+   */
+  ticketKey: Buffer | undefined;
   /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
   membership = '';
   /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
@@ -104,6 +109,9 @@ export class State {
         }
         case Kind.Found:
           this.ensembleId = delta.ensembleId;
+          break;
+        case Kind.SetTicketKey:
+          this.ticketKey = delta.key;
           break;
       }
     }

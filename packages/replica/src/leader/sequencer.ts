@@ -6,11 +6,13 @@ import {
   CloseReason,
   CONFIG_PATH,
   Draft,
+  newSessionId,
   NO_ORIGIN,
   Pending,
   prepareWrite,
   SessionClose,
   type State,
+  TICKET_KEY_BYTES,
   valueOf,
 } from '@rookery/state';
 import type { ReplicaHost, ReplicaOptions } from '../host.js';
@@ -124,10 +126,17 @@ export class Sequencer {
 
   #planChores(): void {
     const draft = this.#draft;
-    const { tree, ensembleId } = this.#state;
+    const { tree, ensembleId, ticketKey } = this.#state;
+    const makeTicketKey = (): void => draft.batch.setTicketKey(this.#host.randomBytes(TICKET_KEY_BYTES));
     if (ensembleId === '' || ensembleId.endsWith('-')) {
-      this.#chores.push(() => draft.batch.found(ensembleId + this.#host.randomBytes(8).toString('hex')));
+      this.#chores.push(() => {
+        draft.batch.found(ensembleId + this.#host.randomBytes(8).toString('hex'));
+        makeTicketKey();
+      });
       if (!draft.quotas.isEmpty) this.#chores.push(() => draft.quotas.republish());
+    } else if (ticketKey === undefined) {
+      // Data of format 1 was founded without a key.
+      this.#chores.push(makeTicketKey);
     }
     const wanted = Buffer.from(describeMembership(this.#leadership.membership));
     const stored = new Writer();
@@ -208,10 +217,7 @@ export class Sequencer {
     const askedId = request.bigLong();
     let session: Pick<LiveSession, 'id' | 'password' | 'lastRequestId'> | undefined;
     if (askedId === 0n) {
-      // No zxid is used twice, so no id is. The top byte names the member, as in ZooKeeper.
-      let id = BigInt.asIntN(64, (BigInt(member) << 56n) | BigInt(attachment));
-      // An imported session can have any id. No zxid reaches this bit.
-      while (this.#state.sessions.get(id) !== undefined) id = BigInt.asIntN(64, id + (1n << 53n));
+      const id = newSessionId(member, attachment, this.#state.sessions);
       session = { id, password: this.#host.randomBytes(PASSWORD_BYTES), lastRequestId: 0 };
       batch.openSession(id, timeoutMs, member, session.password);
     } else {

@@ -1,5 +1,6 @@
 import { is, unpack } from '@rookery/codec';
 import { MalformedError, NO_BYTES, STAT_BYTES, type Zxid } from '@rookery/protocol';
+import { checkTicketKey } from '../ticket-key.js';
 import type { AclTable } from '../tree/acl-table.js';
 import { readImage } from '../tree/image.js';
 import { Lifetime } from '../tree/tree.js';
@@ -93,6 +94,8 @@ function readRareDelta(kind: number, input: FieldReader): Delta {
       return { kind, attachment: input.number(), requestId: input.number() };
     case Kind.Found:
       return { kind, ensembleId: input.string() };
+    case Kind.SetTicketKey:
+      return { kind, key: checkTicketKey(input.ownBuffer()) };
     default:
       throw new MalformedError(`a txn has a delta of unknown kind ${kind}`);
   }

@@ -98,6 +98,11 @@ export class BatchWriter {
     this.#out.fields.push(Kind.Found, ensembleId);
   }
 
+  setTicketKey(key: Buffer): void {
+    this.#out.fields.push(Kind.SetTicketKey);
+    this.#out.blob.buffer(key);
+  }
+
   /** The payload of all the ended txns, valid until the next call. The writer is then empty. */
   take(): Buffer {
     this.#payload.clear();

@@ -18,6 +18,7 @@ export const Kind = {
   Repeat: 10,
   Found: 11,
   SetUsage: 12,
+  SetTicketKey: 13,
 } as const;
 
 export const CloseReason = { Requested: 0, Expired: 1 } as const;
@@ -68,4 +69,5 @@ export type Delta =
   | { readonly kind: typeof Kind.SetAcl; path: string; acl: Acl; aversion: number }
   /** A quota's stats node, which changes unseen by watches and feeds. */
   | { readonly kind: typeof Kind.SetUsage; path: string; usage: Image }
-  | { readonly kind: typeof Kind.Found; ensembleId: string };
+  | { readonly kind: typeof Kind.Found; ensembleId: string }
+  | { readonly kind: typeof Kind.SetTicketKey; key: Buffer };

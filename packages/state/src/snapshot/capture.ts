@@ -37,6 +37,7 @@ export class SnapshotCapture implements TreeObserver {
     this.#queue([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]);
     const { provisional } = state;
     if (provisional) this.#queue([Chunk.Provisional, provisional.lastTxnZxid, provisional.isPartial]);
+    if (state.ticketKey !== undefined) this.#queue([Chunk.TicketKey, state.ticketKey]);
     for (const session of state.sessions.all()) this.#writeSession(session);
     this.#endChunk(Chunk.Sessions);
     state.tree.observer = this;

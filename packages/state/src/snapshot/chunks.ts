@@ -2,7 +2,7 @@ import { is } from '@rookery/codec';
 import { packedShape } from '../batch/fields.js';
 
 /** A snapshot is a Header, then the others in any order, then an End. The numbers are part of its format. */
-export const Chunk = { Header: 0, Sessions: 1, Nodes: 2, End: 3, Provisional: 4 } as const;
+export const Chunk = { Header: 0, Sessions: 1, Nodes: 2, End: 3, Provisional: 4, TicketKey: 5 } as const;
 export const SNAPSHOT_FORMAT = 1;
 /** Stands for `closing` in a session that is not. */
 export const NOT_CLOSING = -1;
@@ -14,6 +14,7 @@ export const chunkShape = is.either(
   is.tuple(is.oneOf(Chunk.Nodes), packedShape),
   // last txn, whether it is partial
   is.tuple(is.oneOf(Chunk.Provisional), is.natural, is.boolean),
+  is.tuple(is.oneOf(Chunk.TicketKey), is.buffer),
   // nodes, sessions, digest
   is.tuple(is.oneOf(Chunk.End), is.natural, is.natural, is.natural),
 );

@@ -25,6 +25,8 @@ export function safeEpoch({ state, takenAt }: Backup, now: number): number {
 function startAfresh(state: State): void {
   state.ensembleId = `restored-${state.appliedZxid.toString(16)}.${state.digest.toString(16)}-`;
   state.membership = '';
+  // The old ensemble's tickets must prove nothing here. The first leader makes a new key.
+  state.ticketKey = undefined;
   // A feed's cursor from the lost history must lie before the new log, so that it is refused.
   state.appliedZxid = makeZxid(epochOf(state.appliedZxid) + EPOCH_MARGIN, 0);
   state.provisional = { lastTxnZxid: state.appliedZxid, isPartial: false };
