@@ -87,13 +87,13 @@ test.each(times(RUNS, (i) => i + 1))('changes of membership amid faults lose not
     cluster.heal();
     cluster.runUntil(() => {
       cluster.restart(...members);
-      return members.every(({ isReady, process }) => isReady && !process.replica.consensus.membership.isJoint);
+      return members.every(({ isInStep, process }) => isInStep && !process.replica.consensus.membership.isJoint);
     }, 30_000);
   }
 
   cluster.run(2000);
   cluster.restart(...members);
-  cluster.runUntil(() => members.every(({ isReady }) => isReady), 30_000);
+  cluster.runUntil(() => members.every(({ isInStep }) => isInStep), 30_000);
   cluster.runUntil(() => [...writes.values()].every((call) => !call.isPending), 30_000);
   const names = cluster.agreedChildren('/');
   const answered = [...writes].filter(([, call]) => !call.isLost);

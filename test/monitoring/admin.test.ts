@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import { Ensemble, HOST, requests as zk, until } from '@rookery/harness';
 import { AddWatchMode, CreateMode, hex } from '@rookery/protocol';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { MAX_CONNECTIONS } from '../../packages/server/src/monitoring/admin-server.js';
+import { socketBudget } from '../../packages/server/src/descriptors.js';
 import { MAX_LISTED_ITEMS } from '../../packages/server/src/monitoring/listings.js';
 import { AS_SUPER, command, get, metricsOf, SUPER_DIGEST, SUPER_LOGIN, withAdmin } from '../support/admin.js';
 import { ensembleForTest } from '../support/ensemble.js';
@@ -114,7 +114,9 @@ describe('a member with every word enabled', () => {
   });
 
   test('idle connections do not keep a probe out', async () => {
-    const idle = Array.from({ length: MAX_CONNECTIONS + 1 }, () => connect(member.settings['admin.serverPort'], HOST));
+    const idle = Array.from({ length: socketBudget(Infinity).admin + 1 }, () =>
+      connect(member.settings['admin.serverPort'], HOST),
+    );
     onTestFinished(() => idle.forEach((socket) => socket.destroy()));
     await Promise.any(idle.map((socket) => once(socket.resume(), 'close')));
     expect((await get(member, '/livez')).status).toBe(200);

@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-import '../../../dist/cli/index.js';
+require('../../../bin/rookery.js');

@@ -41,7 +41,7 @@ async function ask(host: Address, { connectTimeoutMs, tls }: Invocation): Promis
     const answer = await fourLetterWord(host, 'srvr', AbortSignal.timeout(connectTimeoutMs), tls);
     const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(answer)?.[1];
     const role = field('Mode');
-    if (role === undefined) return { address, role: 'not serving' };
+    if (role === undefined) return { address, role: /^It was removed/m.test(answer) ? 'removed' : 'not serving' };
     const [nodes, connections] = [Number(field('Node count')), Number(field('Connections'))];
     return { address, role, zxid: field('Zxid'), nodes, connections };
   } catch (error) {

@@ -2,7 +2,7 @@ import { epochOf, invariant, MAX_EPOCH, type Zxid } from '@rookery/protocol';
 import { BallotBox } from './ballot-box.js';
 import { Campaign } from './campaign.js';
 import { Following } from './following.js';
-import type { ConsensusHost, ConsensusOptions } from './host.js';
+import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
 import { Leadership } from './leadership.js';
 import type { Ballot, MemberId, Standing } from './log-store.js';
 import { Log, type RecoveredLog } from './log.js';
@@ -12,8 +12,6 @@ import type { Provisional } from './provisional.js';
 
 /** Members that lose their leader stand in order of id, this many heartbeats apart, so that votes seldom split. */
 const STAGGER_HEARTBEATS = 0.4;
-/** A write that takes this many election timeouts means a disk that the ensemble should not wait for. */
-const STUCK_DISK_TIMEOUTS = 5;
 /** A round lasts half an election timeout or more, so these outlast any voter's write that is not stuck. */
 const MAX_ROUNDS = 2 * STUCK_DISK_TIMEOUTS;
 
@@ -212,8 +210,8 @@ export class Consensus {
   #answer(from: MemberId, [, epoch, stage, lastZxid, tieBreak, round]: VoteRequest): void {
     const { log } = this;
     const now = this.#host.now();
-    const { votedFor, standing } = this.#box.ballot;
-    const mayFound = standing === 'new' && lastZxid === 0 && !this.#installing;
+    const { votedFor } = this.#box.ballot;
+    const mayFound = this.standing === 'new' && lastZxid === 0 && !this.#installing && this.#host.mayFound();
     // By reconfig a voter can be added before this member hears of it. By files, a stranger goes by another list.
     const isByFiles = lastZxid === 0 || (!this.#options.reconfigEnabled && this.membership.version === 0);
     if (isByFiles && !this.membership.isVoter(from)) return;
@@ -254,7 +252,8 @@ export class Consensus {
 
   #mayStand(): boolean {
     if (this.log.provisional?.isPartial) return false;
-    const canVote = this.#box.isTrusted || (this.standing === 'new' && this.log.lastZxid === 0);
+    const canVote =
+      this.#box.isTrusted || (this.standing === 'new' && this.log.lastZxid === 0 && this.#host.mayFound());
     // Until its removal is known to be committed, a member may hold the only log that can win.
     const isVoter = this.membership.isVoter(this.#options.id) || this.log.appliedMembership.isVoter(this.#options.id);
     return canVote && isVoter && this.#box.isDurable && !this.#retiring && !this.#installing && !this.isDiskStuck;

@@ -2,6 +2,9 @@ import type { LogStore, MemberId } from './log-store.js';
 import type { Membership } from './membership.js';
 import type { Message } from './messages.js';
 
+/** A read or write that takes this many election timeouts means a disk that the ensemble should not wait for. */
+export const STUCK_DISK_TIMEOUTS = 5;
+
 export interface ConsensusOptions {
   readonly id: MemberId;
   /** From the configuration. The log's overrides it once it has been changed, or at once with `reconfigEnabled`. */
@@ -24,6 +27,8 @@ export interface ConsensusHost {
   random(): number;
   /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
   send(to: MemberId, message: Message): void;
+  /** Whether this member's empty disk may be taken for a first start. False where the host knows of an earlier ensemble. */
+  mayFound(): boolean;
   /** Asks for `advance` and `flush` to be called soon. */
   wake(): void;
   /** The log no longer reaches back to this follower. The host sends it a snapshot, then calls `Leadership.snapshotEnded`. */

@@ -1,6 +1,6 @@
 import { counterOf, epochOf, invariant, makeZxid, MAX_COUNTER, NO_BYTES, type Zxid } from '@rookery/protocol';
 import { encodeEntry, type Entry } from './entry.js';
-import type { ConsensusHost, ConsensusOptions } from './host.js';
+import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
 import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
 import type { Membership } from './membership.js';
@@ -190,6 +190,7 @@ export class Leadership {
   replicate(now: number): number {
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
+      if (follower.awaiting === 'disk') this.#handOverIfReadHangs(follower, now);
       if (follower.isIdle && follower.toldZxid < this.#log.lastZxid) {
         const dueAt = Math.min(follower.restsUntil, follower.heartbeatAt);
         if (now < dueAt && this.#canCommitWithout(id)) {
@@ -206,6 +207,13 @@ export class Leadership {
       nextAt = Math.min(nextAt, follower.heartbeatAt);
     }
     return nextAt;
+  }
+
+  /** A leader that cannot read its log would leave that follower behind for good, where another could feed it. */
+  #handOverIfReadHangs(follower: Progress, now: number): void {
+    if (now - follower.readingSince < this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS) return;
+    follower.readingSince = now;
+    this.membership.voters.some((id) => id !== this.#options.id && this.moveTo(id));
   }
 
   /** Of several idle followers, those with lower ids make up the quorum. */
@@ -278,6 +286,7 @@ export class Leadership {
       return;
     }
     follower.awaiting = 'disk';
+    follower.readingSince = this.#host.now();
     const { round } = follower;
     this.#log.readAfter(follower.sentZxid, MAX_APPEND_BYTES, (entries) => {
       if (this.#followers.get(id) !== follower || follower.round !== round) return;

@@ -10,7 +10,11 @@ export interface MemberSpec {
 }
 
 const specsShape = is.list(is.tuple(is.natural, is.boolean, is.string));
-const storedShape = is.tuple(is.natural, specsShape, specsShape);
+/** Format 1 has no former members. */
+const storedShape = is.either(
+  is.tuple(is.natural, specsShape, specsShape),
+  is.tuple(is.natural, specsShape, specsShape, specsShape),
+);
 
 const byId = (members: readonly MemberSpec[]): MemberSpec[] => members.toSorted((one, other) => one.id - other.id);
 const votersOf = (members: readonly MemberSpec[]): MemberId[] => members.filter((m) => m.isVoter).map((m) => m.id);
@@ -25,30 +29,51 @@ export class Membership {
   readonly version: Zxid;
   /** While a change is under way, the members before it. */
   readonly outgoing: readonly MemberSpec[];
+  /** For each id that a change has removed or given another address, its last line before that. */
+  readonly former: readonly MemberSpec[];
   /** Everyone whose vote can count. */
   readonly voters: readonly MemberId[];
   readonly #groups: readonly (readonly MemberId[])[];
 
-  constructor(members: readonly MemberSpec[], version: Zxid = 0, outgoing: readonly MemberSpec[] = []) {
+  constructor(
+    members: readonly MemberSpec[],
+    version: Zxid = 0,
+    outgoing: readonly MemberSpec[] = [],
+    former: readonly MemberSpec[] = [],
+  ) {
     this.members = byId(members);
     this.version = version;
     this.outgoing = byId(outgoing);
+    this.former = byId(former);
     this.#groups = (outgoing.length > 0 ? [this.members, this.outgoing] : [this.members]).map(votersOf);
     this.voters = [...new Set(this.#groups.flat())].sort((one, other) => one - other);
   }
 
   /** Throws `MalformedError`. */
   static decode(text: string): Membership {
-    const [version, members, outgoing] = parseJson(text, storedShape, 'a membership');
+    const [version, members, outgoing, former = []] = parseJson(text, storedShape, 'a membership');
     const specs = (stored: typeof members): MemberSpec[] =>
       stored.map(([id, isVoter, address]) => ({ id, isVoter, address }));
     if (!members.some(([, isVoter]) => isVoter)) throw new MalformedError('a membership has no voter');
-    return new Membership(specs(members), version, specs(outgoing));
+    return new Membership(specs(members), version, specs(outgoing), specs(former));
   }
 
   encode(): string {
     const stored = (specs: readonly MemberSpec[]) => specs.map(({ id, isVoter, address }) => [id, isVoter, address]);
-    return JSON.stringify([this.version, stored(this.members), stored(this.outgoing)]);
+    const lists = [this.members, this.outgoing, ...(this.former.length > 0 ? [this.former] : [])];
+    return JSON.stringify([this.version, ...lists.map(stored)]);
+  }
+
+  /** The first step of a change to `members`. */
+  joinedWith(members: readonly MemberSpec[], version: Zxid): Membership {
+    const changed = this.members.filter((old) => !members.some((m) => m.id === old.id && m.address === old.address));
+    const earlier = this.former.filter((old) => !changed.some(({ id }) => id === old.id));
+    return new Membership(members, version, this.members, [...earlier, ...changed]);
+  }
+
+  /** The second step, once the first is committed. */
+  completed(): Membership {
+    return new Membership(this.members, this.version, [], this.former);
   }
 
   get isJoint(): boolean {

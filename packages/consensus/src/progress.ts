@@ -14,6 +14,8 @@ export class Progress {
   durableZxid: Zxid = 0;
   /** What the next entries for it are waiting for. */
   awaiting: 'nothing' | 'disk' | 'snapshot' = 'nothing';
+  /** When the read of the log that it is waiting for began. */
+  readingSince = 0;
   /** The highest commit point that it has been given the means to reach. */
   toldZxid: Zxid = 0;
   heartbeatAt = 0;

@@ -69,10 +69,10 @@ export class Member {
     return this.#meantToServe;
   }
 
-  /** Returns at once, before the member serves. */
-  start(): void {
+  /** Returns at once, before the member serves. With `keepsFiles`, zoo.cfg and myid stay as the last process left them. */
+  start({ keepsFiles = false } = {}): void {
     if (this.running) throw new Error(`member ${this.id} is already running`);
-    this.#writeFiles();
+    if (!keepsFiles) this.#writeFiles();
     const [command, ...words] = this.command;
     const log = openSync(this.logPath, 'a');
     const child = spawnTethered(command!, [...words, this.configPath], {

@@ -59,6 +59,13 @@ export interface ReplicaHost {
   flush(): void;
   /** Asks for `Replica.step` to be called soon, after the input that is already waiting. */
   wake(): void;
+  /** As in `ConsensusHost`. */
+  mayFound(): boolean;
+  /**
+   * The member is in step with a leader, and its logged or applied membership is not the one last reported. The call
+   * comes before the reconfig is answered, and before a leader takes the next step of the change.
+   */
+  membershipChanged(): void;
   /** This member's state differs from another's, so it must stop. If `outvoted`, a quorum showed that it is the wrong one. */
   diverged(outvoted: boolean): void;
 }

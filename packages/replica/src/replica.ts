@@ -4,6 +4,7 @@ import type { State } from '@rookery/state';
 import { applyEntry } from './apply-entry.js';
 import { Clients } from './clients/clients.js';
 import type { Connection } from './clients/connection.js';
+import { Enrolment } from './enrolment.js';
 import type { ClientSocket, ReplicaHost, ReplicaOptions } from './host.js';
 import { Leader } from './leader/leader.js';
 import { describeMembership } from './leader/reconfig.js';
@@ -29,6 +30,7 @@ export class Replica {
   readonly #host: ReplicaHost;
   readonly #snapshotter: Snapshotter;
   readonly #receiver: SnapshotReceiver;
+  readonly #enrolment: Enrolment;
   readonly #startedAt: number;
   #leader: Leader | undefined;
   #retirement: Retirement | undefined;
@@ -44,6 +46,7 @@ export class Replica {
     this.#host = host;
     this.#startedAt = host.now();
     this.consensus = new Consensus(options, this.#consensusHost(), ballot, recovery);
+    this.#enrolment = new Enrolment(options, host, this.consensus);
     this.clients = new Clients(options, host, this.consensus, recovery.state);
     this.clients.tracker = () => this.#leader?.tracker;
     this.#snapshotter = new Snapshotter(host, options.snapshotAfterBytes, recovery.replayedCost);
@@ -54,16 +57,25 @@ export class Replica {
     return this.clients.state;
   }
 
-  /** Whether it has a leader, has caught up with it, and counts toward its quorum. */
-  get isReady(): boolean {
+  /** Whether it has a leader, has caught up with it, and has no lost data to make up for. */
+  get isInStep(): boolean {
     const { consensus } = this;
     return consensus.isCaughtUp && consensus.standing === 'trusted' && this.#isFit;
+  }
+
+  get isReady(): boolean {
+    return this.isInStep && !this.isRemoved;
+  }
+
+  /** Such a member still follows the leader, so that its clients can finish and it can be added again. */
+  get isRemoved(): boolean {
+    return this.#enrolment.isRemoved;
   }
 
   /** Undefined if the client should try another member. */
   accept(socket: ClientSocket): Connection | undefined {
     const serves = this.isReady || this.#isBetweenLeaders || this.clients.isReadOnly;
-    return serves && this.#isFit ? this.clients.accept(socket) : undefined;
+    return serves && this.#isFit && !this.isRemoved ? this.clients.accept(socket) : undefined;
   }
 
   get #isFit(): boolean {
@@ -122,6 +134,7 @@ export class Replica {
     if (consensus.isDiskStuck) clients.closeAll("this member's disk does not answer");
     clients.beginStep(now);
     this.#applyCommitted();
+    this.#enrolment.step();
     if (this.options.readOnlyModeEnabled) clients.setReadOnly(this.#isCutOff && this.#hasCommittedState);
     clients.serveQueued();
     this.#leader?.poll(now);
@@ -134,7 +147,7 @@ export class Replica {
     if (clients.backups.takeDemand()) this.#snapshotter.demand();
     this.#snapshotter.step(this.state);
     clients.flush();
-    if (this.isReady) this.#readyAt = now;
+    if (this.isInStep) this.#readyAt = now;
     return dueAt;
   }
 
@@ -221,6 +234,7 @@ export class Replica {
       random: () => host.random(),
       send: (to, message) => host.send(to, message),
       wake: () => host.wake(),
+      mayFound: () => host.mayFound(),
       sendSnapshot: (to) => {
         if (this.#leader?.sendSnapshot(to) === false) this.#snapshotter.demand();
       },

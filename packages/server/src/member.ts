@@ -1,19 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { getHeapStatistics } from 'node:v8';
 import { hex } from '@rookery/protocol';
-import {
-  describeMembership,
-  type Logger,
-  Recovery,
-  Replica,
-  type ReplicaHost,
-  type ReplicaOptions,
-} from '@rookery/replica';
+import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions } from '@rookery/replica';
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
 import { hasPeers, type ServerConfig } from './config/server-config.js';
 import { formatAddress, requireFreePort } from './listen.js';
 import { createAuditLog } from './logger.js';
+import { ConfigFiles } from './membership/config-files.js';
+import { FoundingGuard } from './membership/founding.js';
+import { Reconfigurer } from './membership/reconfigurer.js';
 import { answerWord } from './monitoring/four-letter-words.js';
 import { Meters } from './monitoring/meters.js';
 import { ownVitals } from './monitoring/overview.js';
@@ -43,6 +39,8 @@ export class Member {
   readonly #replica: Replica;
   readonly #mesh: Mesh;
   readonly #listener: ClientListener;
+  readonly #reconfigurer: Reconfigurer;
+  readonly #founding: FoundingGuard;
   readonly #stepper: Stepper;
   readonly #meters = new Meters();
 
@@ -53,7 +51,7 @@ export class Member {
       hasPeers: hasPeers(config),
       logger,
       onFatal: fail,
-      beforeImport: () => requireFreePort(config.clientAddress, logger),
+      beforeImport: () => requireFreePort(config, logger),
       newTarget: () => new Recovery(randomBytes(4).readInt32BE()),
     });
     const member = new Member(context, storage);
@@ -72,8 +70,21 @@ export class Member {
     replica.clients.traffic.onLatency = (latencyMs, requests) => meters.commit.observe(latencyMs, requests);
     const gossip = new Gossip(2 * config.electionTimeoutMs, () => ownVitals(this.observed));
     this.#mesh = new Mesh(config, replica, logger, gossip);
-    const observed = (this.observed = { version, config, replica, storage, meters, gossip });
-    this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(observed, letters));
+    this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(this.observed, letters));
+    const files = config.file === undefined ? undefined : new ConfigFiles(config, config.file);
+    this.#founding = new FoundingGuard(config, files, () => this.#mesh.peerWithData);
+    const ports = { peerPorts: this.#mesh.ports, clientPorts: this.#listener.plainPorts };
+    const reconfigurer = (this.#reconfigurer = new Reconfigurer({ config, replica, files, logger, ...ports }));
+    this.observed = {
+      version,
+      get config() {
+        return reconfigurer.config;
+      },
+      replica,
+      storage,
+      meters,
+      gossip,
+    };
   }
 
   async stop(): Promise<void> {
@@ -85,19 +96,17 @@ export class Member {
   }
 
   async #listen(): Promise<void> {
-    const { config, logger, version } = this.#context;
+    const { logger, version } = this.#context;
     await this.#listener.start();
-    await this.#mesh.start();
+    await this.#reconfigurer.start();
+    this.#mesh.start();
+    const { config } = this.#reconfigurer;
     const { state } = this.#replica;
     const clients = formatAddress(config.clientAddress.host, config.clientAddress.port);
     logger.info(
       { version, id: config.myId, clients, zxid: hex(state.appliedZxid), nodes: state.tree.nodeCount },
       'started',
     );
-    const members = describeMembership(this.#replica.consensus.membership);
-    if (members.split('version=')[0] !== describeMembership(this.#replica.options.membership).split('version=')[0]) {
-      logger.warn({ members: members.split('\n') }, "going by the stored list of members, not the configuration's");
-    }
     setInterval(() => this.#explainWaiting(), WAITING_NOTICE_MS).unref();
     this.#stepper.wake();
   }
@@ -111,7 +120,13 @@ export class Member {
       repairing: 'this member lost its data, so it waits for the others to elect a leader without it',
       trusted: 'a leader needs a majority of members that have their data',
     };
-    logger.warn({ unreachable: this.#mesh.unreachable }, `not serving: ${why[standing]}`);
+    const objection = standing === 'new' ? this.#founding.objection : undefined;
+    const reason = objection ? `this member has no data, and waits for a leader: ${objection}` : why[standing];
+    const isRemoved = this.#replica.isRemoved;
+    logger.warn(
+      { unreachable: this.#mesh.unreachable },
+      `not serving: ${isRemoved ? 'it was removed from the ensemble' : reason}`,
+    );
   }
 
   #host(): ReplicaHost {
@@ -128,6 +143,8 @@ export class Member {
       send: (to, message) => this.#mesh.send(to, message),
       flush: () => this.#mesh.flush(),
       wake: this.#stepper.wake,
+      mayFound: () => this.#founding.objection === undefined,
+      membershipChanged: () => this.#reconfigurer.follow(),
       diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),
     };
   }

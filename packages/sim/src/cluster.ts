@@ -226,10 +226,10 @@ export class SimCluster {
   settle(members = this.members.filter(({ process }) => process?.isPaused === false)): void {
     const isAt = ({ process }: SimMember, zxid: number): boolean => {
       if (process === undefined) return true;
-      const { isReady, consensus, clients } = process.replica;
+      const { isInStep, consensus, clients } = process.replica;
       const { appliedZxid, lastZxid } = consensus.log;
       const isIdle = clients.forwarder.unanswered === 0 && !process.storage.isDoing('ballot');
-      return isReady && isIdle && appliedZxid === zxid && lastZxid === zxid;
+      return isInStep && isIdle && appliedZxid === zxid && lastZxid === zxid;
     };
     // Long enough for requests, replies and news of a crash to cross the network.
     const quietMs = this.world.settings.heartbeatMs;
@@ -251,7 +251,7 @@ export class SimCluster {
   }
 
   #agreed<T>(read: (client: SimClient) => T): T {
-    const up = this.members.filter((member) => member.isUp);
+    const up = this.members.filter((member) => member.isUp && !member.replica.isRemoved);
     const answers = up.map((member) => {
       // Where no log is retained, a member that is still behind takes a snapshot, and that would end the connection.
       this.runUntil(() => up.every(({ replica }) => replica.state.appliedZxid <= member.replica.state.appliedZxid));

@@ -1,4 +1,4 @@
-import { type Leadership, type MemberSpec, Membership } from '@rookery/consensus';
+import type { Leadership, MemberSpec, Membership } from '@rookery/consensus';
 import { ANY_VERSION, Code, hex, Perm, type Reader } from '@rookery/protocol';
 import { type Caller, CONFIG_PATH, type Draft, valueOf, writeStat } from '@rookery/state';
 import type { ReplicaOptions } from '../host.js';
@@ -50,7 +50,7 @@ export function prepareReconfig(
   if (members === undefined || members.filter(({ isVoter }) => isVoter).length < options.minVoters)
     return Code.BadArguments;
   if (!mayAdminister(draft, caller)) return Code.NoAuth;
-  const joint = new Membership(members, draft.zxid, current.members);
+  const joint = current.joinedWith(members, draft.zxid);
   if (!leadership.canChangeTo(joint)) return Code.NewConfigNoQuorum;
   const text = Buffer.from(describeMembership(joint));
   const node = draft.setData(CONFIG_PATH, draft.node(CONFIG_PATH)!, valueOf(text));

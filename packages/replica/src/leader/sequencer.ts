@@ -1,5 +1,5 @@
 import { timingSafeEqual } from 'node:crypto';
-import { type Leadership, type MemberId, Membership } from '@rookery/consensus';
+import type { Leadership, MemberId, Membership } from '@rookery/consensus';
 import { Code, MalformedError, Op, PASSWORD_BYTES, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
 import {
   Caller,
@@ -100,10 +100,10 @@ export class Sequencer {
   }
 
   /** Requests wait until a change is whole, so none of them ever finds one in progress. */
-  #completeChange({ members, version }: Membership): void {
+  #completeChange(joint: Membership): void {
     this.#begin(NO_ORIGIN, 0);
     this.#draft.finish(Code.Ok);
-    this.#membership = new Membership(members, version);
+    this.#membership = joint.completed();
   }
 
   #sequenceOwn(mayExpire: boolean): void {

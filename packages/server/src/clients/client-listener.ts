@@ -1,8 +1,10 @@
-import { createServer, type Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import type { Connection, Logger, Replica } from '@rookery/replica';
 import type { ServerConfig } from '../config/server-config.js';
-import { addressOf, formatAddress, listen } from '../listen.js';
+import { socketBudget } from '../descriptors.js';
+import { addressOf, formatAddress } from '../listen.js';
+import { Listeners } from '../listeners.js';
 import { throttledWarnings } from '../logger.js';
 import { isCertifiedFor, TlsEndpoint } from '../security/tls-endpoint.js';
 import { TcpClient } from './tcp-client.js';
@@ -17,10 +19,12 @@ export class ClientListener {
   readonly #logger: Logger;
   readonly #warn: Logger['warn'];
   readonly #answerWord: WordHandler;
-  readonly #servers: Server[] = [];
+  readonly #securePorts: Listeners;
+  readonly #maxSockets: number;
   readonly #tls: TlsEndpoint | undefined;
   readonly #countByAddress = new Map<string, number>();
   #count = 0;
+  readonly plainPorts: Listeners;
 
   constructor(config: ServerConfig, replica: Replica, logger: Logger, answerWord: WordHandler) {
     this.#config = config;
@@ -32,27 +36,25 @@ export class ClientListener {
     const serve = (socket: Socket): void => this.#serve(socket);
     this.#tls =
       security.clientTls && new TlsEndpoint({ config: security.clientTls, handshakeTimeoutMs, logger, serve });
+    this.#maxSockets = socketBudget(config.openFileLimit).clients;
+
+    const settings = { ...config, backlog: config.clientPortListenBacklog };
+    const portsFor = (take: (socket: Socket) => void): Listeners =>
+      new Listeners('clients', settings, logger, (socket) => this.#admit(socket, take));
+    this.#securePorts = portsFor((socket) => this.#tls!.accept(socket));
+    this.plainPorts = portsFor(security.clientTls?.isUnified ? (socket) => this.#tls!.acceptEither(socket) : serve);
   }
 
+  /** The plain port is opened through `plainPorts`, since a reconfig can move it. */
   async start(): Promise<void> {
-    const { clientAddress, security } = this.#config;
-    const { secureAddress, clientTls } = security;
-    if (secureAddress !== undefined) await this.#listen(secureAddress, (socket) => this.#tls!.accept(socket));
-    if (clientAddress === secureAddress) return;
-    await this.#listen(clientAddress, (socket) =>
-      clientTls?.isUnified ? this.#tls!.acceptEither(socket) : this.#serve(socket),
-    );
+    const { secureAddress } = this.#config.security;
+    if (secureAddress !== undefined) await this.#securePorts.open([secureAddress]);
   }
 
   close(): void {
-    for (const server of this.#servers) server.close();
+    this.plainPorts.close();
+    this.#securePorts.close();
     this.#tls?.close();
-  }
-
-  #listen(address: ServerConfig['clientAddress'], take: (socket: Socket) => void): Promise<void> {
-    const server = createServer({ noDelay: true }, (socket) => this.#admit(socket, take));
-    this.#servers.push(server);
-    return listen(server, { ...address, backlog: this.#config.clientPortListenBacklog }, 'clients', this.#logger);
   }
 
   /** Comes before TLS, so that the limits bound handshakes too. */
@@ -64,6 +66,10 @@ export class ClientListener {
     socket.on('error', () => {});
     if (fromAddress >= (maxConnectionsPerAddress || Infinity)) return this.#refuse(socket, 'maxClientCnxns is reached');
     if (this.#count >= (maxConnections || Infinity)) return this.#refuse(socket, 'maxCnxns is reached');
+    if (this.#count >= this.#maxSockets) {
+      const limit = this.#config.openFileLimit;
+      return this.#refuse(socket, `the limit of ${limit} open files leaves room for ${this.#maxSockets} clients`);
+    }
     this.#tally(address, +1);
     socket.on('close', () => this.#tally(address, -1));
     take(socket);

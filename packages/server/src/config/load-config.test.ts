@@ -41,6 +41,13 @@ test('with no file it is a standalone server on loopback, with every default', (
   expect(loadConfig(undefined, {})).toStrictEqual({
     warnings: [],
     config: {
+      file: undefined,
+      dynamicConfigFile: undefined,
+      membersVersion: 0,
+      clientHost: '127.0.0.1',
+      usesIpv4Only: false,
+      prefersIpv6: false,
+      openFileLimit: expect.any(Number),
       myId: 0,
       members: [],
       reconfigEnabled: false,

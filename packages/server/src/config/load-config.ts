@@ -1,20 +1,22 @@
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { BUILT_IN_ORIGIN, gather } from './gather.js';
-import { findOwnLine, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
+import { versionOfDynamicFile } from './dynamic-file.js';
+import { clientAddressOf, findMyId, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
 import { isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
 import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';
 import { readTable, type Refuse, SETTINGS, type Values } from './settings.js';
-import { readProperties, refusal, type Property } from './sources.js';
+import { readFlags, readProperties, readText, refusal, type Property } from './sources.js';
 import { isUnsupported, judgeOtherKey } from './unsupported.js';
 
 const SETTING_KEYS = new Set(Object.values(SETTINGS).map(({ key }) => key));
 const MIN_SNAPSHOTS_RETAINED = 3;
 const MAX_DEFAULT_HEARTBEAT_MS = 50;
 
-function readMembers(given: Iterable<Property>, dynamicFile: string | undefined, warnings: string[]): ServerLine[] {
+function readMembers(given: Iterable<Property>, dynamicFile: string | undefined, warnings: string[]) {
   const lines = [...given].filter(({ key }) => isServerKey(key));
-  if (dynamicFile === undefined) return parseServerLines(lines);
+  if (dynamicFile === undefined) return { lines: parseServerLines(lines), version: 0 };
   if (lines[0] !== undefined) throw refusal(lines[0], 'belongs in the dynamicConfigFile, since one is set');
   for (const property of readProperties(dynamicFile, warnings)) {
     if (isServerKey(property.key)) lines.push(property);
@@ -23,18 +25,29 @@ function readMembers(given: Iterable<Property>, dynamicFile: string | undefined,
   }
   // Starting alone would make a second ensemble of one.
   if (lines.length === 0) throw refusal({ key: 'dynamicConfigFile', origin: dynamicFile }, 'has no server.N line');
-  return parseServerLines(lines);
+  return { lines: parseServerLines(lines), version: versionOfDynamicFile(dynamicFile, readText(dynamicFile)) };
 }
 
-function clientAddressOf(values: Values, own: ServerLine | undefined, refuse: Refuse): ServerConfig['clientAddress'] {
+/** zoo.cfg and the member's own line may both give the address, and must then agree. */
+function checkClientAddress(
+  values: Values,
+  own: ServerLine | undefined,
+  securePort: number | undefined,
+  refuse: Refuse,
+): void {
   const listed = own?.clientAddress;
   const port = values.clientPort ?? listed?.port;
-  if (port === undefined) throw refuse(SETTINGS.clientPort, "is not set, here or on this member's server.N line");
+  if (port === undefined) return;
+  if (port === securePort) {
+    throw refuse(
+      SECURITY_SETTINGS.securePort,
+      'is the plain port too: for both on one port, set client.portUnification',
+    );
+  }
   const [host, otherHost = host] = [values.clientHost, listed?.host].filter((name) => name && !isWildcard(name));
   const disagrees = `disagrees with ${own?.property.origin}`;
   if (listed !== undefined && listed.port !== port) throw refuse(SETTINGS.clientPort, disagrees);
   if (otherHost !== host) throw refuse(SETTINGS.clientHost, disagrees);
-  return { host, port };
 }
 
 function timingOf(values: Values, refuse: Refuse) {
@@ -52,6 +65,12 @@ function timingOf(values: Values, refuse: Refuse) {
     throw refuse(SETTINGS.heartbeatMs, 'must be at most an eighth of minSessionTimeout');
   }
   return { minSessionTimeoutMs, maxSessionTimeoutMs, heartbeatMs };
+}
+
+/** Node has already raised it as far as it may. */
+function openFileLimit(): number {
+  const { userLimits } = process.report.getReport() as { userLimits?: { open_files: { soft: number | 'unlimited' } } };
+  return Number(userLimits?.open_files.soft) || Infinity;
 }
 
 /** Reads zoo.cfg, myid and the JVM flags. With no file, a standalone server on loopback. Throws `ConfigError`. */
@@ -74,39 +93,38 @@ export function loadConfig(
   }
 
   const values = readTable(SETTINGS, given);
-  const {
-    dataDir,
-    createDataDirs,
-    dynamicConfigFile,
-    snapshotAfterKib,
-    clientHost: _,
-    clientPort: __,
-    ...rest
-  } = values;
+  const { dataDir, createDataDirs, snapshotAfterKib, clientHost, clientPort, ...rest } = values;
   if (dataDir === undefined) throw refuse(SETTINGS.dataDir, 'is not set');
   const { dataLogDir = dataDir } = values;
   const absent = createDataDirs ? undefined : [dataDir, dataLogDir].find((folder) => !existsSync(folder));
   if (absent !== undefined) throw refuse(SETTINGS.createDataDirs, `is false, and ${absent} does not exist`);
 
-  const lines = readMembers(given.values(), dynamicConfigFile, warnings);
-  const own = findOwnLine(lines, dataDir);
+  const { lines, version } = readMembers(given.values(), values.dynamicConfigFile, warnings);
+  const myId = findMyId(lines, dataDir, version > 0);
+  const own = lines.find(({ id }) => id === myId);
   const security = readSecurity(given, env, refuse, warnings);
-  const plainPort = values.clientPort ?? own?.clientAddress?.port;
-  if (plainPort !== undefined && plainPort === security.secureAddress?.port) {
-    throw refuse(
-      SECURITY_SETTINGS.securePort,
-      'is the plain port too: for both on one port, set client.portUnification',
-    );
+  // A line that a reconfig wrote overrides zoo.cfg, which it may not have been possible to rewrite.
+  checkClientAddress(values, version > 0 ? undefined : own, security.secureAddress?.port, refuse);
+  const clientAddress = clientAddressOf(own, { host: clientHost, port: clientPort }, security.secureAddress);
+  if (clientAddress === undefined) {
+    throw refuse(SETTINGS.clientPort, "is not set, here or on this member's server.N line");
   }
+  const isSet = (flag: string): boolean => /^true$/i.test(readFlags(env).find(({ key }) => key === flag)?.value ?? '');
   const config: ServerConfig = {
     ...rest,
     ...timingOf(values, refuse),
-    myId: own?.id ?? 0,
+    file: file && resolve(file),
+    membersVersion: version,
+    myId,
     members: lines.map(({ id, peerAddresses, isVoter, published }) => ({ id, peerAddresses, isVoter, published })),
     dataDir,
     dataLogDir,
     security,
-    clientAddress: (plainPort === undefined && security.secureAddress) || clientAddressOf(values, own, refuse),
+    openFileLimit: openFileLimit(),
+    clientHost,
+    clientAddress,
+    usesIpv4Only: isSet('java.net.preferIPv4Stack'),
+    prefersIpv6: isSet('java.net.preferIPv6Addresses'),
     // ZooKeeper always answers srvr, which zkServer.sh depends on. Read-only clients find a quorum by isro.
     fourLetterWords: [...new Set([...values.fourLetterWords, 'srvr', ...(values.readOnlyModeEnabled ? ['isro'] : [])])],
     snapshotAfterBytes: snapshotAfterKib * 1024,

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Address, MemberConfig } from './server-config.js';
+import type { Address, ListenAddress, MemberConfig } from './server-config.js';
 import { parseValue } from './settings.js';
 import { ConfigError, readText, refusal, type Property } from './sources.js';
 import { host, integer, type ValueType } from './value-types.js';
 
 export interface ServerLine extends MemberConfig {
+  readonly peers: readonly PeerAddress[];
   readonly clientAddress: Address | undefined;
   readonly property: Property;
 }
@@ -59,6 +60,15 @@ function parseServerLine(property: Property): ServerLine {
   const id = memberId.parse(property.key.slice('server.'.length));
   if (id === undefined) throw refusal(property, `must end in ${memberId.expected}`);
   const { peers, client } = parseValue(property, serverValue);
+  return lineOf(id, peers, client, property);
+}
+
+function lineOf(
+  id: number,
+  peers: readonly PeerAddress[],
+  client: Address | undefined,
+  property: Property,
+): ServerLine {
   const isVoter = !peers.some((peer) => peer.isObserver);
   const listed = peers
     .toSorted((a, b) => Number(a.host > b.host) - Number(a.host < b.host))
@@ -68,9 +78,16 @@ function parseServerLine(property: Property): ServerLine {
     peerAddresses: peers.map((peer) => ({ host: peer.host, port: peer.port })),
     isVoter,
     published: `${listed.join('|')}:${isVoter ? 'participant' : 'observer'}${client ? `;${bracketed(client.host)}:${client.port}` : ''}`,
+    peers,
     clientAddress: client,
     property,
   };
+}
+
+/** The same ports and role on other hosts. */
+export function withPeerHost({ id, peers, clientAddress, property }: ServerLine, host: string): ServerLine {
+  const byPort = new Map(peers.map((peer) => [peer.port, { ...peer, host }]));
+  return lineOf(id, [...byPort.values()], clientAddress, property);
 }
 
 /** Sorted by id. */
@@ -97,23 +114,41 @@ function readMyId(file: string): number {
   return id;
 }
 
-/** This member's line, or undefined if there are none. As in ZooKeeper, a lone server needs no myid. */
-export function findOwnLine(lines: readonly ServerLine[], dataDir: string): ServerLine | undefined {
+/**
+ * This member's id, or 0 if there are no lines. As in ZooKeeper, a lone server needs no myid.
+ * Lines that a reconfig wrote are taken as they are: they may well leave this member out.
+ */
+export function findMyId(lines: readonly ServerLine[], dataDir: string, isFromReconfig: boolean): number {
   const file = join(dataDir, 'myid');
-  if (lines.length === 0) return undefined;
+  if (lines.length === 0) return 0;
   if (!lines.some(({ isVoter }) => isVoter))
     throw refusal(lines[0]!.property, 'is an observer, as all are: one must vote');
   if (!existsSync(file)) {
-    if (lines.length === 1) return lines[0];
+    // A removed member that guessed its id would take that of the one that is left.
+    if (lines.length === 1 && !isFromReconfig) return lines[0]!.id;
     throw new ConfigError(`${file}: is missing: write into it the N of this member's server.N line`);
   }
   const myId = readMyId(file);
-  const own = lines.find((line) => line.id === myId);
-  if (own === undefined) throw new ConfigError(`${file}: says ${myId}, and there is no server.${myId} line`);
+  if (isFromReconfig) return myId;
+  if (!lines.some(({ id }) => id === myId)) {
+    throw new ConfigError(`${file}: says ${myId}, and there is no server.${myId} line`);
+  }
   for (const line of lines) {
-    if (line !== own && line.peerAddresses.some((address) => isWildcard(address.host))) {
+    if (line.id !== myId && line.peerAddresses.some((address) => isWildcard(address.host))) {
       throw refusal(line.property, `has a wildcard address, which only this member's own line (server.${myId}) may`);
     }
   }
-  return own;
+  return myId;
+}
+
+/** Where a member takes clients: as its own line says, and otherwise as `configured`. With no plain port, the secure one. */
+export function clientAddressOf(
+  own: ServerLine | undefined,
+  configured: Partial<ListenAddress>,
+  secure: ListenAddress | undefined,
+): ListenAddress | undefined {
+  const listed = own?.clientAddress;
+  const port = listed?.port ?? configured.port;
+  if (port === undefined || port === secure?.port) return secure;
+  return { host: [listed?.host, configured.host].find((name) => name && !isWildcard(name)), port };
 }

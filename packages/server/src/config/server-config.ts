@@ -6,6 +6,12 @@ export interface Address {
   readonly port: number;
 }
 
+export interface ListenAddress {
+  /** With none, every interface. */
+  readonly host: string | undefined;
+  readonly port: number;
+}
+
 /** One `server.N=` line. */
 export interface MemberConfig {
   readonly id: number;
@@ -19,6 +25,11 @@ export interface MemberConfig {
 
 /** Everything that a member is started with, checked and with defaults filled in. */
 export interface ServerConfig {
+  /** The path of zoo.cfg. Undefined for the built-in configuration. */
+  readonly file: string | undefined;
+  readonly dynamicConfigFile: string | undefined;
+  /** The version of the reconfig that wrote `members`, or 0 if a person did. */
+  readonly membersVersion: number;
   /** 0 for a standalone server that has no `server.N` line. */
   readonly myId: number;
   /** Sorted by id. Empty for a standalone server that has no `server.N` line. */
@@ -29,8 +40,13 @@ export interface ServerConfig {
   readonly readOnlyModeEnabled: boolean;
   readonly dataDir: string;
   readonly dataLogDir: string;
-  /** With no host, every interface. It is `security.secureAddress` itself if there is no plain port. */
-  readonly clientAddress: { readonly host: string | undefined; readonly port: number };
+  /** `clientPortAddress`, which holds wherever the member's own line names no host for clients. */
+  readonly clientHost: string | undefined;
+  /** It is `security.secureAddress` itself if there is no plain port. */
+  readonly clientAddress: ListenAddress;
+  /** Java's `preferIPv4Stack` and `preferIPv6Addresses`. */
+  readonly usesIpv4Only: boolean;
+  readonly prefersIpv6: boolean;
   readonly clientPortListenBacklog: number;
   readonly quorumListenOnAllIps: boolean;
   readonly tickTimeMs: number;
@@ -44,6 +60,7 @@ export interface ServerConfig {
   readonly maxConnectionsPerAddress: number;
   /** 0 for no limit. */
   readonly maxConnections: number;
+  readonly openFileLimit: number;
   readonly maxFrameBytes: number;
   readonly handshakeTimeoutMs: number;
   readonly ttlNodesEnabled: boolean;

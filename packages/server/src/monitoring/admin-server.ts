@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from '@rookery/replica';
 import { isWildcard } from '../config/members.js';
 import type { ServerConfig } from '../config/server-config.js';
+import { socketBudget } from '../descriptors.js';
 import { formatAddress, listen, ListenError } from '../listen.js';
 import { throttledWarnings } from '../logger.js';
 import { isLoopback } from '../security/peer-policy.js';
@@ -11,8 +12,6 @@ import { type Reply, send, text } from './reply.js';
 import type { Observed } from './status.js';
 
 const DEFAULT_PORT = 8080;
-/** Past this the oldest is dropped, so that idle connections cannot keep a probe out. */
-export const MAX_CONNECTIONS = 128;
 const REQUEST_TIMEOUT_MS = 10_000;
 
 /** The admin port. It opens before the member loads its data, so that a slow start is not taken for a dead process. */
@@ -25,6 +24,8 @@ export class AdminServer {
     (request, response) => void this.#serve(request, response),
   );
   readonly #sockets = new Set<Socket>();
+  /** Past this the oldest is dropped, so that idle connections cannot keep a probe out. */
+  readonly #maxSockets: number;
   /** Work on one request at a time, with a turn of the event loop between, leaves room for clients and heartbeats. */
   #lastTurn = Promise.resolve();
   #observed: Observed | undefined;
@@ -33,6 +34,7 @@ export class AdminServer {
     this.#config = config;
     this.#logger = logger;
     this.#warn = throttledWarnings(logger);
+    this.#maxSockets = socketBudget(config.openFileLimit).admin;
     // One request for each connection bounds the queue of work.
     this.#server.maxRequestsPerSocket = 1;
     // A member that fails to start must be free to exit.
@@ -44,7 +46,13 @@ export class AdminServer {
     const { adminEnabled, adminHost: host, adminPort } = this.#config;
     if (!adminEnabled) return;
     try {
-      await listen(this.#server, { host, port: adminPort ?? DEFAULT_PORT }, 'admin requests', this.#logger);
+      await listen(
+        this.#server,
+        { host, port: adminPort ?? DEFAULT_PORT },
+        this.#config,
+        'admin requests',
+        this.#logger,
+      );
     } catch (error) {
       if (adminPort !== undefined || !(error instanceof ListenError)) throw error;
       return this.#logger.warn({}, `${error.message}; running with no admin server until admin.serverPort is set`);
@@ -70,7 +78,7 @@ export class AdminServer {
   #admit(socket: Socket): void {
     const sockets = this.#sockets.add(socket);
     socket.on('close', () => sockets.delete(socket));
-    if (sockets.size <= MAX_CONNECTIONS) return;
+    if (sockets.size <= this.#maxSockets) return;
     const [oldest] = sockets;
     sockets.delete(oldest!.destroy());
   }
@@ -95,6 +103,8 @@ export class AdminServer {
 
   #readiness(): Reply {
     if (this.#observed === undefined) return text(503, 'loading its data');
-    return this.#observed.replica.isReady ? text(200, 'ok') : text(503, 'not in step with a leader');
+    const { isReady, isRemoved } = this.#observed.replica;
+    if (isReady) return text(200, 'ok');
+    return text(503, isRemoved ? 'removed from the ensemble' : 'not in step with a leader');
   }
 }

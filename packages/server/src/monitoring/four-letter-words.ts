@@ -9,5 +9,6 @@ export function answerWord(observed: Observed, letters: string): string | undefi
   const allowed = observed.config.fourLetterWords;
   if (!allowed.includes('*') && !allowed.includes(letters))
     return lines(`${letters} is not executed because it is not in the whitelist.`);
-  return command.answersAlways || isServing(observed) ? command.text(observed) : lines(NOT_SERVING);
+  if (command.answersAlways || isServing(observed)) return command.text(observed);
+  return observed.replica.isRemoved ? lines(NOT_SERVING, 'It was removed from the ensemble') : lines(NOT_SERVING);
 }

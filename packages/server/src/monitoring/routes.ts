@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readdirSync, readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from '@rookery/replica';
 import type { ServerConfig } from '../config/server-config.js';
@@ -11,7 +11,11 @@ import { HTML, STYLE } from './page-markup.js';
 import { json, type Reply, text } from './reply.js';
 import { isServing, type Observed } from './status.js';
 
-const PAGE_SCRIPTS = ['/page/main.js', '/page/plot.js', '/page/rates.js'];
+const PAGE_FOLDER = new URL('page/', import.meta.url);
+/** Read once, so that no request makes work for the threads that sync the log. */
+const PAGE_SCRIPTS = new Map(
+  readdirSync(PAGE_FOLDER).map((name) => [`/page/${name}`, readFileSync(new URL(name, PAGE_FOLDER), 'utf8')]),
+);
 
 export interface Asking {
   readonly request: IncomingMessage;
@@ -44,8 +48,7 @@ export async function route(path: string, asking: Asking): Promise<Reply> {
   if (refusal !== undefined) return text(...refusal);
   if (path === '/') return { status: 200, type: 'text/html', body: HTML };
   if (path === '/page/style.css') return { status: 200, type: 'text/css', body: STYLE };
-  if (PAGE_SCRIPTS.includes(path))
-    return { status: 200, type: 'text/javascript', body: await readFile(new URL(`.${path}`, import.meta.url), 'utf8') };
+  if (PAGE_SCRIPTS.has(path)) return { status: 200, type: 'text/javascript', body: PAGE_SCRIPTS.get(path)! };
   if (path === '/status.json') return observed ? json(200, overviewOf(observed)) : text(503, 'loading its data');
   if (path === '/metrics')
     return { status: 200, type: 'text/plain; version=0.0.4', body: await renderMetrics(observed) };

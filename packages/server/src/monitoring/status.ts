@@ -20,7 +20,7 @@ export interface Observed {
 
 /** ZooKeeper's names for a member that serves. */
 const MODES = ['standalone', 'leader', 'follower', 'observer', 'read-only'] as const;
-export const ROLES = [...MODES, 'loading', 'electing', 'syncing', 'stalled'] as const;
+export const ROLES = [...MODES, 'loading', 'electing', 'syncing', 'stalled', 'removed'] as const;
 export type Mode = (typeof MODES)[number];
 
 /** Tools choose what to expect by the number at the front, so it is that of the ZooKeeper whose protocol this is. */
@@ -34,11 +34,13 @@ export function modeOf({ config, replica }: Observed): Mode {
   return membership.members.find(({ id }) => id === config.myId)?.isVoter === false ? 'observer' : 'follower';
 }
 
-export const isServing = ({ replica }: Observed): boolean => replica.isReady || replica.clients.isReadOnly;
+export const isServing = ({ replica }: Observed): boolean =>
+  replica.isReady || (replica.clients.isReadOnly && !replica.isRemoved);
 
 export function roleOf(observed: Observed): (typeof ROLES)[number] {
   const { leaderId, isDiskStuck } = observed.replica.consensus;
   if (isServing(observed)) return modeOf(observed);
+  if (observed.replica.isRemoved) return 'removed';
   return isDiskStuck ? 'stalled' : leaderId === undefined ? 'electing' : 'syncing';
 }
 

@@ -10,7 +10,7 @@ const RESERVE_DIAL_MS = 500;
 
 export interface Dialled {
   /** Where each other member can be reached now. */
-  wanted(): ReadonlyMap<MemberId, readonly Address[]>;
+  wanted(): ReadonlyMap<MemberId, { readonly addresses: readonly Address[] }>;
   isLinkedTo(id: MemberId): boolean;
   /** Calls `ended` once the attempt has failed or its link has closed. */
   dial(id: MemberId, address: Address, ended: () => void): void;
@@ -36,7 +36,7 @@ export class Dialler {
 
   #dialDue(): void {
     const now = performance.now();
-    for (const [id, addresses] of this.#mesh.wanted()) {
+    for (const [id, { addresses }] of this.#mesh.wanted()) {
       const waitMs = id < this.#self ? 0 : RESERVE_DIAL_MS;
       const call = this.#calls.get(id) ?? { dueAt: now + waitMs, attempts: 0 };
       this.#calls.set(id, call);

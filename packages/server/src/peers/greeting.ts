@@ -18,12 +18,17 @@ export interface Identity extends Prover {
  * Has the two ends of a new link prove who they are and name their ensembles, and closes it if they do not belong
  * together. `dialled` is the member that this one called, if it did.
  */
-export function greet(link: Link, self: Identity, dialled: MemberId | undefined, done: (peer: MemberId) => void): void {
+export function greet(
+  link: Link,
+  self: Identity,
+  dialled: MemberId | undefined,
+  done: (peer: MemberId, ensembleId: string) => void,
+): void {
   exchangeProofs(link, self, dialled, (peer) => {
     link.send([self.ensembleId()]);
     link.expect(helloShape, ([ensembleId]) => {
       const own = self.ensembleId();
-      if (descendsFrom(own, ensembleId) || descendsFrom(ensembleId, own)) done(peer);
+      if (descendsFrom(own, ensembleId) || descendsFrom(ensembleId, own)) done(peer, ensembleId);
       else link.close(`member ${peer} belongs to ensemble ${ensembleId}, and this member to ${own}`);
     });
   });

@@ -1,14 +1,16 @@
-import { createServer, type Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { is } from '@rookery/codec';
 import type { MemberId, Membership } from '@rookery/consensus';
 import { type Logger, type PeerMessage, peerMessageShape, type Replica } from '@rookery/replica';
-import type { Address, ServerConfig } from '../config/server-config.js';
-import { formatAddress, listen } from '../listen.js';
+import type { ServerConfig } from '../config/server-config.js';
+import { socketBudget } from '../descriptors.js';
+import { formatAddress } from '../listen.js';
+import { Listeners } from '../listeners.js';
 import { throttledWarnings } from '../logger.js';
 import { opensPeerPort } from '../security/peer-policy.js';
 import { type PeerTransport, peerTransport } from '../security/peer-transport.js';
 import { Dialler } from './dialler.js';
-import { peerAddresses } from './directory.js';
+import { type PeerRoute, peerRoutes } from './directory.js';
 import { type Gossip, VITALS, type Vitals, vitalsShape } from './gossip.js';
 import { greet } from './greeting.js';
 import { Link } from './link.js';
@@ -16,13 +18,13 @@ import { Link } from './link.js';
 /** A link is checked this many times in an election timeout, and dropped after this many checks with no input. */
 const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
-/** Past this the oldest is dropped, so that idle strangers cannot keep a member out. */
-const MAX_UNGREETED_LINKS = 256;
 
 const batchShape = is.list(is.either<[PeerMessage, Vitals]>(peerMessageShape, vitalsShape));
 
 interface Peer {
   readonly link: Link;
+  /** Whether it had data when the link was made. */
+  readonly hadData: boolean;
   outbox: PeerMessage[];
 }
 
@@ -34,15 +36,17 @@ export class Mesh {
   readonly #gossip: Gossip;
   readonly #warn: Logger['warn'];
   readonly #transport: PeerTransport;
-  readonly #servers: Server[] = [];
+  /** Past this the oldest is dropped, so that idle strangers cannot keep a member out. */
+  readonly #maxUngreeted: number;
   readonly #links = new Set<Link>();
   /** Calls from others, oldest first. */
   readonly #ungreeted = new Set<Link>();
   readonly #peers = new Map<MemberId, Peer>();
-  #directory: { membership: Membership; addresses: ReadonlyMap<MemberId, readonly Address[]> } | undefined;
+  #directory: { membership: Membership; routes: ReadonlyMap<MemberId, PeerRoute> } | undefined;
   #dialler: Dialler | undefined;
   #ticker: NodeJS.Timeout | undefined;
   #isClosed = false;
+  readonly ports: Listeners;
 
   constructor(config: ServerConfig, replica: Replica, logger: Logger, gossip: Gossip) {
     this.#gossip = gossip;
@@ -51,18 +55,13 @@ export class Mesh {
     this.#logger = logger;
     this.#warn = throttledWarnings(logger);
     this.#transport = peerTransport(config, logger, (socket) => this.#answer(socket));
+    this.#maxUngreeted = socketBudget(config.openFileLimit).strangers;
+    this.ports = new Listeners('peers', config, logger, (socket) => this.#transport.accept(socket));
   }
 
-  async start(): Promise<void> {
-    const { members, myId, quorumListenOnAllIps, electionTimeoutMs } = this.#config;
-    if (!opensPeerPort(this.#config)) return;
-    const own = members.find(({ id }) => id === myId)!.peerAddresses;
-    const ports = new Set(own.map(({ port }) => port));
-    for (const address of quorumListenOnAllIps ? [...ports].map((port) => ({ port })) : own) {
-      const server = createServer((socket) => this.#transport.accept(socket));
-      this.#servers.push(server);
-      await listen(server, address, 'peers', this.#logger);
-    }
+  start(): void {
+    const { myId, electionTimeoutMs } = this.#config;
+    if (!opensPeerPort(this.#config) && this.#wanted().size === 0) return;
     this.#dialler = new Dialler(myId, {
       wanted: () => this.#wanted(),
       isLinkedTo: (id) => this.#peers.has(id),
@@ -74,6 +73,10 @@ export class Mesh {
 
   get unreachable(): MemberId[] {
     return [...this.#wanted().keys()].filter((id) => !this.#peers.has(id));
+  }
+
+  get peerWithData(): MemberId | undefined {
+    return [...this.#peers].find(([, { hadData }]) => hadData)?.[0];
   }
 
   send(to: MemberId, message: PeerMessage): void {
@@ -94,21 +97,21 @@ export class Mesh {
     clearInterval(this.#ticker);
     this.#dialler?.stop();
     this.#transport.close();
-    for (const server of this.#servers) server.close();
+    this.ports.close();
     for (const link of this.#links) link.close('this member is stopping');
   }
 
-  #wanted(): ReadonlyMap<MemberId, readonly Address[]> {
+  #wanted(): ReadonlyMap<MemberId, PeerRoute> {
     const { membership } = this.#replica.consensus;
     if (this.#directory?.membership !== membership) {
-      this.#directory = { membership, addresses: peerAddresses(this.#config, membership) };
+      this.#directory = { membership, routes: peerRoutes(this.#config, membership) };
     }
-    return this.#directory.addresses;
+    return this.#directory.routes;
   }
 
   #answer(socket: Socket): void {
     const [oldest] = this.#ungreeted;
-    if (this.#ungreeted.size >= MAX_UNGREETED_LINKS) oldest!.close('too many callers have yet to say who they are');
+    if (this.#ungreeted.size >= this.#maxUngreeted) oldest!.close('too many callers have yet to say who they are');
     this.#open(socket, undefined, formatAddress(socket.remoteAddress, socket.remotePort), () => {});
   }
 
@@ -130,25 +133,24 @@ export class Mesh {
       security: this.#config.security,
       ensembleId: () => this.#replica.state.ensembleId,
       hostsOf: (id: MemberId) =>
-        (this.#wanted().get(id) ?? this.#config.members.find((member) => member.id === id)?.peerAddresses)?.map(
-          ({ host }) => host,
-        ),
+        this.#wanted().get(id)?.hosts ??
+        this.#config.members.find((member) => member.id === id)?.peerAddresses.map(({ host }) => host),
       takesJoiners: this.#config.reconfigEnabled,
     };
-    greet(link, self, dialled, (id) => {
+    greet(link, self, dialled, (id, ensembleId) => {
       this.#ungreeted.delete(link);
       // When both have called, both ends keep the call of the higher id.
       const isCallOfLower = dialled === undefined ? id < myId : myId < id;
       // A link that has gone quiet may lead to an address that the caller has left.
       const isLinked = (this.#peers.get(id)?.link.silentTicks ?? Infinity) < 2;
       if (isCallOfLower && isLinked) link.close('the two members are linked already');
-      else this.#joined((peer = id), link);
+      else this.#joined((peer = id), link, ensembleId !== '');
     });
   }
 
-  #joined(id: MemberId, link: Link): void {
+  #joined(id: MemberId, link: Link, hadData: boolean): void {
     this.#peers.get(id)?.link.close('the member connected again');
-    this.#peers.set(id, { link, outbox: [] });
+    this.#peers.set(id, { link, hadData, outbox: [] });
     link.liftFrameLimit();
     link.expect(batchShape, (messages) => {
       for (const message of messages) {

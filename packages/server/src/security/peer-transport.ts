@@ -1,6 +1,9 @@
 import { connect, type Socket } from 'node:net';
 import type { Logger } from '@rookery/replica';
 import type { Address, ServerConfig } from '../config/server-config.js';
+import { socketBudget } from '../descriptors.js';
+import { addressesOf } from '../listen.js';
+import { Resolver } from '../peers/resolver.js';
 import { TlsEndpoint } from './tls-endpoint.js';
 
 /** Makes the sockets between members: plain or TLS, as `sslQuorum` and `portUnification` say. */
@@ -11,17 +14,17 @@ export interface PeerTransport {
   close(): void;
 }
 
-/** Bounds what strangers can hold open before the mesh sees them. The oldest goes, so they keep no member out. */
-const MAX_HANDSHAKES = 1024;
-
 /** The same for a socket and for the TLS socket that wraps it. */
 const endsOf = (socket: Socket): string =>
   [socket.remoteAddress, socket.remotePort, socket.localAddress, socket.localPort].join();
 
 export function peerTransport(config: ServerConfig, logger: Logger, serve: (socket: Socket) => void): PeerTransport {
   const { peerTls, dialsTls } = config.security;
-  const connectPlain = ({ host, port }: Address): Socket => connect({ host, port });
+  const { lookup } = new Resolver((host) => addressesOf(host, config));
+  const connectPlain = ({ host, port }: Address): Socket => connect({ host, port, lookup });
   if (peerTls === undefined) return { accept: serve, connect: connectPlain, close() {} };
+  // Bounds what strangers can hold open before the mesh sees them. The oldest goes, so they keep no member out.
+  const maxHandshakes = socketBudget(config.openFileLimit).strangers;
   const handshaking = new Map<string, Socket>();
   const endpoint = new TlsEndpoint({
     config: peerTls,
@@ -34,7 +37,7 @@ export function peerTransport(config: ServerConfig, logger: Logger, serve: (sock
   });
   return {
     accept(socket) {
-      if (handshaking.size >= MAX_HANDSHAKES) {
+      if (handshaking.size >= maxHandshakes) {
         const [oldestEnds, oldest] = handshaking.entries().next().value!;
         handshaking.delete(oldestEnds);
         oldest.destroy();

@@ -30,7 +30,7 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   for (const actor of actors) actor.finish();
   const hasRecovered = (): boolean =>
     actors.every((actor) => actor.hasFinished) &&
-    members.every((member) => member.isReady && member.replica.state.appliedZxid === ledger.lastZxid) &&
+    members.every((member) => member.isInStep && member.replica.state.appliedZxid === ledger.lastZxid) &&
     [...ledger.state.sessions.all()].every(({ id }) => actors.some(({ client }) => client.sessionId === id));
   const patienceMs = 30 * electionTimeoutMs + 4 * maxSessionTimeoutMs + 3000;
   let deadline = cluster.now + patienceMs;

@@ -35,6 +35,10 @@ export class SimMember {
     return this.process?.replica.isReady ?? false;
   }
 
+  get isInStep(): boolean {
+    return this.process?.replica.isInStep ?? false;
+  }
+
   /** Whether it believes that it leads. */
   get isLeading(): boolean {
     return this.process?.replica.consensus.leadership !== undefined;

@@ -135,6 +135,8 @@ export class SimProcess {
       send: (to, message) => this.mesh.send(to, message),
       flush: () => this.mesh.flush(),
       wake: this.#wake,
+      mayFound: () => true,
+      membershipChanged: () => {},
       diverged: (outvoted) => {
         if (member.onDiverged === undefined) throw new Violation('agreement', 'the digests agree', member.name);
         clock.after(0, () => member.onDiverged?.(outvoted));
