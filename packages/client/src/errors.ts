@@ -14,7 +14,7 @@ const SERVER_ERRORS = [
   ['BAD_ARGUMENTS', Code.BadArguments, 'the server refused the arguments'],
   ['UNIMPLEMENTED', Code.Unimplemented, 'the server does not offer this operation'],
   ['NO_WATCHER', Code.NoWatcher, 'no such watch'],
-  ['QUOTA_EXCEEDED', Code.QuotaExceeded, 'a quota is exceeded'],
+  ['QUOTA_EXCEEDED', Code.QuotaExceeded, "a quota is exceeded, or the ensemble's disks are full"],
   ['THROTTLED', Code.Throttled, 'the server is overloaded'],
   ['NOT_READ_ONLY', Code.NotReadOnly, 'the server is read-only'],
   ['SASL_REQUIRED', Code.SessionClosedRequireSasl, 'the server requires authentication'],

@@ -44,6 +44,8 @@ export type Report = [
   appliedZxid: Zxid,
   digest: number,
   hasClients: boolean,
+  /** The largest snapshot that its disk can take. */
+  capacityBytes: number,
 ];
 
 export type Diverged = [type: typeof Type.Diverged, epoch: number, outvoted: boolean];
@@ -78,7 +80,19 @@ export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage,
     is.buffer,
   ),
   tuple(oneOf(Type.Poll), natural, number, is.nullable(number), number),
-  tuple(oneOf(Type.Report), natural, number, number, natural, number, list(is.bigint), natural, natural, boolean),
+  tuple(
+    oneOf(Type.Report),
+    natural,
+    number,
+    number,
+    natural,
+    number,
+    list(is.bigint),
+    natural,
+    natural,
+    boolean,
+    number,
+  ),
   tuple(oneOf(Type.Diverged), natural, boolean),
   tuple(oneOf(Type.SnapshotChunk), natural, natural, natural, natural, is.nullable(is.buffer)),
   tuple(oneOf(Type.SnapshotAck), natural, natural, boolean),

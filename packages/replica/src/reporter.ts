@@ -58,6 +58,7 @@ export class Reporter {
       state.appliedZxid,
       state.digest,
       hasClients,
+      Math.min(this.#host.snapshots.capacityBytes, Number.MAX_SAFE_INTEGER),
     ];
   }
 }

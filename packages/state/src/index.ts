@@ -23,3 +23,4 @@ export { Lifetime, type Tree } from './tree/tree.js';
 export { SessionClose } from './writes/close-session.js';
 export { type Action, type ActionResult, describeWrite, readResults } from './writes/describe.js';
 export { isWrite, prepareWrite } from './writes/index.js';
+export { snapshotBytesOf } from './snapshot/size.js';

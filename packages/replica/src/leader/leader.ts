@@ -15,6 +15,7 @@ interface LastReport {
   readonly arrivedAt: number;
   readonly appliedZxid: Zxid;
   readonly digest: number;
+  readonly capacityBytes: number;
 }
 
 /** All that a member does only while it leads. It lasts for one epoch, and treats its own member like any other. */
@@ -58,8 +59,8 @@ export class Leader {
       this.#senders.get(from)?.acknowledged(message);
     } else {
       const now = this.#host.now();
-      const [, , sentAt, , , , , appliedZxid, digest, hasClients] = message;
-      this.#reports.set(from, { sentAt, arrivedAt: now, appliedZxid, digest });
+      const [, , sentAt, , , , , appliedZxid, digest, hasClients, capacityBytes] = message;
+      this.#reports.set(from, { sentAt, arrivedAt: now, appliedZxid, digest, capacityBytes });
       this.leadership.setHasClients(from, hasClients);
       this.#sequencer?.tracker.reported(from, message, now);
     }
@@ -107,9 +108,19 @@ export class Leader {
       const unconfirmedMs = last === undefined ? 0 : Math.max(0, last.arrivedAt - confirmedAt);
       this.#send(id, [Type.Poll, epoch, now, last?.sentAt ?? null, unconfirmedMs]);
     }
+    this.#sequencer?.limitTo(this.#capacityBytes());
     for (const { member, outvoted } of this.#audit.verdicts(membership, now)) {
       this.#send(member, [Type.Diverged, epoch, outvoted]);
     }
+  }
+
+  /** What a quorum's disks can hold, so that one small disk limits nobody. A voter that is away counts as the smallest. */
+  #capacityBytes(): number {
+    const { membership } = this.leadership;
+    const capacityOf = (id: MemberId): number | undefined =>
+      id === this.#options.id ? this.#host.snapshots.capacityBytes : this.#reports.get(id)?.capacityBytes;
+    const smallest = Math.min(...membership.voters.map((id) => capacityOf(id) ?? Infinity));
+    return membership.agreed((id) => capacityOf(id) ?? smallest);
   }
 
   sequence(consensus: Consensus): void {

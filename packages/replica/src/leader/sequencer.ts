@@ -27,6 +27,7 @@ export const MAX_ENTRY_BYTES = 1 << 20;
 const MAX_SEQUENCING_MS = 20;
 /** Paces a mass expiry, and a mass reaping, so that clients' requests share each entry. */
 const MAX_OWN_TXNS_PER_ENTRY = 500;
+const FULL_DISK_NOTICE_MS = 5000;
 const HANDSHAKE_BYTES = 12 + PASSWORD_BYTES;
 const ONCE_HEADER_BYTES = 20;
 
@@ -45,6 +46,7 @@ export class Sequencer {
   readonly #requester: { caller: Caller; sessionId: bigint; ttlNodesEnabled: boolean };
   #lastZxid: Zxid;
   #txnsLeft = 0;
+  #quietUntil = 0;
   /** The membership that the entry being built brings in. Nothing may follow the txn that set it. */
   #membership: Membership | undefined;
   readonly tracker: SessionTracker;
@@ -69,6 +71,18 @@ export class Sequencer {
       else this.tracker.track({ ...session, lastRequestId: session.window.lastRequestId }, now);
     }
     this.#planChores();
+  }
+
+  /** Writes that would take a snapshot past this size are refused from now on. */
+  limitTo(capacityBytes: number): void {
+    const draft = this.#draft;
+    const now = this.#host.now();
+    draft.capacityBytes = capacityBytes;
+    if (draft.refusedForSpace === 0 || now < this.#quietUntil) return;
+    const fields = { refused: draft.refusedForSpace, treeBytes: draft.pending.snapshotBytes, capacityBytes };
+    this.#host.logger.error(fields, "refused writes that would grow the tree past what a quorum's disks can hold");
+    draft.refusedForSpace = 0;
+    this.#quietUntil = now + FULL_DISK_NOTICE_MS;
   }
 
   /** Proposes one entry, if there is anything to put in it. */

@@ -27,6 +27,7 @@ export class SimDisk {
   delayMs: number;
   /** The chance that one operation takes many times as long. */
   hiccupChance = 0;
+  capacityBytes = Infinity;
 
   constructor(delayMs: number) {
     this.delayMs = delayMs;

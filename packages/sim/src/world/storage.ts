@@ -21,12 +21,15 @@ interface InFlight {
 
 /** One process's use of its disk. It takes every liberty that the contracts allow, and checks the caller's side. */
 export class SimStorage implements LogStore, SnapshotStore {
-  readonly capacityBytes = Infinity;
   readonly needsSnapshot = false;
   readonly #world: World;
   readonly #process: SimProcess;
   readonly #disk: SimDisk;
   readonly #inFlight = new Set<InFlight>();
+
+  get capacityBytes(): number {
+    return this.#disk.capacityBytes;
+  }
 
   constructor(world: World, process: SimProcess) {
     this.#world = world;

@@ -2,6 +2,7 @@ import { type Code, isWithin, parentOf, Writer, type Zxid } from '@rookery/proto
 import type { Acl } from '../access/acl.js';
 import { BatchWriter } from '../batch/batch-writer.js';
 import { type QuotaPolicy, Quotas } from '../quota/quotas.js';
+import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
 import { copyOf, newNodeState, type NodeState, writeStat } from './node-state.js';
 import type { Pending } from './pending.js';
 import { type Value, writeValue } from './value.js';
@@ -16,6 +17,12 @@ export class Draft {
   /** The body of the answer to the txn's request. */
   readonly reply = new Writer();
   #changes = new Map<string, Node | null>();
+  /** What the txn adds to a snapshot so far. */
+  #growthBytes = 0;
+  /** The size of snapshot past which no write may take the tree. */
+  capacityBytes = Infinity;
+  /** How many writes were refused for that, since the owner last reset this. */
+  refusedForSpace = 0;
   zxid: Zxid = 0;
   /** The wall time that the txn's changes get. */
   time = 0;
@@ -35,6 +42,7 @@ export class Draft {
   /** Throws away the changes and the reply so far. The txn goes on, to carry the error. */
   discard(): void {
     this.#changes = new Map();
+    this.#growthBytes = 0;
     this.reply.clear();
     this.batch.discardDeltas();
     this.quotas.discard();
@@ -44,6 +52,8 @@ export class Draft {
     this.quotas.settle();
     for (const [path, node] of this.#changes) this.pending.put(path, node);
     this.#changes = new Map();
+    this.pending.grow(this.#growthBytes);
+    this.#growthBytes = 0;
     this.batch.end(code, this.reply);
     this.reply.clear();
   }
@@ -59,6 +69,22 @@ export class Draft {
 
   changedWithin(root: string): string[] {
     return [...this.pending.changedWithin(root), ...[...this.#changes.keys()].filter((path) => isWithin(path, root))];
+  }
+
+  /** Counts `bytes` toward the txn's growth, unless they do not fit. A txn that has freed as much always fits. */
+  claimSpace(bytes: number): boolean {
+    const growthBytes = this.#growthBytes + bytes;
+    if (growthBytes > 0 && this.pending.snapshotBytes + growthBytes > this.capacityBytes) {
+      this.refusedForSpace++;
+      return false;
+    }
+    this.#growthBytes = growthBytes;
+    return true;
+  }
+
+  /** Nodes that have the same ACL share it. */
+  bytesToStore(acl: Acl): number {
+    return this.pending.tree.acls.has(acl) ? 0 : acl.key.length;
   }
 
   create(path: string, parent: Node, value: Value, acl: Acl, owner: bigint, lifetime: number): Node {
@@ -98,6 +124,7 @@ export class Draft {
   /** The node exists and has no children. */
   remove(path: string, node: Node, parent?: Node): void {
     this.quotas.charge(path, -1, -node.dataLength, undefined);
+    this.#growthBytes -= NODE_OVERHEAD_BYTES + path.length + node.dataLength;
     const parentPath = parentOf(path);
     this.#changeChildren(parentPath, parent ?? this.node(parentPath)!, -1);
     this.#changes.set(path, null);

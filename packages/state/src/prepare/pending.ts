@@ -1,4 +1,5 @@
 import { isWithin, type Zxid } from '@rookery/protocol';
+import { snapshotBytesOf } from '../snapshot/size.js';
 import { NO_NODE } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import { type NodeState, nodeStateOf } from './node-state.js';
@@ -7,6 +8,8 @@ import { type NodeState, nodeStateOf } from './node-state.js';
 class Layer {
   readonly nodes = new Map<string, Readonly<NodeState> | null>();
   readonly ephemerals = new Map<bigint, Set<string>>();
+  /** What it adds to a snapshot. */
+  growthBytes = 0;
   lastZxid = Infinity;
 }
 
@@ -34,6 +37,17 @@ export class Pending {
     nodes.set(path, node);
     if (node === null || node.owner === 0n) return;
     ephemerals.set(node.owner, (ephemerals.get(node.owner) ?? new Set<string>()).add(path));
+  }
+
+  /** About how large a snapshot will be once all this is applied. */
+  get snapshotBytes(): number {
+    let bytes = snapshotBytesOf(this.tree);
+    for (const layer of this.#layers) bytes += layer.growthBytes;
+    return bytes;
+  }
+
+  grow(bytes: number): void {
+    this.#layers[0]!.growthBytes += bytes;
   }
 
   /** Every path that the session may own. Some may repeat, or be gone or another's by now. */

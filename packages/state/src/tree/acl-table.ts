@@ -11,6 +11,12 @@ interface Interned {
 export class AclTable {
   readonly #byKey = new Map<string, Interned>();
   readonly #byId = new Slots<Interned>();
+  /** The length of all their keys. */
+  bytes = 0;
+
+  has({ key }: Acl): boolean {
+    return this.#byKey.has(key);
+  }
 
   get(id: number): Acl {
     return this.#byId.get(id).acl;
@@ -26,6 +32,7 @@ export class AclTable {
     if (interned === undefined) {
       interned = this.#byId.get(this.#byId.add((id) => ({ id, acl, users: 0 })));
       this.#byKey.set(acl.key, interned);
+      this.bytes += acl.key.length;
     }
     interned.users++;
     return interned.id;
@@ -35,6 +42,7 @@ export class AclTable {
     const interned = this.#byId.get(id);
     if (--interned.users > 0) return;
     this.#byKey.delete(interned.acl.key);
+    this.bytes -= interned.acl.key.length;
     this.#byId.remove(id);
   }
 }

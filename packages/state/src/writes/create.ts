@@ -12,6 +12,7 @@ import {
 import { readRequestedAcl, resolveAcl } from '../access/requested-acl.js';
 import { writeStat } from '../prepare/node-state.js';
 import { readValue, type Value } from '../prepare/value.js';
+import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
 import { Lifetime } from '../tree/tree.js';
 import { hasParentPart, type WriteOperation } from './operation.js';
 
@@ -64,8 +65,11 @@ export const create: WriteOperation<CreateOp> = {
     if (!isValidPath(path)) return Code.BadArguments;
     if (draft.node(path) !== undefined || path === CAPABILITIES_PATH) return Code.NodeExists;
     if (parent.owner !== 0n) return Code.NoChildrenForEphemerals;
-    const charged = draft.quotas.charge(path, 1, Math.max(op.value.length, 0), op.value);
+    const dataBytes = Math.max(op.value.length, 0);
+    const charged = draft.quotas.charge(path, 1, dataBytes, op.value);
     if (charged !== Code.Ok) return charged;
+    if (!draft.claimSpace(NODE_OVERHEAD_BYTES + path.length + dataBytes + draft.bytesToStore(acl)))
+      return Code.QuotaExceeded;
 
     // The opcode makes a container, whatever the mode says.
     const isContainer = opcode === Op.CreateContainer;

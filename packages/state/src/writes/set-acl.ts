@@ -14,6 +14,7 @@ export const setAcl: WriteOperation<{ path: string; acl: readonly AclEntry[]; av
     if (node === undefined) return Code.NoNode;
     if (!caller.may(Perm.Admin, node.acl)) return Code.NoAuth;
     if (!versionMatches(op.aversion, node.aversion)) return Code.BadVersion;
+    if (!draft.claimSpace(draft.bytesToStore(acl))) return Code.QuotaExceeded;
     writeStat(draft.reply, draft.setAcl(op.path, node, acl));
     return Code.Ok;
   },

@@ -11,8 +11,10 @@ export const setData: WriteOperation<{ path: string; value: Value; version: numb
     if (node === undefined) return whyMissing(path);
     if (!caller.may(Perm.Write, node.acl)) return Code.NoAuth;
     if (!versionMatches(version, node.version)) return Code.BadVersion;
-    const charged = draft.quotas.charge(path, 0, Math.max(value.length, 0) - node.dataLength, value);
+    const addedBytes = Math.max(value.length, 0) - node.dataLength;
+    const charged = draft.quotas.charge(path, 0, addedBytes, value);
     if (charged !== Code.Ok) return charged;
+    if (!draft.claimSpace(addedBytes)) return Code.QuotaExceeded;
     writeStat(draft.reply, draft.setData(path, node, value));
     return Code.Ok;
   },
