@@ -1,5 +1,6 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { claimPorts, fourLetterWord, HOST, requests, ROOKERY_BIN, until, WireClient } from '@rookery/harness';
@@ -107,6 +108,40 @@ test('the scripts start it in the background, kill and restart a member, and sto
   }
   expect(await listening(port)).toEqual([]);
   expect(await script('stop')).toEqual({ code: 0, output: 'No cluster was running.\n' });
+});
+
+test('the printed line makes a shell the super user, by a password that only the owner can read', async () => {
+  const { port, dir, foreground, cluster } = await plan();
+  const first = foreground('--size', '1');
+  const [, hint] = await first.sees(/Super user: (.*)\n/);
+  await call(port, requests.create('/old', 'data'));
+  const watch = `"$0" "$1" watch /old --after 0-0 -n 1 --server ${HOST}:${port}`;
+  const shell = (command: string) => run('sh', ['-c', command, process.execPath, ROOKERY_BIN]);
+  const shown = { code: 0, output: expect.stringContaining('created /old "data"') };
+  expect(await shell(watch)).toMatchObject({ code: 8 });
+  expect(await shell(`${hint}; ${watch}`)).toMatchObject(shown);
+
+  const file = join(dir, 'super.auth');
+  const credentials = readFileSync(file, 'utf8');
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+  expect(first.output + readFileSync(join(dir, 'member-1/zoo.cfg'))).not.toContain(credentials.trim().split(':')[2]);
+  await cluster('stop');
+  await foreground().sees(/Ctrl-C/);
+  expect(readFileSync(file, 'utf8')).toBe(credentials);
+  await cluster('stop');
+});
+
+test('a super user in SERVER_JVMFLAGS is kept', async () => {
+  const { port, dir, ports, cluster } = await plan();
+  const digest = createHash('sha1').update('root:pw').digest('base64');
+  const SERVER_JVMFLAGS = `-Dzookeeper.DigestAuthenticationProvider.superDigest=root:${digest}`;
+  const words = [ROOKERY_BIN, 'cluster', '--dir', dir, '--size', '1', ...ports];
+  const started = new Program(process.execPath, words, { env: { ...process.env, SERVER_JVMFLAGS } });
+  await started.sees(/Ctrl-C/);
+  const asRoot = [ROOKERY_BIN, 'sessions', '--server', `${HOST}:${port}`, '--auth', 'digest:root:pw'];
+  expect(await run(process.execPath, asRoot)).toMatchObject({ code: 0 });
+  expect(started.output).not.toContain('Super user');
+  await cluster('stop');
 });
 
 test('a port that is taken is named, and nothing starts', async () => {

@@ -66,7 +66,7 @@ function checkRange(option: string, first: number, count: number): void {
 }
 
 /** A member runs in its own folder, so its zoo.cfg names no absolute path and the cluster's folder can be moved. */
-export function writeMemberFiles(places: readonly MemberPlace[]): void {
+export function writeMemberFiles(places: readonly MemberPlace[], superDigest: string | undefined): void {
   const config = [
     '# Written at each start of the cluster. Give further settings in SERVER_JVMFLAGS.',
     'dataDir=data',
@@ -76,6 +76,7 @@ export function writeMemberFiles(places: readonly MemberPlace[]): void {
     'maxClientCnxns=0',
     'extendedTypesEnabled=true',
     '4lw.commands.whitelist=*',
+    ...(superDigest === undefined ? [] : [`DigestAuthenticationProvider.superDigest=${superDigest}`]),
     ...places.map(
       ({ id, port, peerPort, adminPort }) => `server.${id}=${HOST}:${peerPort}:${adminPort};${HOST}:${port}`,
     ),

@@ -6,6 +6,7 @@ import { takeOrders } from './control.js';
 import { lastWords, launch } from './launch.js';
 import { type LayoutOptions, planMembers, writeMemberFiles } from './layout.js';
 import { type ClusterStatus, describeChanges, formatStatus } from './status.js';
+import { prepareSuperUser } from './super-user.js';
 import { Supervisor } from './supervisor.js';
 
 const WATCH_INTERVAL_MS = 250;
@@ -13,8 +14,9 @@ const WATCH_INTERVAL_MS = 250;
 /** Runs the cluster until a signal or an order stops it. */
 export async function runInForeground(options: LayoutOptions): Promise<void> {
   const places = planMembers(options);
-  const supervisor = new Supervisor(places);
   mkdirSync(options.dir, { recursive: true });
+  const superUser = await prepareSuperUser(options.dir);
+  const supervisor = new Supervisor(places, superUser?.authFile);
   const control = await takeOrders(options.dir, async (order) => {
     const status = await supervisor.obey(order);
     // Before the answer, so that a start that follows at once finds the folder free.
@@ -24,7 +26,7 @@ export async function runInForeground(options: LayoutOptions): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => void supervisor.stop());
   try {
     await supervisor.checkPortsFree();
-    writeMemberFiles(places);
+    writeMemberFiles(places, superUser?.digest);
     const status = await supervisor.start();
     if (supervisor.stopping) return;
     console.log(`${formatStatus(status)}\nData and logs are in ${printable(options.dir)}. Ctrl-C stops the cluster.`);

@@ -1,7 +1,10 @@
+import { printable } from '@rookery/protocol';
 import type { MemberStatus } from './local-member.js';
+import { superUserHint } from './super-user.js';
 
 export interface ClusterStatus {
   readonly connectString: string;
+  readonly superAuthFile: string | undefined;
   readonly members: readonly MemberStatus[];
 }
 
@@ -10,13 +13,18 @@ export const serves = ({ role }: MemberStatus): boolean => role !== 'down' && ro
 export const leaderOf = ({ members }: ClusterStatus): MemberStatus | undefined =>
   members.find(({ role }) => role === 'leader' || role === 'standalone');
 
-export function formatStatus({ connectString, members }: ClusterStatus): string {
+export function formatStatus({ connectString, superAuthFile, members }: ClusterStatus): string {
   const rows = members.map(({ id, address, role, pid }) =>
     `  member ${id}  ${address}  ${role.padEnd(10)}${pid === null ? '' : `pid ${pid}`}`.trimEnd(),
   );
   // A follower's page goes on showing the cluster when the leader is killed.
   const page = (members.find(({ role }) => role === 'follower') ?? members.find(serves))?.statusPage;
-  return [`Connect string: ${connectString}`, ...rows, ...(page ? [`Status page: ${page}`] : [])].join('\n');
+  return [
+    `Connect string: ${connectString}`,
+    ...rows,
+    ...(page ? [`Status page: ${page}`] : []),
+    ...(superAuthFile ? [`Super user: ${printable(superUserHint(superAuthFile))}`] : []),
+  ].join('\n');
 }
 
 /** One line for each thing that a person watching would want to know. */

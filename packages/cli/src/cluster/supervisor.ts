@@ -12,9 +12,11 @@ const SETTLE_TIMEOUT_MS = 30_000;
 /** Owns the members' processes. A member that ends stays down until it is restarted, so that failures can be watched. */
 export class Supervisor {
   readonly #members: readonly LocalMember[];
+  readonly #superAuthFile: string | undefined;
   #stopping = false;
 
-  constructor(places: readonly MemberPlace[]) {
+  constructor(places: readonly MemberPlace[], superAuthFile: string | undefined) {
+    this.#superAuthFile = superAuthFile;
     this.#members = places.map((place) => new LocalMember(place));
   }
 
@@ -33,7 +35,11 @@ export class Supervisor {
 
   async status(): Promise<ClusterStatus> {
     const members = await Promise.all(this.#members.map((member) => member.status()));
-    return { connectString: members.map(({ address }) => address).join(','), members };
+    return {
+      connectString: members.map(({ address }) => address).join(','),
+      superAuthFile: this.#superAuthFile,
+      members,
+    };
   }
 
   async stop(): Promise<void> {

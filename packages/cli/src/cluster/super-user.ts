@@ -1,0 +1,43 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const OWNER_ONLY = 0o600;
+const PASSWORD_BYTES = 24;
+
+export interface SuperUser {
+  /** Holds the credentials in the form that `ROOKERY_AUTH` takes. */
+  readonly authFile: string;
+  /** All that the members are given. */
+  readonly digest: string;
+}
+
+/** Makes the cluster's password if it has none. Undefined if the members' flags name a super user of their own. */
+export async function prepareSuperUser(dir: string): Promise<SuperUser | undefined> {
+  const { superDigest, digestAlgorithm } = await settingsFromFlags();
+  if (superDigest !== undefined) return undefined;
+  const path = join(dir, 'super.auth');
+  if (!existsSync(path)) {
+    const password = randomBytes(PASSWORD_BYTES).toString('base64url');
+    writeFileSync(path, `digest:super:${password}\n`, { mode: OWNER_ONLY, flag: 'wx', flush: true });
+  }
+  // A copy of the folder may have lost the file's mode.
+  chmodSync(path, OWNER_ONLY);
+  const credentials = /^digest:(super:\S+)\s*$/.exec(readFileSync(path, 'utf8'))?.[1];
+  if (credentials === undefined) throw new Error(`${path} must hold digest:super:PASSWORD; remove it to get a new one`);
+  return { authFile: path, digest: `super:${createHash(digestAlgorithm).update(credentials).digest('base64')}` };
+}
+
+async function settingsFromFlags(): Promise<{ superDigest: string | undefined; digestAlgorithm: string }> {
+  const { loadConfig } = await import('@rookery/server');
+  try {
+    return loadConfig(undefined, process.env).config;
+  } catch {
+    // The members read the same flags, and the one that refuses them says why.
+    return { superDigest: undefined, digestAlgorithm: 'sha1' };
+  }
+}
+
+/** A shell command that makes later `rookery` commands act as the super user, without showing the password. */
+export const superUserHint = (path: string): string =>
+  `export ROOKERY_AUTH="$(cat '${path.replaceAll("'", `'\\''`)}')"`;
