@@ -61,6 +61,9 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
     code: 0,
   });
   expect(statSync(file).mode & 0o777).toBe(0o600);
+  const reader = await connect(member.address);
+  const cursor = await reader.changes('/').started;
+  await reader.close();
   await client.call(requests.create('/later'));
   expect(await rookery('inspect', member.configPath)).toMatchObject(failure('in use'));
   await member.kill();
@@ -103,5 +106,8 @@ test('a backup founds a new ensemble with the same tree, later zxids and none of
   onTestFinished(() => zk.close({ keepSession: true }));
   const feed = zk.changes('/', { after: `${client.lastZxid}-0` });
   await expect(feed[Symbol.asyncIterator]().next()).rejects.toMatchObject({ code: 'HISTORY_COMPACTED' });
+  // The old key would still open this ticket, whatever place in the new history it came with.
+  const moved = zk.changes('/', { after: `${fresh.lastZxid}-0.${cursor.split('.')[1]}` });
+  await expect(moved.next()).rejects.toMatchObject({ code: 'HISTORY_COMPACTED' });
   expect((await client.resume(target.member(1).port)).session.timeoutMs).toBe(0);
 }, 120_000);

@@ -78,10 +78,22 @@ describe.concurrent('commands', () => {
     await until('the feed', () => printed().stderr.includes('watching'));
     await zk.create('/a\u202eb', '\x1b[2J\x9b\n');
     await until('the change', () => printed().stdout.endsWith('\n'));
-    expect(printed().stdout).toMatch(/^\d+-0 created \/a\\u202eb "\\u001b\[2J\\u009b\\n"\n$/);
+    expect(printed().stdout).toMatch(/^\d+-0\.[\w-]+ created \/a\\u202eb "\\u001b\[2J\\u009b\\n"\n$/);
     child.stdout!.destroy();
     await zk.create('/b');
     expect((await ended).code).toBe(0);
+  });
+
+  test('watch goes on from a cursor that it printed, and says why it refuses another', async ({ world, zk }) => {
+    const start = await zk.changes('/a').started;
+    await zk.create('/a');
+    await zk.create('/a/b');
+    const watch = (path: string, after: string) => rookery(world, ['watch', path, '--after', after, '-n', '1']).ended;
+    const [cursor] = (await watch('/a', start)).stdout.split(' ');
+    expect((await watch('/a', cursor!)).stdout).toMatch(/ created \/a\/b\n$/);
+    const refusal = (why: string) => ({ code: 8, stdout: '', stderr: expect.stringContaining(why) });
+    expect(await watch('/', start)).toMatchObject(refusal('did not cover this path'));
+    expect(await watch('/a', '0-0')).toMatchObject(refusal('only for the super user'));
   });
 
   test("status shows each member's role and lag, and which are missing", async ({ world }) => {

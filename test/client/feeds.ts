@@ -50,7 +50,10 @@ export function feeds(test: Test): void {
 
   test('a bad cursor is refused', async ({ zk }) => {
     expect(() => zk.changes('/', { after: 'yesterday' })).toThrow('"yesterday" is not a cursor');
-    await expect(zk.changes('/', { after: `${2 ** 50}-0` }).next()).rejects.toThrow('the cursor is ahead');
+    await expect(zk.changes('/', { after: `${2 ** 50}-0` }).next()).rejects.toMatchObject({
+      code: 'HISTORY_COMPACTED',
+      message: expect.stringContaining('the cursor is ahead'),
+    });
   });
 
   test("a quiet feed's cursor moves on with the ensemble", async ({ zk }) => {

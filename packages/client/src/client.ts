@@ -185,7 +185,10 @@ export class Client extends EventEmitter<ClientEvents> {
   addAuth(scheme: string, secret: string | Uint8Array, options?: Abortable): Promise<void> {
     return this.#send('/', options, () => {
       const credential = { scheme, secret: Buffer.from(secret) };
-      return authenticate(credential, () => this.#link.credentials.push(credential));
+      return authenticate(credential, () => {
+        this.#link.credentials.push(credential);
+        this.#link.deliveries.renewTickets();
+      });
     });
   }
 

@@ -1,21 +1,22 @@
-import type { Reader, Zxid } from '@rookery/protocol';
+import type { FeedCursor } from '@rookery/protocol';
 import { invalidArgument } from '../errors.js';
 
-/** A place in the ensemble's history, as text that can be stored. It means the same on every member. */
+/**
+ * A place in the ensemble's history, with proof of where its feed began, as text that can be stored. It means the same
+ * on every member.
+ */
 export type Cursor = string;
 
-export interface Position {
-  readonly zxid: Zxid;
-  readonly ordinal: number;
-}
+/** The text that follows the position in a cursor. All the changes of a delivery share it. */
+export const ticketSuffix = (ticket: Buffer | undefined): string =>
+  ticket?.length ? `.${ticket.toString('base64url')}` : '';
 
-export const readPosition = (reader: Reader): Position => ({ zxid: reader.long(), ordinal: reader.int() });
+export const formatCursor = ({ zxid, ordinal, ticket }: FeedCursor): Cursor =>
+  `${zxid}-${ordinal}${ticketSuffix(ticket)}`;
 
-export const cursorOf = ({ zxid, ordinal }: Position): Cursor => `${zxid}-${ordinal}`;
-
-export function positionOf(cursor: Cursor): Position {
-  const match = /^(\d+)-(\d+)$/.exec(String(cursor).trim());
-  const position = { zxid: Number(match?.[1]), ordinal: Number(match?.[2]) };
-  if (Number.isSafeInteger(position.zxid) && position.ordinal < 2 ** 31) return position;
-  throw invalidArgument(`"${String(cursor)}" is not a cursor`);
+export function parseCursor(cursor: Cursor): FeedCursor {
+  const match = /^(\d+)-(\d+)(?:\.([\w-]+))?$/.exec(String(cursor).trim());
+  const [zxid, ordinal] = [Number(match?.[1]), Number(match?.[2])];
+  if (!Number.isSafeInteger(zxid) || !(ordinal < 2 ** 31)) throw invalidArgument(`"${String(cursor)}" is not a cursor`);
+  return { zxid, ordinal, ticket: Buffer.from(match?.[3] ?? '', 'base64url') };
 }

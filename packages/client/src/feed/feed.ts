@@ -2,7 +2,7 @@ import { hasCode } from '../errors.js';
 import type { Abortable } from '../options.js';
 import type { Link } from '../session/link.js';
 import { abortError, following, onAbort, Wakeup } from '../signals.js';
-import { type Cursor, cursorOf, positionOf } from './cursor.js';
+import { type Cursor, formatCursor, parseCursor } from './cursor.js';
 import type { Change, Delivery } from './deliveries.js';
 
 export interface ChangesOptions extends Abortable {
@@ -28,11 +28,11 @@ export class Feed implements AsyncIterableIterator<Change> {
 
   constructor(link: Link, path: string, { after, signal }: ChangesOptions) {
     const serverPath = link.chroot.toServer(path);
-    const position = after === undefined ? undefined : positionOf(after);
+    const start = after === undefined ? undefined : parseCursor(after);
     this.#cursor = after;
     this.#stop = following(signal, link.signal);
-    const deliveries = link.deliveries.follow(serverPath, position, this.#stop.signal);
-    this.started = deliveries.next().then(({ value }) => (this.#cursor = cursorOf(value.reached)));
+    const deliveries = link.deliveries.follow(serverPath, start, this.#stop.signal);
+    this.started = deliveries.next().then(({ value }) => (this.#cursor = formatCursor(value!.reached)));
     this.started.then(() => this.#pump(deliveries)).catch((error: unknown) => this.#end(error));
     onAbort(this.#stop.signal, () => {
       this.#changes = [];
@@ -83,7 +83,7 @@ export class Feed implements AsyncIterableIterator<Change> {
       if (this.#isOver) return;
       this.#changes = changes;
       this.#taken = 0;
-      if (changes.length === 0) this.#cursor = cursorOf(reached);
+      if (changes.length === 0) this.#cursor = formatCursor(reached);
       else this.#wakeReaders();
     }
   }

@@ -1,12 +1,12 @@
 import { EventEmitter } from 'node:events';
-import { childPath, nameOf, parentOf, type Stat, WHOLE_TXN } from '@rookery/protocol';
+import { childPath, nameOf, parentOf, type Stat, type Zxid } from '@rookery/protocol';
 import { callApplication, hasCode, ignoring, RookeryError } from '../errors.js';
 import { getData, type NodeData, sync } from '../operations/reads.js';
 import type { Link } from '../session/link.js';
 import { following } from '../signals.js';
 import { batches, childPages } from '../subtree.js';
-import { type Cursor, cursorOf } from './cursor.js';
-import { type Change, isPassing } from './deliveries.js';
+import { type Cursor, formatCursor } from './cursor.js';
+import { type Change, type Delivery, isPassing } from './deliveries.js';
 
 export interface MirroredNode {
   readonly data: Buffer | null;
@@ -17,7 +17,7 @@ export interface MirroredNode {
 export interface MirrorEvents {
   /** The copy already holds this change, with the rest of its txn and perhaps later ones. */
   change: [change: Change];
-  /** History was purged, so the copy was read afresh. No `change` events tell what differs. */
+  /** History was purged or the ensemble was replaced, so the copy was read afresh. No `change` events tell what differs. */
   rebuilt: [];
 }
 
@@ -46,24 +46,24 @@ export class Mirror extends EventEmitter<MirrorEvents> {
   readonly #link: Link;
   readonly #root: string;
   readonly #stop: AbortController;
+  readonly #onReady: () => void;
   #copy: Copy | undefined;
   #cursor = '';
 
   static open(link: Link, path: string, signal: AbortSignal | undefined): Promise<Mirror> {
     return new Promise((resolve, reject) => {
       link.deliveries.requireSupport();
-      const mirror = new Mirror(link, link.chroot.toServer(path), signal);
-      mirror
-        .#run(() => resolve(mirror))
-        .catch((error: unknown) => {
-          mirror.#stop.abort(error);
-          reject(error);
-        });
+      const mirror: Mirror = new Mirror(link, link.chroot.toServer(path), signal, () => resolve(mirror));
+      mirror.#run().catch((error: unknown) => {
+        mirror.#stop.abort(error);
+        reject(error);
+      });
     });
   }
 
-  private constructor(link: Link, root: string, signal: AbortSignal | undefined) {
+  private constructor(link: Link, root: string, signal: AbortSignal | undefined, onReady: () => void) {
     super();
+    this.#onReady = onReady;
     this.#link = link;
     this.#root = root;
     this.#stop = following(signal, link.signal);
@@ -105,10 +105,10 @@ export class Mirror extends EventEmitter<MirrorEvents> {
     return this.#copy;
   }
 
-  async #run(onReady: () => void): Promise<never> {
+  async #run(): Promise<never> {
     for (;;) {
       try {
-        await this.#buildAndFollow(onReady);
+        await this.#buildAndFollow();
       } catch (error) {
         if (this.signal.aborted || !(hasCode(error, 'HISTORY_COMPACTED') || isPassing(this.#link, error))) throw error;
       }
@@ -119,23 +119,33 @@ export class Mirror extends EventEmitter<MirrorEvents> {
    * The walk sees each node at a different moment. Replaying every change from before the walk until after it makes
    * the copy exact, and only then is it shown.
    */
-  async #buildAndFollow(onReady: () => void): Promise<void> {
+  async #buildAndFollow(): Promise<void> {
     const link = this.#link;
     await link.submit(sync('/'), this.signal);
-    const start = { zxid: link.session.repliedZxid, ordinal: WHOLE_TXN };
-    const copy = await this.#walk();
-    const exactFromZxid = link.session.repliedZxid;
-
-    for await (const { changes, reached } of link.deliveries.follow(this.#root, start, this.signal)) {
-      for (const change of changes) copy.apply(change);
-      if (reached.zxid < exactFromZxid && copy !== this.#copy) continue;
-      const shown = this.#copy;
-      this.#copy = copy;
-      this.#cursor = cursorOf(reached);
-      if (shown === undefined) onReady();
-      else if (shown !== copy) callApplication(() => this.emit('rebuilt'));
-      else for (const change of changes) callApplication(() => this.emit('change', change));
+    const { session } = link;
+    const deliveries = link.deliveries.follow(this.#root, undefined, this.signal);
+    try {
+      const start = (await deliveries.next()).value!;
+      const copy = await this.#walk();
+      // A new session may be with another ensemble, whose zxids say nothing about this copy.
+      if (link.session !== session) return;
+      const exactFromZxid = session.repliedZxid;
+      this.#take(start, copy, exactFromZxid);
+      for await (const delivery of deliveries) this.#take(delivery, copy, exactFromZxid);
+    } finally {
+      await deliveries.return(undefined);
     }
+  }
+
+  #take({ changes, reached }: Delivery, copy: Copy, exactFromZxid: Zxid): void {
+    for (const change of changes) copy.apply(change);
+    if (reached.zxid < exactFromZxid && copy !== this.#copy) return;
+    const shown = this.#copy;
+    this.#copy = copy;
+    this.#cursor = formatCursor(reached);
+    if (shown === undefined) this.#onReady();
+    else if (shown !== copy) callApplication(() => this.emit('rebuilt'));
+    else for (const change of changes) callApplication(() => this.emit('change', change));
   }
 
   async #walk(): Promise<Copy> {

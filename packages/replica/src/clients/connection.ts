@@ -15,6 +15,7 @@ import type { ClientSocket } from '../host.js';
 import { Authenticator } from './authenticate.js';
 import { Backlog, MAX_BYTES_IN_FLIGHT } from './backlog.js';
 import type { Clients } from './clients.js';
+import { FeedRights } from './feed-rights.js';
 import type { FeedReader } from './feeds.js';
 import { Handshake } from './handshake.js';
 import { goesToLeader, isLight, LOCAL_REQUESTS, sendsEvents } from './local-requests.js';
@@ -34,6 +35,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   readonly clients: Clients;
   readonly socket: ClientSocket;
   readonly output: Output;
+  readonly feedRights: FeedRights = new FeedRights(this);
   readonly #frames: FrameSplitter;
   readonly #backlog: Backlog;
   readonly #reader = new Reader();
@@ -121,6 +123,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   attached(session: Pick<Session, 'id' | 'attachment'>): void {
     this.sessionId = session.id;
     this.attachment = session.attachment;
+    this.feedRights.attached(session.id);
     this.clients.attached(this);
     this.#resumeSoon();
   }
@@ -241,7 +244,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     const xid = frame.int();
     const opcode = frame.int();
     if (this.#authenticator.isOwed && opcode !== Op.CloseSession) {
-      this.#authenticator.answer(xid, opcode, frame);
+      this.#authenticate(xid, opcode, frame);
       return true;
     }
     if (LOCAL_REQUESTS.has(opcode)) {
@@ -259,12 +262,17 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       // Out of turn, so that a client whose writes wait out an election still hears from its member.
       this.output.emptyReply(xid, clients.state.appliedZxid, Code.Ok);
     } else if (opcode === Op.Auth || opcode === Op.Sasl) {
-      this.#authenticator.answer(xid, opcode, frame);
+      this.#authenticate(xid, opcode, frame);
     } else {
       if (this.#backlog.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
       this.close(`it sent the unknown opcode ${opcode}`);
     }
     return true;
+  }
+
+  #authenticate(xid: number, opcode: number, frame: Reader): void {
+    this.#authenticator.answer(xid, opcode, frame);
+    this.feedRights.authenticated();
   }
 
   #refuseWrite(xid: number, opcode: number): true {

@@ -1,43 +1,61 @@
 import type { Entry, Log } from '@rookery/consensus';
-import { Code, isWithin, Perm, WHOLE_TXN, Writer, Xid, type Zxid } from '@rookery/protocol';
+import {
+  Code,
+  type FeedCursor,
+  type FeedPosition,
+  isWithin,
+  lastWholeZxid,
+  Perm,
+  WHOLE_TXN,
+  writeFeedCursor,
+  Writer,
+  Xid,
+  type Zxid,
+} from '@rookery/protocol';
 import { BatchReader, type Caller, Field, imageBytes, Kind, NO_NODE, type NodeDelta, type Tree } from '@rookery/state';
+import { FairQueue } from './fair-queue.js';
+import { FeedDiskReads, SCAN_BYTES } from './feed-disk-reads.js';
+import type { FeedAccess, FeedRights } from './feed-rights.js';
 import { SubtreeIndex } from './subtree-index.js';
 import { bytesToHold, type Holder, type WatchBudget } from './watch-budget.js';
 import { EVENT_TYPES } from './watches.js';
 
 export const MAX_FETCHES_PER_CONNECTION = 10_000;
-/** How much of the log one look covers. */
-const SCAN_BYTES = 1 << 20;
 const PROGRESS_MARK_MS = 500;
+/** What a ticket takes in memory, sealed and unsealed, for each of its identities and each of their characters. */
+const GRANT_BYTES = 256;
+const GRANT_BYTES_PER_CHARACTER = 4;
 
 export interface FeedReader extends Holder {
   readonly caller: Caller;
+  readonly feedRights: FeedRights;
   readonly isCongested: boolean;
   sendDelivery(frame: Writer): void;
-}
-
-export interface Cursor {
-  readonly zxid: Zxid;
-  readonly ordinal: number;
 }
 
 interface Fetch {
   readonly reader: FeedReader;
   readonly feedId: number;
   readonly path: string;
-  readonly askedZxid: Zxid;
+  /** Undefined if the fetch is to be refused. */
+  readonly access: FeedAccess | undefined;
+  readonly wantsTicket: boolean;
+  /** A progress mark is worth sending once it lies beyond this. */
+  readonly markedZxid: Zxid;
   readonly askedAt: number;
+  readonly heldBytes: number;
   /** Nothing up to here is for this reader. */
-  cursor: Cursor;
+  position: FeedPosition;
+  isCaughtUp: boolean;
 }
 
-interface Change extends Cursor {
+interface Change extends FeedPosition {
   readonly delta: NodeDelta;
 }
 
 /**
  * Serves change feeds. Every delivery is read from the log, so history and the present cannot disagree or leave a gap;
- * a live change only says that there is something to read.
+ * a live change only says that there is something to read. A waiting fetch is caught up, behind, or waiting for disk.
  */
 export class Feeds {
   readonly #log: Log;
@@ -45,9 +63,8 @@ export class Feeds {
   readonly #fetches = new Map<FeedReader, Map<number, Fetch>>();
   /** Fetches that have seen the whole applied log. */
   readonly #caughtUp = new SubtreeIndex<Fetch>();
-  readonly #behind = new Set<Fetch>();
-  /** One read from disk for each connection at a time. */
-  readonly #onDisk = new Set<FeedReader>();
+  readonly #behind = new FairQueue<Fetch>();
+  readonly #disk: FeedDiskReads<Fetch>;
   readonly #decoded = new WeakMap<Entry, Change[]>();
   readonly #frame = new Writer();
   readonly #now: () => number;
@@ -57,18 +74,35 @@ export class Feeds {
   constructor(log: Log, budget: WatchBudget, tree: () => Tree, now: () => number) {
     this.#log = log;
     this.#budget = budget;
+    this.#disk = new FeedDiskReads(log);
     this.#tree = tree;
     this.#now = now;
   }
 
-  fetch(reader: FeedReader, feedId: number, path: string, cursor: Cursor): Code {
+  /** A fetch with no `access` is answered with HistoryCompacted. */
+  fetch(reader: FeedReader, feedId: number, path: string, after: FeedCursor, access: FeedAccess | undefined): Code {
     this.cancel(reader, feedId);
     const fetches = this.#fetches.get(reader) ?? new Map<number, Fetch>();
     if (fetches.size >= MAX_FETCHES_PER_CONNECTION) return Code.BadArguments;
-    const fetch = { reader, feedId, path, cursor, askedZxid: cursor.zxid, askedAt: this.#now() };
+    const { zxid, ordinal } = after;
+    let heldBytes = bytesToHold(path);
+    for (const { length } of access?.identities ?? []) heldBytes += GRANT_BYTES + GRANT_BYTES_PER_CHARACTER * length;
+    const fetch: Fetch = {
+      reader,
+      feedId,
+      path,
+      access,
+      wantsTicket: after.ticket !== undefined,
+      // A cursor that the client made itself names no ensemble. A mark replaces it, even if nothing else happens.
+      markedZxid: ordinal === WHOLE_TXN ? zxid - 1 : zxid,
+      askedAt: this.#now(),
+      heldBytes,
+      position: { zxid, ordinal },
+      isCaughtUp: false,
+    };
     this.#fetches.set(reader, fetches.set(feedId, fetch));
     this.#behind.add(fetch);
-    this.#budget.charge(reader, bytesToHold(path));
+    this.#budget.charge(reader, heldBytes);
     return Code.Ok;
   }
 
@@ -77,9 +111,9 @@ export class Feeds {
     const fetch = fetches?.get(feedId);
     if (fetches === undefined || fetch === undefined) return;
     fetches.delete(feedId);
-    this.#budget.release(reader, bytesToHold(fetch.path));
+    this.#budget.release(reader, fetch.heldBytes);
     if (fetches.size === 0) this.#fetches.delete(reader);
-    this.#behind.delete(fetch);
+    this.#dequeue(fetch);
     this.#caughtUp.delete(fetch.path, fetch);
   }
 
@@ -93,87 +127,114 @@ export class Feeds {
 
   /** Serves fetches in turn until `until`. Returns whether more could be served at once. */
   step(now: number, until: number): boolean {
-    if (now >= this.#marksAt) this.#rouseForMarks(now);
-    let hasMore = false;
-    for (const fetch of this.#behind.size === 0 ? [] : [...this.#behind]) {
-      if (fetch.reader.isCongested || !this.#behind.has(fetch)) continue;
-      hasMore = this.#advance(fetch) || hasMore;
-      if (this.#now() >= until) return true;
+    if (now >= this.#marksAt) {
+      this.#marksAt = now + PROGRESS_MARK_MS;
+      this.#rouseForMarks();
+      this.#disk.forget();
     }
-    return hasMore;
+    if (this.#fetches.size === 0) return false;
+    let fetch = this.#nextTurn();
+    for (; fetch !== undefined; fetch = this.#nextTurn()) {
+      this.#advance(fetch, until);
+      if (this.#now() >= until) break;
+    }
+    this.#disk.startNext();
+    return fetch !== undefined;
+  }
+
+  /** Fetches that the disk has answered come first, since the next read waits for them. */
+  #nextTurn(): Fetch | undefined {
+    for (const fetch of this.#disk.answered) {
+      if (!fetch.reader.isCongested) return fetch;
+      this.#disk.delete(fetch);
+      this.#behind.add(fetch);
+    }
+    return this.#behind.nextTurn();
+  }
+
+  #dequeue(fetch: Fetch): void {
+    this.#behind.delete(fetch);
+    this.#disk.delete(fetch);
   }
 
   #rouse(fetch: Fetch, unchangedThrough: Zxid): void {
     this.#caughtUp.delete(fetch.path, fetch);
-    fetch.cursor = { zxid: unchangedThrough, ordinal: WHOLE_TXN };
+    fetch.isCaughtUp = false;
+    fetch.position = { zxid: unchangedThrough, ordinal: WHOLE_TXN };
     this.#behind.add(fetch);
   }
 
-  #rouseForMarks(now: number): void {
+  #rouseForMarks(): void {
     const { appliedZxid } = this.#log;
-    this.#marksAt = now + PROGRESS_MARK_MS;
     for (const fetches of this.#fetches.values()) {
       for (const fetch of fetches.values()) {
-        if (!this.#behind.has(fetch) && fetch.askedZxid < appliedZxid) this.#rouse(fetch, appliedZxid);
+        if (fetch.isCaughtUp && fetch.markedZxid < appliedZxid) this.#rouse(fetch, appliedZxid);
       }
     }
   }
 
-  /** Returns whether it is still behind and can go on at once. */
-  #advance(fetch: Fetch): boolean {
+  #advance(fetch: Fetch, until: number): void {
+    const { access } = fetch;
+    if (access === undefined) return this.#refuse(fetch);
     const log = this.#log;
-    const { reader, cursor } = fetch;
-    const afterZxid = cursor.ordinal === WHOLE_TXN ? cursor.zxid : Math.max(cursor.zxid - 1, 0);
-    const recent = log.recentAfter(afterZxid, SCAN_BYTES);
-    if (recent !== undefined) {
-      this.#scan(
-        fetch,
-        recent.filter((entry) => entry.lastZxid <= log.appliedZxid),
-      );
-      return this.#behind.has(fetch);
+    const afterZxid = lastWholeZxid(fetch.position);
+    const recent = log.recentAfter(afterZxid, SCAN_BYTES)?.filter((entry) => entry.lastZxid <= log.appliedZxid);
+    const entries = recent ?? this.#disk.entriesAfter(afterZxid);
+    if (entries === 'purged') return this.#refuse(fetch);
+    if (entries === undefined) {
+      this.#dequeue(fetch);
+      this.#disk.add(fetch);
+    } else if (this.#decode(entries, until)) {
+      this.#scan(fetch, access, entries);
     }
-    if (this.#onDisk.has(reader)) return false;
-    this.#onDisk.add(reader);
-    log.readAfter(afterZxid, SCAN_BYTES, (entries) => {
-      this.#onDisk.delete(reader);
-      if (!this.#behind.has(fetch)) return;
-      if (entries !== undefined) return this.#scan(fetch, entries);
-      this.#beginDelivery(fetch, Code.HistoryCompacted);
-      this.#deliver(fetch);
-    });
-    return false;
   }
 
-  #scan(fetch: Fetch, entries: readonly Entry[]): void {
+  /** Returns false if the time ran out. What is decoded is kept for the fetch's next turn, and for other fetches. */
+  #decode(entries: readonly Entry[], until: number): boolean {
+    let hasWorked = false;
+    for (const entry of entries) {
+      if (this.#decoded.has(entry)) continue;
+      if (hasWorked && this.#now() >= until) return false;
+      this.#decoded.set(entry, changesOf(entry, this.#tree()));
+      hasWorked = true;
+    }
+    return true;
+  }
+
+  #scan(fetch: Fetch, access: FeedAccess, entries: readonly Entry[]): void {
     const frame = this.#beginDelivery(fetch, Code.Ok);
     const countAt = frame.reserve(4);
     let count = 0;
     for (const entry of entries) {
-      for (const change of this.#changesOf(entry)) {
-        if (!this.#isFor(fetch, change)) continue;
+      for (const change of this.#decoded.get(entry)!) {
+        if (!this.#isFor(fetch, access, change)) continue;
         const { kind, path, image } = change.delta;
         frame.int(EVENT_TYPES[kind]).long(change.zxid).int(change.ordinal).string(path);
         frame.range(image.bytes, image.at, imageBytes(image));
         count++;
       }
     }
-    const zxid = entries.at(-1)?.lastZxid ?? fetch.cursor.zxid;
-    fetch.cursor = { zxid, ordinal: WHOLE_TXN };
-    // To the back of the line, if it stays in it.
-    this.#behind.delete(fetch);
-    if (count > 0 || (zxid > fetch.askedZxid && this.#now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
-      frame.long(zxid).int(WHOLE_TXN).bytes.view.setInt32(countAt, count);
+    const zxid = entries.at(-1)?.lastZxid ?? fetch.position.zxid;
+    fetch.position = { zxid, ordinal: WHOLE_TXN };
+    this.#dequeue(fetch);
+    if (count > 0 || (zxid > fetch.markedZxid && this.#now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
+      const ticket = fetch.wantsTicket ? access.sealedTicket : undefined;
+      writeFeedCursor(frame, { zxid, ordinal: fetch.reader.feedRights.endOrdinal, ticket });
+      frame.bytes.view.setInt32(countAt, count);
       this.#deliver(fetch);
     } else if (zxid < this.#log.appliedZxid) {
       this.#behind.add(fetch);
     } else {
+      fetch.isCaughtUp = true;
       this.#caughtUp.add(fetch.path, fetch);
     }
   }
 
-  #isFor({ cursor, path, reader }: Fetch, { zxid, ordinal, delta }: Change): boolean {
-    if (zxid < cursor.zxid || (zxid === cursor.zxid && ordinal <= cursor.ordinal)) return false;
-    if (!isWithin(delta.path, path) || !reader.caller.may(Perm.Read, delta.acl)) return false;
+  #isFor({ position, path, reader }: Fetch, access: FeedAccess, { zxid, ordinal, delta }: Change): boolean {
+    if (zxid < position.zxid || (zxid === position.zxid && ordinal <= position.ordinal)) return false;
+    if (!isWithin(delta.path, path)) return false;
+    // A ticket is no credential: the present caller must be allowed too.
+    if (!reader.caller.may(Perm.Read, delta.acl) || !access.couldRead(delta.acl, zxid)) return false;
     // Tightening an ACL must also close the node's history.
     const tree = this.#tree();
     const node = tree.find(delta.path);
@@ -181,17 +242,9 @@ export class Feeds {
     return tree.rows.long(node, Field.Czxid) > zxid;
   }
 
-  #changesOf(entry: Entry): Change[] {
-    let changes = this.#decoded.get(entry);
-    if (changes !== undefined) return changes;
-    this.#decoded.set(entry, (changes = []));
-    const batch = new BatchReader(entry.payload, entry.lastZxid, this.#tree().acls);
-    let ordinal = 0;
-    for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
-      if (delta.kind === Kind.End) ordinal = 0;
-      else if ('image' in delta) changes.push({ zxid: batch.zxid, ordinal: ordinal++, delta });
-    }
-    return changes;
+  #refuse(fetch: Fetch): void {
+    this.#beginDelivery(fetch, Code.HistoryCompacted);
+    this.#deliver(fetch);
   }
 
   #beginDelivery({ feedId }: Fetch, code: Code): Writer {
@@ -204,4 +257,15 @@ export class Feeds {
     this.cancel(reader, feedId);
     reader.sendDelivery(this.#frame.endFrame(0));
   }
+}
+
+function changesOf(entry: Entry, { acls }: Tree): Change[] {
+  const changes: Change[] = [];
+  const batch = new BatchReader(entry.payload, entry.lastZxid, acls);
+  let ordinal = 0;
+  for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
+    if (delta.kind === Kind.End) ordinal = 0;
+    else if ('image' in delta) changes.push({ zxid: batch.zxid, ordinal: ordinal++, delta });
+  }
+  return changes;
 }

@@ -9,9 +9,10 @@ import {
   Op,
   Perm,
   type Reader,
+  readFetchRequest,
   STAT_BYTES,
   WatcherType,
-  WHOLE_TXN,
+  writeFeedCursor,
   type Writer,
 } from '@rookery/protocol';
 import { Field, isWrite, NO_NODE, READS } from '@rookery/state';
@@ -83,15 +84,17 @@ function watchRestorer(listCount: number): LocalRequest {
 }
 
 const fetchChanges: LocalRequest = (connection, request, reply) => {
-  const { feeds, state } = connection.clients;
-  const feedId = request.int();
-  const path = request.string();
-  const asked = { zxid: request.long(), ordinal: request.int() };
-  const cursor = asked.zxid === FROM_NOW ? { zxid: state.appliedZxid, ordinal: WHOLE_TXN } : asked;
-  if (!isValidPath(path) || cursor.zxid < 0 || cursor.zxid > state.appliedZxid) return Code.BadArguments;
-  reply.long(cursor.zxid).int(cursor.ordinal);
-  connection.clients.host.wake();
-  return feeds.fetch(connection, feedId, path, cursor);
+  const { feeds, state, host } = connection.clients;
+  const rights = connection.feedRights;
+  const { feedId, path, after: asked } = readFetchRequest(request);
+  const after = asked.zxid === FROM_NOW ? { ...asked, zxid: state.appliedZxid, ordinal: rights.endOrdinal } : asked;
+  if (!isValidPath(path) || after.zxid < 0) return Code.BadArguments;
+  const access = rights.admit(path, after);
+  // Another ensemble's cursor is refused in one way, whether its zxid is behind or ahead.
+  if (access !== undefined && after.zxid > state.appliedZxid) return Code.BadArguments;
+  writeFeedCursor(reply, { ...after, ticket: after.ticket && (access?.sealedTicket ?? after.ticket) });
+  host.wake();
+  return feeds.fetch(connection, feedId, path, after, access);
 };
 
 const cancelFetch: LocalRequest = (connection, request) => {
@@ -143,7 +146,7 @@ export const goesToLeader = (opcode: number): boolean => isWrite(opcode) || SEQU
 
 /** Whether its work and its reply are no larger than one node's. */
 export const isLight = (opcode: number): boolean =>
-  opcode === Op.GetData || opcode === Op.Exists || opcode === Op.AddWatch || opcode === Op.FetchChanges;
+  opcode === Op.GetData || opcode === Op.Exists || opcode === Op.AddWatch;
 
 /** Whether it sends events of its own, which must come before its reply. */
 export const sendsEvents = (opcode: number): boolean => opcode === Op.SetWatches || opcode === Op.SetWatches2;

@@ -16,7 +16,7 @@ export function checkHistory({ clients, ledger }: SimCluster, history: History, 
   const replay = new Replay(history, txns);
   const changes = txns.flatMap((txn) => txn.changes);
   checkReplies(history, clients, replay);
-  for (const fetched of history.fetched) checkDelivery(fetched, changes);
+  for (const fetched of history.fetched) checkDelivery(fetched, replay.openedZxids.get(fetched.sessionId)!, changes);
   for (const client of clients) {
     const { connections, name, sessionId } = client;
     for (const connection of connections) new WatchCheck(changes, replay.model).run(connection, history, name);

@@ -29,6 +29,7 @@ export class Replay {
   readonly #attachments = new Map<Zxid, bigint>();
   readonly model = new Model();
   readonly effects = new Map<Issued, Effect>();
+  readonly openedZxids = new Map<bigint, Zxid>();
   readonly endedAt = new Map<bigint, number>();
   readonly expiries = new Map<bigint, Txn>();
 
@@ -62,7 +63,10 @@ export class Replay {
     for (const delta of txn.others) {
       if (delta.kind === Kind.CloseSession) return this.#close(txn, delta.id, delta.reason);
       if (delta.kind === Kind.Remember) issued = this.#once(delta.attachment, delta.requestId);
-      if (delta.kind === Kind.OpenSession) this.#sessions.set(delta.id, 0);
+      if (delta.kind === Kind.OpenSession) {
+        this.#sessions.set(delta.id, 0);
+        this.openedZxids.set(delta.id, zxid);
+      }
       if (delta.kind === Kind.OpenSession || delta.kind === Kind.AttachSession) {
         check(this.#sessions.has(delta.id), 'expiry', 'only a live session is resumed', zxid);
         this.#attachments.set(zxid, delta.id);

@@ -1,12 +1,19 @@
 import { type Request, requests } from '@rookery/harness';
-import { Code, Op, type Reader, readStat, type Stat, type Zxid } from '@rookery/protocol';
+import {
+  Code,
+  type FeedCursor,
+  type FeedPosition,
+  Op,
+  type Reader,
+  readFeedCursor,
+  readStat,
+  type Stat,
+  writeFetchRequest,
+} from '@rookery/protocol';
 
-export interface Cursor {
-  readonly zxid: Zxid;
-  readonly ordinal: number;
-}
+export type Cursor = FeedCursor;
 
-export interface Change extends Cursor {
+export interface Change extends FeedPosition {
   readonly type: number;
   readonly path: string;
   readonly data: Buffer | null;
@@ -21,8 +28,6 @@ export interface Delivery {
   readonly reached: Cursor | undefined;
 }
 
-const readCursor = (reader: Reader): Cursor => ({ zxid: reader.long(), ordinal: reader.int() });
-
 export const once = <T>(requestId: number, answeredThrough: number, inner: Request<T>): Request<T> =>
   requests.raw(
     Op.Once,
@@ -30,8 +35,8 @@ export const once = <T>(requestId: number, answeredThrough: number, inner: Reque
     (reader) => inner.read(reader),
   );
 
-export const fetchChanges = (feedId: number, path: string, { zxid, ordinal }: Cursor): Request<Cursor> =>
-  requests.raw(Op.FetchChanges, (writer) => writer.int(feedId).string(path).long(zxid).int(ordinal), readCursor);
+export const fetchChanges = (feedId: number, path: string, after: Cursor): Request<Cursor> =>
+  requests.raw(Op.FetchChanges, (writer) => writeFetchRequest(writer, { feedId, path, after }), readFeedCursor);
 
 export const deleteRecursive = (path: string): Request<{ deleted: number; done: boolean }> =>
   requests.raw(
@@ -52,5 +57,5 @@ export function readDelivery(reader: Reader): Delivery {
     data: reader.buffer(),
     stat: readStat(reader),
   }));
-  return { feedId, code, changes, reached: readCursor(reader) };
+  return { feedId, code, changes, reached: readFeedCursor(reader) };
 }

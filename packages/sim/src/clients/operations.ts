@@ -38,6 +38,11 @@ export interface Fetched {
   readonly path: string;
   readonly after: Cursor;
   readonly delivery: Delivery;
+  readonly sessionId: bigint;
+  /** Where the feed began, if the fetch showed a ticket for this path or one above it. */
+  readonly provedZxid: Zxid | undefined;
+  /** The furthest that the member's log had ever been purged. */
+  readonly floorZxid: Zxid;
 }
 
 /** All that the clients of a run asked for, in the order sent. */

@@ -162,7 +162,7 @@ export class Actor {
     } else if (frame.kind === 'event') {
       this.#watches.fired(frame.event);
     } else if (frame.kind === 'delivery') {
-      this.#feed!.delivered(frame.delivery, client.connection.member.disk);
+      this.#feed!.delivered(frame.delivery, client);
       if (client.pings && this.#random.chance(0.5)) this.#fetch();
     } else if (frame.kind === 'handshake' && client.state === 'connected') {
       this.#feed?.reconnected();

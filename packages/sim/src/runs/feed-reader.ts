@@ -1,19 +1,37 @@
 import type { Reply } from '@rookery/harness';
-import { Code, FROM_NOW, WHOLE_TXN } from '@rookery/protocol';
+import { Code, endsTxn, FROM_NOW, isWithin, WHOLE_TXN, type Zxid } from '@rookery/protocol';
 import { check } from '../checks/violation.js';
+import type { SimClient } from '../clients/client.js';
 import type { Cursor, Delivery } from '../clients/extensions.js';
 import type { History, Operation } from '../clients/operations.js';
-import type { SimDisk } from '../world/disk.js';
 import type { Random } from '../world/random.js';
 
-const NOW: Cursor = { zxid: FROM_NOW, ordinal: 0 };
-const START: Cursor = { zxid: 0, ordinal: WHOLE_TXN };
+const NO_TICKET = Buffer.alloc(0);
+const STARTS: readonly Cursor[] = [NO_TICKET, NO_TICKET, NO_TICKET, undefined].flatMap((ticket) => [
+  { zxid: FROM_NOW, ordinal: 0, ticket },
+  { zxid: 0, ordinal: WHOLE_TXN, ticket },
+]);
 
-/** Follows one path's changes across connections, members and sessions. */
+/** What the reader knows its ticket to stand for. */
+interface Proof {
+  readonly path: string;
+  readonly beganZxid: Zxid;
+}
+
+/**
+ * Follows one path's changes across connections, members and sessions. Most readers use tickets, and the others are
+ * clients of version 0.1.0. Now and then it asks for more than it has a right to.
+ */
 export class FeedReader {
-  readonly #path: string;
   readonly #random: Random;
   readonly #history: History;
+  readonly #now: Cursor;
+  #path: string;
+  #proof: Proof | undefined;
+  /** As of the last fetch's reply. */
+  #provedZxid: Zxid | undefined;
+  /** What the ticket of the coming delivery will stand for. */
+  #offered: Proof | undefined;
   #isFetching = false;
   cursor: Cursor;
 
@@ -21,7 +39,9 @@ export class FeedReader {
     this.#path = path;
     this.#random = random;
     this.#history = history;
-    this.cursor = random.pick([NOW, START]);
+    const start = random.pick(STARTS);
+    this.#now = { zxid: FROM_NOW, ordinal: 0, ticket: start.ticket };
+    this.cursor = start.zxid === FROM_NOW ? this.#now : start;
   }
 
   /** Undefined while a fetch is out. */
@@ -37,27 +57,46 @@ export class FeedReader {
 
   answered({ code, value, zxid }: Reply): void {
     check(code === Code.Ok, 'feed', 'a cursor is good on any member', this.cursor);
-    if (this.cursor !== NOW) return;
-    this.cursor = value as Cursor;
-    check(this.cursor.zxid === zxid, 'feed', 'a feed from now starts at the zxid of its reply', this.cursor);
+    const start = value as Cursor;
+    const isNew = this.cursor === this.#now;
+    const beganZxid = endsTxn(start) ? start.zxid : start.zxid - 1;
+    const held = this.#proof;
+    const isProved = held !== undefined && isWithin(this.#path, held.path) && beganZxid >= held.beganZxid;
+    this.#provedZxid = isProved ? held.beganZxid : undefined;
+    const proof = isProved ? held : { path: this.#path, beganZxid };
+    this.#offered = start.ticket && proof;
+    if (!isNew) return;
+    check(start.zxid === zxid, 'feed', 'a feed from now starts at the zxid of its reply', start);
+    this.cursor = start;
+    this.#proof = this.#offered;
   }
 
-  delivered(delivery: Delivery, disk: SimDisk): void {
-    const { code, changes, reached } = delivery;
-    const after = this.cursor;
+  delivered(delivery: Delivery, { sessionId, connection }: SimClient): void {
+    const { changes, reached } = delivery;
+    const random = this.#random;
     check(this.#isFetching, 'feed', 'a fetch has one delivery');
     this.#isFetching = false;
-    this.#history.fetched.push({ path: this.#path, after, delivery });
+    const floorZxid = connection.member.disk.highestFloorZxid;
+    const [path, after, provedZxid] = [this.#path, this.cursor, this.#provedZxid];
+    this.#history.fetched.push({ path, after, delivery, sessionId, provedZxid, floorZxid });
+    this.#proof = reached && this.#offered;
     if (reached === undefined) {
-      const isGone = code === Code.HistoryCompacted && disk.highestFloorZxid >= after.zxid;
-      check(isGone, 'feed', 'only purged history is refused', after);
-      this.cursor = NOW;
-    } else if (changes.length > 0 && this.#random.chance(0.2)) {
+      this.cursor = this.#now;
+    } else if (changes.length > 0 && random.chance(0.2)) {
       // As a reader does that stops part of the way, and stores its cursor.
-      const { zxid, ordinal } = this.#random.pick(changes);
-      this.cursor = { zxid, ordinal };
+      const { zxid, ordinal } = random.pick(changes);
+      this.cursor = { zxid, ordinal, ticket: reached.ticket };
     } else {
       this.cursor = reached;
+      if (changes.length > 0 && random.chance(0.1)) this.#overreach(reached);
     }
+  }
+
+  /** Keeps its ticket, and goes back to an earlier delivery of any feed, or to a wider path as well. */
+  #overreach({ ticket }: Cursor): void {
+    const { after } = this.#random.pick(this.#history.fetched);
+    if (after.zxid > this.cursor.zxid) return;
+    this.cursor = { zxid: after.zxid, ordinal: after.ordinal, ticket };
+    if (this.#random.chance(0.5)) this.#path = '/';
   }
 }
