@@ -24,15 +24,15 @@ const remove = (path: string) => rmSync(path);
 /** Each kind of file, harmed in one way. packages/storage goes through every pairing. */
 const DAMAGES = [
   ['a bit flipped in the log', /segment-\w+\/\d+\.log$/, flipBit],
-  ['a cut table of the log', /segment-\w+\/\d+\.ldb$/, cut],
-  ['a deleted manifest of the log', /segment-\w+\/MANIFEST/, remove],
+  ['a cut file of the log', /segment-\w+\/\d+\.log$/, cut],
+  ['a deleted file of the log', /segment-\w+\/\d+\.log$/, remove],
   ['a bit flipped in every snapshot', /^state\/snapshot-\w+-\w+$/, flipSnapshots],
   ['a deleted ballot', /^state\/ballot$/, remove],
   ['a cut mark', /^log\/mark$/, cut],
   ['a bit flipped in the format file', /^format$/, flipBit],
 ] as const;
 
-/** Leaves the member stopped, with snapshots that it needs, and log after them in a table and in a log file. */
+/** Leaves the member stopped, with snapshots that it needs, and log after them in several segments. */
 async function fill(ensemble: Ensemble, member: Member) {
   const write = async (request) => {
     await ensemble.startAll();

@@ -28,7 +28,7 @@ export async function fillDisk({ disks, victim }: Pick<Scene, 'disks' | 'victim'
     for (;;) appendFileSync(ballast, block);
   };
   const logged = victim.log().length;
-  // A purge may free some space again.
+  // The member gives up its history, and so frees some space again.
   const topUp = setInterval(() => expect(fill).toThrow(/ENOSPC/), 20);
   expect(await victim.exited.finally(() => clearInterval(topUp))).toBe(1);
   expect(victim.log().slice(logged)).toMatch(/stopping: \S+rookery\S* cannot be used \(.*no space left on device/i);

@@ -4,7 +4,7 @@ import { makeZxid, MalformedError } from '@rookery/protocol';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { StorageError } from './index.js';
-import { checkTables } from './table-check.js';
+import { TableFile } from './leveldb/table-file.js';
 import {
   buildStore,
   copyOf,
@@ -57,8 +57,6 @@ describe.each(Object.keys(HARMS))('a file that is %s', (harm) => {
     ['the mark', (home) => join(logFolder(home), 'mark')],
     ["the newest segment's .log", newestLogFile],
     ["an older segment's table", olderTable],
-    ['a MANIFEST', (home) => largestIn(segmentsOf(home).at(-2), /^MANIFEST/)],
-    ['CURRENT', (home) => join(segmentsOf(home).at(-1), 'CURRENT')],
   ])('is repaired or refused by name: %s', async (_, find) => {
     const home = scratchFolder();
     await buildStore(home);
@@ -86,10 +84,14 @@ describe.each(Object.keys(HARMS))('a file that is %s', (harm) => {
     await expectDamageAt(home, harm === 'deleted' ? stateFolder(home) : snapshots.at(-1));
   });
 
-  test('costs nothing if it only serves as the lock', async () => {
+  test.each([
+    ["the lock's MANIFEST", (home) => largestIn(join(home, 'data/rookery/lock'), /^MANIFEST/)],
+    ["a segment's MANIFEST", (home) => largestIn(segmentsOf(home).at(-2), /^MANIFEST/)],
+    ["a segment's CURRENT", (home) => join(segmentsOf(home).at(-1), 'CURRENT')],
+  ])('costs nothing if it holds no data: %s', async (_, find) => {
     const home = scratchFolder();
     const history = await buildStore(home);
-    HARMS[harm](largestIn(join(home, 'data/rookery/lock'), /^MANIFEST/));
+    HARMS[harm](find(home));
     expect((await reopen(home)).history).toEqual(history);
   });
 });
@@ -108,17 +110,6 @@ test.each([
   HARMS.deleted(path);
   await expectDamageAt(home, path);
 });
-
-test.each(['\0\n', 'LOCK/x\n', `${'x'.repeat(300)}\n`])(
-  'a garbled CURRENT file counts as damage (%#)',
-  async (text) => {
-    const home = scratchFolder();
-    await buildStore(home);
-    const newest = segmentsOf(home).at(-1);
-    writeFileSync(join(newest, 'CURRENT'), text);
-    await expect(reopen(home)).rejects.toMatchObject({ code: 'DAMAGED', path: newest });
-  },
-);
 
 test('a log put back from before the newest snapshot is noticed', async () => {
   const home = scratchFolder();
@@ -165,17 +156,43 @@ test('damage in history that recovery does not need is found by a read, which ra
   expect(store.logged.filter(({ level }) => level === 'error')).toMatchObject([{ path: oldest }]);
 });
 
-test('only the last files set aside are kept, and the vote is carried over', async () => {
+test('files set aside are replaced only after a repair, and the vote is carried over', async () => {
   const home = scratchFolder();
+  const withPeers = { hasPeers: true };
+  const snapshotsAside = () =>
+    pathsIn(dirname(stateFolder(home)), /aside/).map((path) => pathsIn(path, /^snapshot/).length);
   await buildStore(home);
   await withStore(home, (store) => store.setAside('its digest differs'));
-  expect(pathsIn(`${stateFolder(home)}.aside`, /^snapshot/)).toHaveLength(2);
+  expect(snapshotsAside()).toEqual([2]);
   await expect(reopen(home)).rejects.toMatchObject({ code: 'DAMAGED' });
-  const store = await withStore(home, (member) => member.install([1]), { hasPeers: true });
+  const store = await withStore(home, (member) => member.install([1]), withPeers);
   expect(store.ballot).toEqual({ epoch: 4, votedFor: 2, standing: 'repairing' });
   await store.setAside('it differs again');
-  expect(pathsIn(`${stateFolder(home)}.aside`, /^snapshot/)).toHaveLength(1);
+  expect(snapshotsAside()).toEqual([2, 1]);
   expect(existsSync(stateFolder(home))).toBe(false);
+
+  const repaired = await withStore(
+    home,
+    (member) => member.saveBallot({ ...store.ballot, standing: 'trusted' }),
+    withPeers,
+  );
+  await repaired.setAside('it differs once more');
+  expect(snapshotsAside()).toEqual([0]);
+});
+
+test('a snapshot is needed once damage leaves the files without the whole state', async () => {
+  const home = scratchFolder();
+  await buildStore(home);
+  const table = olderTable(home);
+  const store = await openStore(home);
+  flipBit(table);
+  expect(store.snapshots.needsSnapshot).toBe(false);
+  expect(await store.read(makeZxid(2, 5))).toBeUndefined();
+  expect(store.snapshots.needsSnapshot).toBe(true);
+  await store.keep();
+  expect(store.snapshots.needsSnapshot).toBe(false);
+  await store.close();
+  expect((await reopen(home)).history).toEqual(store.history);
 });
 
 describe.each([
@@ -212,14 +229,14 @@ describe.each([
   });
 });
 
-test('D2: a hole is refused even when a power cut has left the mark behind it', async () => {
+test.each([50, 5000])('D2: a hole in entries of %i bytes is refused though the mark is behind it', async (bytes) => {
   const home = scratchFolder();
   const markPath = join(logFolder(home), 'mark');
   let staleMark;
   await withStore(home, async (store) => {
     await store.append([1]);
     staleMark = readFileSync(markPath);
-    await store.append(zxids(1, 1, 30), 5000);
+    await store.append(zxids(1, 1, 30), bytes);
   });
   writeFileSync(markPath, staleMark);
   expect((await reopen(copyOf(home))).history).toHaveLength(31);
@@ -231,19 +248,18 @@ test('every byte of a table is either checked or harmless', async () => {
   const home = scratchFolder();
   await buildStore(home);
   const table = olderTable(home);
-  const bytes = readFileSync(table);
-  await checkTables(dirname(table), [basename(table)]);
-  const unchecked = [];
-  for (let at = 0; at < bytes.length; at++) {
+  const read = async () => {
+    const records = [];
+    for await (const run of new TableFile(table).read(0, 1)) records.push(...run);
+    return records.map(({ zxid, value }) => `${zxid} ${value.toString('hex')}`);
+  };
+  const sound = await read();
+  expect(sound).toHaveLength(6);
+  for (let at = 0; at < statSync(table).size; at++) {
     flipBit(table, at * 8);
-    await checkTables(dirname(table), [basename(table)]).then(
-      () => unchecked.push(at),
-      (error) => expect(error).toBeInstanceOf(MalformedError),
-    );
+    expect([sound, []]).toContainEqual(await read());
     flipBit(table, at * 8);
   }
-  // The footer's padding, and its magic number, which LevelDB checks.
-  expect(Math.min(...unchecked)).toBeGreaterThan(bytes.length - 48);
 });
 
 const FUZZ_RUNS = Number(process.env.FUZZ_RUNS ?? 100);

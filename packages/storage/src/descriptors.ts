@@ -1,2 +1,16 @@
+import { MAX_OPEN_SNAPSHOTS } from './snapshot-sources.js';
+import { MAX_READS } from './tasks.js';
+
+/** An open LevelDB holds its LOCK, LOG, MANIFEST and .log files. None of ours has tables. */
+const DATABASE = 4;
+/** One in dataDir and one in dataLogDir. */
+const LOCKS = 2 * DATABASE;
+/** The one being written, and one more: the last is closed before the next spare is made. */
+const SEGMENTS = 2 * DATABASE;
+/** A member's own and a leader's, and as many again that were called off and are being closed. */
+const SNAPSHOT_DRAFTS = 4;
+/** The mark, a ballot being saved, a revoked snapshot being closed, and three that housekeeping opens in passing. */
+const OTHERS = 6;
+
 /** The most file descriptors that an open store holds at once. */
-export const MAX_STORAGE_DESCRIPTORS = 48;
+export const MAX_STORAGE_DESCRIPTORS = LOCKS + SEGMENTS + MAX_READS + MAX_OPEN_SNAPSHOTS + SNAPSHOT_DRAFTS + OTHERS;

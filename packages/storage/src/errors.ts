@@ -41,19 +41,14 @@ export const codeOf = (error: unknown): unknown => (error as { code?: unknown } 
 /** `level` wraps what LevelDB said. */
 const rootOf = (error: Error): Error => (error.cause instanceof Error ? rootOf(error.cause) : error);
 
-// LevelDB tells its failures apart only by text. A read past the end of a cut table is an "Invalid argument".
-const LEVELDB_DAMAGE = /^(Corruption|Invalid argument|NotFound): |: (No such file or directory|Invalid argument)$/;
+export const isOutOfSpace = (error: unknown): boolean => codeOf(error) === 'ENOSPC';
 
-/** Explains a failure to read `path`. Only what is known to be damage counts as such: a full disk is not. */
+/** Explains a failure to read `path`. Only wrong or missing content is damage: a read that failed says nothing of it. */
 export function readFailure(path: string, error: unknown): Error {
   if (error instanceof MalformedError) return new Damage(path, error.message);
   if (codeOf(error) === 'ENOENT') {
     const missing = (error as NodeJS.ErrnoException).path ?? path;
     return new Damage(path, `${missing === path ? 'it' : missing} is missing`);
-  }
-  if (String(codeOf(error)).startsWith('LEVEL_')) {
-    const { message } = rootOf(error as Error);
-    if (LEVELDB_DAMAGE.test(message)) return new Damage(path, message);
   }
   return ioFailure(path, error);
 }

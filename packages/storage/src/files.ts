@@ -1,4 +1,4 @@
-import { lstat, mkdir, open, readdir, readFile, rename, rmdir, stat, unlink } from 'node:fs/promises';
+import { type FileHandle, lstat, mkdir, open, readdir, readFile, rename, rmdir, stat, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { unseal, type Shape } from '@rookery/codec';
 import { codeOf, readFailure } from './errors.js';
@@ -21,15 +21,44 @@ export const namesIn = async (folder: string): Promise<string[]> => (await unles
 
 export const sizeOf = async (file: string): Promise<number> => (await unlessMissing(stat(file)))?.size ?? 0;
 
-/** Leaves out the holes in the file. */
-export async function usedBytesOf(file: string): Promise<number> {
-  const { size = 0, blocks = 0 } = (await unlessMissing(stat(file))) ?? {};
-  return Math.min(size, blocks * 512);
+/** The space that a file or folder takes, without the holes in it. */
+export async function usedBytesOf(path: string): Promise<number> {
+  const found = await unlessMissing(lstat(path));
+  if (found === undefined) return 0;
+  if (!found.isDirectory()) return Math.min(found.size, found.blocks * 512);
+  let bytes = 0;
+  for (const name of await namesIn(path)) bytes += await usedBytesOf(join(path, name));
+  return bytes;
 }
 
-export async function syncFolder(folder: string): Promise<void> {
+/** Fills `buffer`, and returns less of it only at the end of the file. One read may stop short anywhere. */
+export async function readAt(file: FileHandle, buffer: Buffer, position: number): Promise<Buffer> {
+  let filled = 0;
+  while (filled < buffer.length) {
+    const { bytesRead } = await file.read(buffer, filled, buffer.length - filled, position + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return buffer.subarray(0, filled);
+}
+
+export async function syncFile(path: string): Promise<void> {
+  const handle = await open(path, 'r+');
+  await handle.datasync().finally(() => handle.close());
+}
+
+/** Returns false on a file system that has no such call, such as CIFS. There is nothing more to ask of one. */
+export async function syncFolder(folder: string): Promise<boolean> {
   const handle = await open(folder, 'r');
-  await handle.sync().finally(() => handle.close());
+  try {
+    await handle.sync();
+    return true;
+  } catch (error) {
+    if (['EINVAL', 'ENOTSUP', 'ENOSYS'].includes(String(codeOf(error)))) return false;
+    throw error;
+  } finally {
+    await handle.close();
+  }
 }
 
 /** Durably makes a folder and its missing parents. */

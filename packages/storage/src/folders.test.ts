@@ -1,12 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { seal } from '@rookery/codec';
 import { expect, onTestFinished, test } from 'vitest';
 import {
   buildStore,
-  filesUnder,
+  contentsOf,
   openStore,
   pathsIn,
   reopen,
@@ -18,7 +18,6 @@ import {
 } from './testing/fixtures.js';
 
 const withPeers = { hasPeers: true };
-const contentsOf = (home) => filesUnder(home).map((path) => [path, readFileSync(path, 'hex')]);
 
 function put(path, bytes = '') {
   mkdirSync(dirname(path), { recursive: true });
@@ -33,6 +32,17 @@ test('a new store is private, and stays new until a ballot says otherwise', asyn
     expect((await reopen(home)).ballot).toEqual({ epoch: 0, votedFor: null, standing: 'new' });
   }
   expect(statSync(join(home, 'data/rookery')).mode & 0o777).toBe(0o700);
+});
+
+test('a rookery folder that is open to all, as a mount point may be, does not expose what is in it', async () => {
+  const home = scratchFolder();
+  await reopen(home);
+  const folders = [stateFolder(home), join(home, 'txlog/rookery/log')];
+  const modes = () => folders.map((folder) => statSync(folder).mode & 0o777);
+  expect(modes()).toEqual([0o700, 0o700]);
+  for (const folder of folders) chmodSync(folder, 0o755);
+  await reopen(home);
+  expect(modes()).toEqual([0o700, 0o700]);
 });
 
 test('the initialize file vouches for a new store once, and never for a damaged one', async () => {

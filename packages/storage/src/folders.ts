@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { realpath } from 'node:fs/promises';
+import { chmod, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { is, seal } from '@rookery/codec';
 import type { Ballot } from '@rookery/consensus';
+import { listAside, moveAside } from './aside.js';
 import { readBallot, writeBallot, type StoredBallot } from './ballot-file.js';
 import { Damage, orDamage, StorageError } from './errors.js';
 import {
@@ -20,9 +21,15 @@ import { lockFolder } from './lock.js';
 import { createMark, readMark, type Mark } from './mark.js';
 
 const FORMAT_VERSION = 1;
-const ASIDE = '.aside';
 /** The files hold session passwords and ACL hashes. */
 const OWNER_ONLY = 0o700;
+
+/** A `rookery` folder that was made for us, such as a mount point, may be open to all. */
+async function keepOthersOut(folder: string): Promise<void> {
+  const { mode, uid } = await stat(folder);
+  // Some file systems have one fixed mode, and refuse to change it.
+  if ((mode & 0o007) !== 0 && uid === process.getuid?.()) await chmod(folder, OWNER_ONLY).catch(() => undefined);
+}
 
 /** Every later format must keep this file a sealed list that starts with its version. */
 async function checkFormat(root: string): Promise<void> {
@@ -70,14 +77,15 @@ export class Folders {
   }
 
   /** Takes the folders for this store. Those that are not ours to use are refused before anything is written. */
-  async lock(): Promise<void> {
+  async lock({ isReading = false } = {}): Promise<void> {
     for (const root of this.#roots) await orDamage(checkFormat(root));
     await this.#refuseMisplacedLog();
     const locked = new Set<string>();
     for (const root of this.#roots) {
+      if (isReading && !(await exists(root))) continue;
       await makeFolder(root, OWNER_ONLY);
       const realPath = await realpath(root);
-      if (!locked.has(realPath)) this.#unlocks.push(await lockFolder(root));
+      if (!locked.has(realPath)) this.#unlocks.push(await lockFolder(root, isReading));
       locked.add(realPath);
     }
   }
@@ -99,9 +107,18 @@ export class Folders {
     const stored = await readBallot(this.ballot);
     const mark = await readMark(this.mark);
     this.#refuseForeignLog(stored, mark);
+    for (const folder of [this.state, this.log]) await keepOthersOut(folder);
     // A killed process may have renamed a file and not yet synced its folder.
     for (const folder of [this.#dataRoot, this.state, this.log]) await syncFolder(folder);
     return { ...stored, mark };
+  }
+
+  /** Reads the mark, and refuses another member's log. A damaged ballot does not keep the log from being read. */
+  async readOwnMark(): Promise<Mark> {
+    const mark = await readMark(this.mark);
+    const stored = await orDamage(readBallot(this.ballot));
+    if (!(stored instanceof Damage)) this.#refuseForeignLog(stored, mark);
+    return mark;
   }
 
   /** Left in place, ZooKeeper's `initialize` file would vouch for this folder after some later loss. */
@@ -111,15 +128,18 @@ export class Folders {
     await syncFolder(this.#dataDir);
   }
 
-  /** Replaces what was set aside before, and returns where the files went. The next `prepare` starts empty. */
+  /** Returns where the files went. The next `prepare` starts empty. */
   async setAside(): Promise<string[]> {
     const stored = await orDamage(readBallot(this.ballot));
     // A promise made in an election still binds, so it is carried over if it can be read.
     const { epoch, votedFor } = stored instanceof Damage ? { epoch: 0, votedFor: null } : stored.ballot;
     const ballot: Ballot = { epoch, votedFor, standing: 'repairing' };
+    // What was set aside before is needless only if a leader has repaired this member since.
+    if (!(stored instanceof Damage) && stored.ballot.standing === 'trusted') {
+      for (const folder of [this.state, this.log]) for (const path of await listAside(folder)) await remove(path);
+    }
     await writeBallot(this.#settingAside, { storeId: randomUUID(), ballot });
-    await this.#moveAside();
-    return [this.state + ASIDE, this.log + ASIDE];
+    return this.#moveAside();
   }
 
   /** Only for a store that has never been used. */
@@ -128,21 +148,19 @@ export class Folders {
     for (const root of this.#roots) await remove(join(root, 'format'));
   }
 
-  async #moveAside(): Promise<void> {
-    for (const folder of [this.state, this.log]) {
-      if (!(await exists(folder))) continue;
-      await remove(folder + ASIDE);
-      await moveDurably(folder, folder + ASIDE);
-    }
+  async #moveAside(): Promise<string[]> {
+    const movedTo = [];
+    for (const folder of [this.state, this.log]) if (await exists(folder)) movedTo.push(await moveAside(folder));
     await moveDurably(this.#settingAside, this.#creating);
+    return movedTo;
   }
 
   async #create(): Promise<void> {
     const stored = await readBallot(this.#creating);
     if (await exists(this.mark)) this.#refuseForeignLog(stored, await readMark(this.mark));
     for (const root of this.#roots) await replaceFile(join(root, 'format'), seal([FORMAT_VERSION]));
-    await makeFolder(this.state);
-    await makeFolder(this.log);
+    await makeFolder(this.state, OWNER_ONLY);
+    await makeFolder(this.log, OWNER_ONLY);
     await createMark(this.mark, stored.storeId);
     await moveDurably(this.#creating, this.ballot);
   }

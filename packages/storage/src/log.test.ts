@@ -1,6 +1,15 @@
 import { makeZxid } from '@rookery/protocol';
 import { expect, test } from 'vitest';
-import { entriesAfter, openStore, reopen, scratchFolder, segmentsOf, withStore, zxids } from './testing/fixtures.js';
+import {
+  entriesAfter,
+  openStore,
+  openWithLevelDb,
+  reopen,
+  scratchFolder,
+  segmentsOf,
+  withStore,
+  zxids,
+} from './testing/fixtures.js';
 
 /** Appends until the log has rolled `count` times. A roll waits for no spare, so the number of writes varies. */
 async function appendThroughRolls(store, home, epoch, count) {
@@ -76,12 +85,21 @@ test('a read that overlaps a truncation gives the old log or the new, never a mi
   expect(store.logged.filter(({ level }) => level === 'error')).toEqual([]);
 });
 
-test('a segment large enough for LevelDB to move to tables is read back', async () => {
+test.each([
+  ['a .log file', async () => {}],
+  ['many tables', (segment) => openWithLevelDb(segment, { writeBufferSize: 2 ** 18 })],
+])('a large segment in %s is read from any entry', async (_, convert) => {
   const home = scratchFolder();
-  await withStore(home, async (store) => {
-    for (let epoch = 1; epoch <= 6; epoch++) await store.write(store.history.at(-1) ?? 0, zxids(epoch, 1, 2000), 1000);
-  });
-  expect((await reopen(home)).history).toHaveLength(12_000);
+  const write = async (store) => {
+    for (let epoch = 1; epoch <= 60; epoch++)
+      await store.write(store.history.at(-1) ?? 0, zxids(epoch, 1, 200), 10 * epoch);
+  };
+  const { history } = await withStore(home, write, { segmentBytes: 2 ** 24 });
+  await convert(segmentsOf(home)[0]);
+  const store = await openStore(home);
+  expect(store.history).toEqual(history);
+  for (let at = history.length - 2; at >= 0; at -= 199)
+    expect(await store.read(history[at], 0)).toEqual([history[at + 1]]);
 });
 
 test("D4: an entry far above the client's frame limit is stored, read and recovered", async () => {

@@ -5,8 +5,8 @@ import { invariant, type Zxid } from '@rookery/protocol';
 import { readSealed, replaceFile } from './files.js';
 
 /**
- * The log's high-water mark: segment `sequence` once reached `zxid`. LevelDB drops a damaged tail in silence, and this
- * is how we know. It is written after the log is synced, so a power cut can leave it behind the log but never ahead.
+ * The log's high-water mark: segment `sequence` once reached `zxid`. A damaged tail looks like a torn write, and this
+ * is how we tell them apart. It is written after the log is synced, so a power cut can leave it behind the log but never ahead.
  * A later segment outdates it, which is why truncation need not lower it first.
  */
 export interface Mark {

@@ -5,12 +5,10 @@ import { Damage, orDamage, readFailure } from './errors.js';
 import { namesIn, remove, TEMPORARY } from './files.js';
 import type { Folders } from './folders.js';
 import type { Mark } from './mark.js';
-import { Segment } from './segment.js';
+import { READ_AHEAD_BYTES, Segment } from './segment.js';
 import { SnapshotReader } from './snapshot-file.js';
 import { listSnapshots, setSnapshotAside, type Snapshot } from './snapshot-folder.js';
 import type { Logger } from './tasks.js';
-
-const REPLAY_READ_AHEAD_BYTES = 4 * 2 ** 20;
 
 interface FoundLog {
   readonly generation: number;
@@ -74,21 +72,16 @@ async function loadSnapshot<T extends RecoveryTarget>({ path, zxid }: Snapshot, 
   }
 }
 
-async function prepareForReplay(segments: readonly Segment[], afterZxid: Zxid): Promise<void> {
-  for (const segment of segments) if (segment.lastZxid > afterZxid) await segment.prepareForReading();
-}
-
 async function replay(segments: readonly Segment[], afterZxid: Zxid, target: RecoveryTarget): Promise<void> {
   let reachedZxid = afterZxid;
   for (const segment of segments) {
     if (segment.lastZxid <= reachedZxid) continue;
-    await segment.scan(reachedZxid, REPLAY_READ_AHEAD_BYTES, (entry) => {
+    await segment.scan(reachedZxid, READ_AHEAD_BYTES, (entry) => {
       if (entry.prevZxid !== reachedZxid) throw new MalformedError(`no entry follows ${hex(reachedZxid)}`);
       target.replay(entry);
       reachedZxid = entry.lastZxid;
       return true;
     });
-    await segment.close();
   }
 }
 
@@ -111,7 +104,7 @@ async function loadBase<T extends RecoveryTarget>(
   throw damages[0] ?? new Damage(stateFolder, `${lost} is missing: nothing holds the state up to ${hex(startZxid)}`);
 }
 
-/** Rebuilds the whole state or throws `Damage`. It removes and renames nothing, so a refusal repeats. */
+/** Rebuilds the whole state or throws `Damage`. It only reads, so a refusal repeats and a failed read costs nothing. */
 export async function recover<T extends RecoveryTarget>(
   folders: Folders,
   mark: Mark,
@@ -122,32 +115,26 @@ export async function recover<T extends RecoveryTarget>(
     const sequence = Segment.sequenceOf(name);
     if (sequence !== undefined) onDisk.set(sequence, new Segment(folders.log, sequence));
   }
-  try {
-    const log = await findLog(folders.log, onDisk, mark);
-    const { generation, segments } = log;
-    const everySnapshot = await listSnapshots(folders.state);
-    const current = everySnapshot.filter((snapshot) => snapshot.generation === generation);
-    const newest = current.at(-1);
-    if (newest !== undefined && newest.zxid > (segments.at(-1)?.lastZxid ?? 0)) {
-      throw new Damage(folders.log, `it ends before ${newest.path}`);
-    }
-    // LevelDB works in other threads while this one loads the snapshot.
-    const prepared = prepareForReplay(segments, newest?.zxid ?? 0);
-    const { target, zxid, damages } = await loadBase(folders.state, log, current, newTarget).finally(() => prepared);
-    await replay(segments, zxid, target);
-    for (const segment of segments) await segment.measure();
-
-    const snapshots = current.filter(({ path }) => !damages.some((damage) => damage.path === path));
-    const tidy = async (logger: Logger): Promise<void> => {
-      for (const folder of [folders.state, folders.log]) {
-        for (const name of await namesIn(folder)) if (name.endsWith(TEMPORARY)) await remove(join(folder, name));
-      }
-      for (const damage of damages) await setSnapshotAside(damage, logger);
-      for (const snapshot of everySnapshot) if (snapshot.generation !== generation) await remove(snapshot.path);
-      for (const segment of onDisk.values()) if (!segments.includes(segment)) await segment.destroy();
-    };
-    return { target, generation, segments, snapshots, snapshotZxid: zxid, tidy };
-  } finally {
-    for (const segment of onDisk.values()) await segment.close();
+  const log = await findLog(folders.log, onDisk, mark);
+  const { generation, segments } = log;
+  const everySnapshot = await listSnapshots(folders.state);
+  const current = everySnapshot.filter((snapshot) => snapshot.generation === generation);
+  const newest = current.at(-1);
+  if (newest !== undefined && newest.zxid > (segments.at(-1)?.lastZxid ?? 0)) {
+    throw new Damage(folders.log, `it ends before ${newest.path}`);
   }
+  const { target, zxid, damages } = await loadBase(folders.state, log, current, newTarget);
+  await replay(segments, zxid, target);
+  for (const segment of segments) await segment.measure();
+
+  const snapshots = current.filter(({ path }) => !damages.some((damage) => damage.path === path));
+  const tidy = async (logger: Logger): Promise<void> => {
+    for (const folder of [folders.state, folders.log]) {
+      for (const name of await namesIn(folder)) if (name.endsWith(TEMPORARY)) await remove(join(folder, name));
+    }
+    for (const damage of damages) await setSnapshotAside(damage, logger);
+    for (const snapshot of everySnapshot) if (snapshot.generation !== generation) await remove(snapshot.path);
+    for (const segment of onDisk.values()) if (!segments.includes(segment)) await segment.destroy();
+  };
+  return { target, generation, segments, snapshots, snapshotZxid: zxid, tidy };
 }

@@ -1,12 +1,14 @@
-import { access, constants, readdir, readFile, rename, truncate } from 'node:fs/promises';
+import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { is, seal, unseal } from '@rookery/codec';
 import { decodeEntry, type Entry } from '@rookery/consensus';
-import { counterOf, epochOf, hex, MalformedError, type Zxid } from '@rookery/protocol';
-import { Level } from 'level';
+import { hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';
-import { moveDurably, namesIn, remove, sortable, syncFolder, TEMPORARY, unlessMissing, usedBytesOf } from './files.js';
-import { checkTables } from './table-check.js';
+import { remove, sortable, syncFile, TEMPORARY, unlessMissing, usedBytesOf } from './files.js';
+import type { RecordFile, StoredRecord } from './leveldb/format.js';
+import { LogFile } from './leveldb/log-file.js';
+import { TableFile } from './leveldb/table-file.js';
+import { createLogFile, createSegment, type SegmentWriter } from './segment-writer.js';
 
 /** Written with a segment's first entries. The newest header describes the whole log. */
 export interface SegmentHeader {
@@ -16,62 +18,28 @@ export interface SegmentHeader {
   readonly segments: [sequence: number, afterZxid: Zxid][];
 }
 
-type Database = Level<Buffer, Buffer>;
-
-/** A segment ends before it fills LevelDB's write buffer, so its entries are written once, and never again as tables. */
 export const DEFAULT_SEGMENT_BYTES = 16 * 2 ** 20;
-const ENCODINGS = { keyEncoding: 'buffer', valueEncoding: 'buffer' };
-const DATABASE_OPTIONS = {
-  ...ENCODINGS,
-  compression: false,
-  maxOpenFiles: 74,
-  writeBufferSize: 2 * DEFAULT_SEGMENT_BYTES,
-};
-/** Without the encodings, `level` copies this for each write, and only a full collection frees the copy's shape. */
-const SYNCED = { ...ENCODINGS, sync: true };
-/** An open segment keeps its tables mapped, and they count as our memory. */
-const IDLE_CLOSE_MS = 1000;
-const SCAN_RECORDS = 1000;
+export const READ_AHEAD_BYTES = 2 ** 20;
+/** No entry ends at zxid 0. */
+const HEADER_ZXID = 0;
+/** A record's key and LevelDB's framing. */
+const RECORD_OVERHEAD_BYTES = 30;
 const headerRecord = is.tuple(is.natural, is.list(is.tuple(is.natural, is.natural)));
 
-function keyOf(zxid: Zxid): Buffer {
-  const key = Buffer.allocUnsafe(8);
-  key.writeUInt32BE(epochOf(zxid), 0);
-  key.writeUInt32BE(counterOf(zxid), 4);
-  return key;
-}
+/** About how much of the disk these take. */
+export const storedBytesOf = (entries: readonly Entry[]): number =>
+  entries.reduce((sum, entry) => sum + entry.bytes.length + RECORD_OVERHEAD_BYTES, 0);
 
-/** No entry ends at zxid 0. */
-const HEADER_KEY = keyOf(0);
-
-function decodeRecord([key, value]: [Buffer, Buffer]): Entry {
+function decodeRecord({ zxid, value }: StoredRecord): Entry {
   const entry = decodeEntry(value);
-  if (!key.equals(keyOf(entry.lastZxid))) throw new MalformedError(`entry ${hex(entry.lastZxid)} has the wrong key`);
+  if (zxid !== entry.lastZxid) throw new MalformedError(`entry ${hex(entry.lastZxid)} has the wrong key`);
   return entry;
 }
 
-async function openDatabase(path: string): Promise<Database> {
-  const names = await readdir(path);
-  if (!names.some((name) => name.endsWith('.log'))) throw new MalformedError('its .log file is missing');
-  // LevelDB would skip a .log file that it may not read, and then delete it.
-  for (const name of names) await access(join(path, name), constants.R_OK);
-  const manifest = await readFile(join(path, 'CURRENT'), 'latin1');
-  if (!/^MANIFEST-\d{6,20}\n$/.test(manifest)) throw new MalformedError('its CURRENT file is garbled');
-  const database: Database = new Level(path, { ...DATABASE_OPTIONS, createIfMissing: false });
-  await database.open();
-  return database;
-}
-
 /**
- * Sets the length of a new database's .log file ahead, as a hole. A sync then need not record a new length, which is a
- * second write to the disk. LevelDB writes from the start of the file, and its format allows for zeros at the end.
+ * One LevelDB holding a stretch of the log. LevelDB only ever writes it, and never opens it again: that would replace
+ * the .log file with as much of it as LevelDB managed to read, and would need free space. We read the files ourselves.
  */
-async function reserveLog(path: string, bytes: number): Promise<void> {
-  const name = (await readdir(path)).find((each) => each.endsWith('.log'))!;
-  await truncate(join(path, name), bytes);
-}
-
-/** One LevelDB holding a stretch of the log. It is open only while it is written or has just been read. */
 export class Segment {
   readonly sequence: number;
   readonly path: string;
@@ -79,14 +47,8 @@ export class Segment {
   afterZxid: Zxid = 0;
   lastZxid: Zxid = 0;
   bytes = 0;
-  #writable: Database | undefined;
-  #opened: Promise<Database> | undefined;
-  #closed: Promise<void> = Promise.resolve();
-  /** The folder's files before this process first opened it for reading. */
-  #namesFound: string[] | undefined;
-  #checked: Promise<void> | undefined;
-  #idleTimer: NodeJS.Timeout | undefined;
-  readonly #reads = new Set<Promise<unknown>>();
+  #writer: SegmentWriter | undefined;
+  #files: readonly RecordFile[] | undefined;
 
   constructor(logFolder: string, sequence: number) {
     this.sequence = sequence;
@@ -98,55 +60,42 @@ export class Segment {
     return digits === undefined ? undefined : parseInt(digits, 16);
   }
 
-  /** Makes it empty and writable. It gets its name only once whole, so one that will not open is damaged. */
+  /** Makes it empty and writable. */
   async create(expectedBytes = 0): Promise<this> {
-    const draft = new Level(this.path + TEMPORARY);
-    await draft.open();
-    await draft.close();
-    await syncFolder(this.path + TEMPORARY);
-    await moveDurably(this.path + TEMPORARY, this.path);
-    this.#opened = openDatabase(this.path);
-    this.#writable = await this.#opened;
-    try {
-      await reserveLog(this.path, expectedBytes);
-      await syncFolder(this.path);
-    } catch (error) {
-      await this.close();
-      throw error;
-    }
+    this.#writer = await createSegment(this.path, expectedBytes);
     return this;
+  }
+
+  /** The same, as a bare .log file, which takes the least space. */
+  async createBare(): Promise<void> {
+    this.#writer = await createLogFile(this.path);
   }
 
   /** One atomic, synced write. */
   write(entries: readonly Entry[], header?: SegmentHeader): Promise<void> {
-    const database = this.#writable!;
-    for (const entry of entries) this.bytes += entry.bytes.length;
-    if (header === undefined && entries.length === 1) {
-      return database.put(keyOf(entries[0]!.lastZxid), entries[0]!.bytes, SYNCED);
-    }
-    const batch = database.batch();
-    if (header !== undefined) batch.put(HEADER_KEY, seal([header.generation, header.segments]));
-    for (const entry of entries) batch.put(keyOf(entry.lastZxid), entry.bytes);
-    return batch.write(SYNCED);
+    this.bytes += storedBytesOf(entries);
+    const records = entries.map(({ lastZxid, bytes }) => ({ zxid: lastZxid, value: bytes }));
+    if (header !== undefined) records.unshift({ zxid: HEADER_ZXID, value: seal([header.generation, header.segments]) });
+    return this.#writer!.write(records);
   }
 
-  /** A first opening rewrites the .log file as a table. This does so ahead of a read, and leaves any failure to it. */
-  async prepareForReading(): Promise<void> {
-    await Promise.allSettled([this.#read(() => Promise.resolve())]);
-    await this.close();
-  }
-
-  /** Its header and the zxid that it reaches, or undefined if nothing was ever written to it. */
+  /** Its header and the highest zxid in it, or undefined if nothing was ever written to it. */
   readEnds(): Promise<{ header: SegmentHeader; lastZxid: Zxid } | undefined> {
-    return this.#read(async (database) => {
-      const [last] = await database.iterator({ reverse: true, limit: 1 }).all();
+    return this.#read(async (files) => {
+      let sealed: Buffer | undefined;
+      let last: StoredRecord | undefined;
+      for (const file of files) {
+        for await (const records of file.read(HEADER_ZXID, READ_AHEAD_BYTES)) {
+          if (records[0]?.zxid === HEADER_ZXID) sealed = records[0].value;
+          if (records.length > 0 && records.at(-1)!.zxid >= (last?.zxid ?? 0)) last = records.at(-1);
+        }
+      }
       if (last === undefined) return undefined;
-      const sealed = (await database.get(HEADER_KEY)) as Buffer | undefined;
       if (sealed === undefined) throw new MalformedError('its header is missing');
       const [generation, segments] = unseal(sealed, headerRecord, 'its header');
       const [sequence, afterZxid = 0] = segments.at(-1) ?? [];
       if (sequence !== this.sequence) throw new MalformedError("its header is another segment's");
-      const lastZxid = last[0].equals(HEADER_KEY) ? afterZxid : decodeRecord(last).lastZxid;
+      const lastZxid = last.zxid === HEADER_ZXID ? afterZxid : decodeRecord(last).lastZxid;
       return { header: { generation, segments }, lastZxid };
     });
   }
@@ -157,47 +106,54 @@ export class Segment {
    */
   scan(afterZxid: Zxid, readAheadBytes: number, visit: (entry: Entry) => boolean): Promise<void> {
     const { lastZxid } = this;
-    return this.#read(async (database) => {
-      const range = { gt: keyOf(afterZxid), lte: keyOf(lastZxid), highWaterMarkBytes: readAheadBytes };
-      const iterator = database.iterator(range);
-      try {
-        let reachedZxid = afterZxid;
-        while (reachedZxid < lastZxid) {
-          const records = await iterator.nextv(SCAN_RECORDS);
-          if (records.length === 0) throw new MalformedError(`the entries after ${hex(reachedZxid)} are missing`);
-          for (const record of records) {
-            const entry = decodeRecord(record);
-            const follows =
-              reachedZxid === afterZxid
-                ? entry.prevZxid <= afterZxid && afterZxid < entry.lastZxid
-                : entry.prevZxid === reachedZxid;
-            if (!follows) throw new MalformedError(`the entry after ${hex(reachedZxid)} is missing`);
-            if (!visit(entry)) return;
-            reachedZxid = entry.lastZxid;
-          }
+    let reachedZxid = afterZxid;
+    /** Takes what `file` has of the run, and returns whether the scan is over. */
+    const follow = async (file: RecordFile): Promise<boolean> => {
+      for await (const records of file.read(reachedZxid + 1, readAheadBytes)) {
+        for (const record of records) {
+          if (record.zxid <= reachedZxid) continue;
+          const entry = decodeRecord(record);
+          const follows = reachedZxid === afterZxid ? entry.prevZxid <= afterZxid : entry.prevZxid === reachedZxid;
+          if (!follows || entry.lastZxid > lastZxid) return false;
+          reachedZxid = entry.lastZxid;
+          if (!visit(entry) || reachedZxid === lastZxid) return true;
         }
-      } finally {
-        await iterator.close();
+      }
+      return false;
+    };
+    return this.#read(async (files) => {
+      // Release 0.1.0 may have left several files, which overlap and whose names do not give their order.
+      while (reachedZxid < lastZxid) {
+        const startZxid = reachedZxid;
+        for (const file of files) if (await follow(file)) return;
+        if (reachedZxid === startZxid) throw new MalformedError(`the entry after ${hex(reachedZxid)} is missing`);
       }
     });
   }
 
   async measure(): Promise<void> {
-    const sizes = await Promise.all((await namesIn(this.path)).map((name) => usedBytesOf(join(this.path, name))));
-    this.bytes = sizes.reduce((sum, size) => sum + size, 0);
+    this.bytes = await usedBytesOf(this.path);
   }
 
-  /** Ends writing, and closes once the reads in flight are over. A later read opens it again. */
-  close(): Promise<void> {
-    clearTimeout(this.#idleTimer);
-    const opened = this.#opened;
-    this.#opened = this.#writable = undefined;
-    if (opened !== undefined) {
-      this.#closed = Promise.allSettled([opened, ...this.#reads]).then(([result]) =>
-        result.status === 'fulfilled' ? result.value.close() : undefined,
-      );
-    }
-    return this.#closed;
+  /** A process that was killed may have left its last write in memory only. */
+  async sync(): Promise<void> {
+    for (const name of await readdir(this.path)) if (name.endsWith('.log')) await syncFile(join(this.path, name));
+  }
+
+  /** Frees the few blocks that a recovered segment takes for anything but entries. */
+  async shrink(): Promise<void> {
+    for (const name of await readdir(this.path)) if (!/\.(log|ldb)$/.test(name)) await remove(join(this.path, name));
+    await this.#read(async (files) => {
+      for (const file of files) if (file instanceof LogFile) await file.trim();
+    });
+    await this.measure();
+  }
+
+  /** Ends writing. */
+  async close(): Promise<void> {
+    const writer = this.#writer;
+    this.#writer = undefined;
+    await writer?.close();
   }
 
   async destroy(): Promise<void> {
@@ -207,27 +163,19 @@ export class Segment {
     await remove(this.path + TEMPORARY);
   }
 
-  async #read<T>(use: (database: Database) => Promise<T>): Promise<T> {
-    clearTimeout(this.#idleTimer);
-    const opened = (this.#opened ??= this.#closed.then(async () => {
-      this.#namesFound ??= await readdir(this.path);
-      return openDatabase(this.path);
-    }));
-    const read = opened.then(async (database) => {
-      // What this process is still writing has had no time to decay.
-      if (this.#writable === undefined) await (this.#checked ??= checkTables(this.path, this.#namesFound!));
-      return use(database);
-    });
-    this.#reads.add(read);
+  async #read<T>(use: (files: readonly RecordFile[]) => Promise<T>): Promise<T> {
     try {
-      return await read;
+      return await use((this.#files ??= await this.#listFiles()));
     } catch (error) {
       throw readFailure(this.path, error);
-    } finally {
-      this.#reads.delete(read);
-      if (this.#reads.size === 0 && this.#opened === opened && this.#writable === undefined) {
-        this.#idleTimer = setTimeout(() => void this.close(), IDLE_CLOSE_MS).unref();
-      }
     }
+  }
+
+  /** No key is ever changed or deleted, so any copy of a record will do, and the MANIFEST is not needed. */
+  async #listFiles(): Promise<RecordFile[]> {
+    const paths = (await readdir(this.path)).sort().map((name) => join(this.path, name));
+    const logs = paths.filter((path) => path.endsWith('.log')).map((path) => new LogFile(path));
+    if (logs.length === 0) throw new MalformedError('its .log file is missing');
+    return [...paths.filter((path) => path.endsWith('.ldb')).map((path) => new TableFile(path)), ...logs];
   }
 }

@@ -2,23 +2,27 @@ import type { Entry } from '@rookery/consensus';
 import { hex, invariant, type Zxid } from '@rookery/protocol';
 import { Damage, orDamage } from './errors.js';
 import type { MarkWriter } from './mark.js';
-import { Segment, type SegmentHeader } from './segment.js';
+import { READ_AHEAD_BYTES, Segment, type SegmentHeader } from './segment.js';
 import type { Logger, Tasks } from './tasks.js';
+import type { Volume } from './volume.js';
 
 export interface LogParts {
   readonly folder: string;
   readonly generation: number;
   /** In order, each ending where the next starts. */
   readonly segments: readonly Segment[];
-  /** Empty and writable, with a sequence number above all others. */
+  /** Empty and writable by the first write, with a sequence number above all others. */
   readonly spare: Segment;
   readonly mark: MarkWriter;
-  readonly segmentBytes: number;
+  /** The size at which to move on to a new segment. It follows the room on the disk. */
+  readonly segmentBytes: () => number;
+  readonly volume: Volume;
   readonly tasks: Tasks;
   readonly logger: Logger;
 }
 
-const MAX_READ_AHEAD_BYTES = 2 ** 20;
+/** LevelDB keeps a copy of the segment being written in memory, and would rewrite it at 1 GiB. */
+const MAX_SEGMENT_BYTES = 128 * 2 ** 20;
 
 /**
  * The log, as a list of segments of which only the last is written. Nothing is ever deleted from a segment: to roll,
@@ -27,12 +31,13 @@ const MAX_READ_AHEAD_BYTES = 2 ** 20;
 export class SegmentedLog {
   readonly #folder: string;
   readonly #mark: MarkWriter;
-  readonly #segmentBytes: number;
+  readonly #segmentBytes: () => number;
+  readonly #volume: Volume;
   readonly #tasks: Tasks;
   readonly #logger: Logger;
   #generation: number;
   #segments: readonly Segment[];
-  /** Undefined until the first write: a recovered segment may hide damage that would fail a write to it. */
+  /** Undefined until the first write: a recovered segment is never written again. */
   #active: Segment | undefined;
   #spare: Promise<Segment>;
   #spareIsReady = true;
@@ -42,6 +47,7 @@ export class SegmentedLog {
     this.#folder = parts.folder;
     this.#mark = parts.mark;
     this.#segmentBytes = parts.segmentBytes;
+    this.#volume = parts.volume;
     this.#tasks = parts.tasks;
     this.#logger = parts.logger;
     this.#generation = parts.generation;
@@ -51,6 +57,10 @@ export class SegmentedLog {
 
   get generation(): number {
     return this.#generation;
+  }
+
+  get segments(): readonly Segment[] {
+    return this.#segments;
   }
 
   get floorZxid(): Zxid {
@@ -69,11 +79,20 @@ export class SegmentedLog {
     return this.#segments[0]?.afterZxid ?? 0;
   }
 
+  /** The size of the segments that hold anything after `zxid`. */
+  bytesAfter(zxid: Zxid): number {
+    return this.#segments.reduce((sum, segment) => sum + (segment.lastZxid > zxid ? segment.bytes : 0), 0);
+  }
+
+  /** Whether a segment other than the last, which is never dropped, holds anything after `zxid`. */
+  hasClosedSegmentAfter(zxid: Zxid): boolean {
+    return (this.#segments.at(-2)?.lastZxid ?? 0) > zxid;
+  }
+
   async write(entries: readonly Entry[]): Promise<void> {
     const { prevZxid } = entries[0]!;
     const active = this.#active;
-    // A full segment grows on until the spare is ready, so that a roll never waits.
-    if (active?.lastZxid === prevZxid && !(active.bytes >= this.#segmentBytes && this.#spareIsReady)) {
+    if (active?.lastZxid === prevZxid && !this.#isFull(active)) {
       await active.write(entries);
       active.lastZxid = entries.at(-1)!.lastZxid;
       this.#mark.set(active.sequence, active.lastZxid);
@@ -95,14 +114,15 @@ export class SegmentedLog {
     let bytes = 0;
     let reachedZxid = afterZxid;
     let segment = this.#segments.find(({ lastZxid }) => lastZxid > afterZxid);
-    const readAheadBytes = Math.min(maxBytes, MAX_READ_AHEAD_BYTES);
+    const readAheadBytes = Math.min(maxBytes, READ_AHEAD_BYTES);
     const take = (entry: Entry): boolean => {
       entries.push(entry);
       reachedZxid = entry.lastZxid;
       return (bytes += entry.bytes.length) <= maxBytes;
     };
     while (segment !== undefined && bytes <= maxBytes) {
-      const outcome = await orDamage(segment.scan(reachedZxid, readAheadBytes, take));
+      const scanned = segment;
+      const outcome = await orDamage(this.#tasks.read(() => scanned.scan(reachedZxid, readAheadBytes, take)));
       if (outcome instanceof Damage) this.#giveUp(segment, outcome);
       if (outcome instanceof Damage || reachedZxid !== segment.lastZxid) break;
       segment = this.#segments.find((next) => next.afterZxid === reachedZxid && next.lastZxid > reachedZxid);
@@ -114,12 +134,21 @@ export class SegmentedLog {
 
   /** Drops the oldest segments, keeping all that follows `neededAfterZxid` and at least `retainedBytes`. */
   purge(neededAfterZxid: Zxid, retainedBytes: number): void {
-    while (this.#segments.length > 1) {
-      const oldest = this.#segments[0]!;
-      if (oldest.lastZxid > neededAfterZxid || this.bytes - oldest.bytes < retainedBytes) return;
-      this.#segments = this.#segments.slice(1);
-      void this.#tasks.chore(oldest.path, () => oldest.destroy());
+    while (this.canDropOldest(neededAfterZxid) && this.bytes - this.#segments[0]!.bytes >= retainedBytes) {
+      this.dropOldest(neededAfterZxid);
     }
+  }
+
+  canDropOldest(neededAfterZxid: Zxid): boolean {
+    return this.#segments.length > 1 && this.#segments[0]!.lastZxid <= neededAfterZxid;
+  }
+
+  /** Returns false if the oldest segment is needed. */
+  dropOldest(neededAfterZxid: Zxid): boolean {
+    if (!this.canDropOldest(neededAfterZxid)) return false;
+    this.#destroy(this.#segments[0]!);
+    this.#segments = this.#segments.slice(1);
+    return true;
   }
 
   /** Call it once no task runs. */
@@ -133,6 +162,11 @@ export class SegmentedLog {
       await spare?.destroy();
     }
     await this.#mark.close();
+  }
+
+  /** A full segment grows on until the spare is ready, so that a roll seldom waits. */
+  #isFull({ bytes }: Segment): boolean {
+    return bytes >= (this.#spareIsReady ? this.#segmentBytes() : MAX_SEGMENT_BYTES);
   }
 
   async #startSegment(generation: number, afterZxid: Zxid, entries: readonly Entry[]): Promise<void> {
@@ -155,20 +189,28 @@ export class SegmentedLog {
     const previous = survivors.at(-1);
     if (previous !== undefined) previous.lastZxid = afterZxid;
     this.#segments = [...survivors, segment];
+    const written = this.#active;
     this.#active = segment;
     this.#generation = generation;
     this.#unreadableThroughZxid = Math.min(this.#unreadableThroughZxid, afterZxid);
 
+    if (written !== undefined) void this.#tasks.chore(written.path, () => written.close());
     this.#prepareSpare(segment.sequence + 1);
-    if (previous !== undefined) void this.#tasks.chore(previous.path, () => previous.close());
-    for (const old of dropped) void this.#tasks.chore(old.path, () => old.destroy());
+    for (const old of dropped) this.#destroy(old);
+  }
+
+  #destroy(segment: Segment): void {
+    this.#volume.removing(
+      segment.bytes,
+      this.#tasks.chore(segment.path, () => segment.destroy()),
+    );
   }
 
   #prepareSpare(sequence: number): void {
     const spare = new Segment(this.#folder, sequence);
     this.#spareIsReady = false;
     this.#spare = this.#tasks.chore(spare.path, async () => {
-      await spare.create(this.#segmentBytes);
+      await spare.create(this.#segmentBytes());
       this.#spareIsReady = true;
       return spare;
     });

@@ -3,6 +3,7 @@ import { crc32 } from 'node:zlib';
 import { is, pack, unpack } from '@rookery/codec';
 import { MalformedError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';
+import { readAt } from './files.js';
 
 // A snapshot is frames: one Start, any number of Chunks, one End. Each has a prefix of kind (1 byte), length (4) and
 // CRC (4). The CRC runs on from frame to frame, so it also vouches for their order.
@@ -100,6 +101,16 @@ export class SnapshotReader {
     let file: FileHandle | undefined;
     try {
       file = await open(path, 'r');
+      return await SnapshotReader.over(file, path, zxid);
+    } catch (error) {
+      await file?.close();
+      throw readFailure(path, error);
+    }
+  }
+
+  /** Reads a file that is already open. Any number of readers can share it. */
+  static async over(file: FileHandle, path: string, zxid: Zxid): Promise<SnapshotReader> {
+    try {
       const reader = new SnapshotReader(path, file);
       reader.#size = (await file.stat()).size;
       reader.#nextPrefix = await reader.#take(PREFIX_BYTES);
@@ -107,7 +118,6 @@ export class SnapshotReader {
       if (storedZxid !== zxid) throw new MalformedError('its zxid is not the one in its name');
       return reader;
     } catch (error) {
-      await file?.close();
       throw readFailure(path, error);
     }
   }
@@ -152,9 +162,9 @@ export class SnapshotReader {
 
   async #take(length: number): Promise<Buffer> {
     if (length <= Math.min(this.#size - this.#position, MAX_READ_BYTES)) {
-      const { buffer, bytesRead } = await this.#file.read(this.#memoryFor(length), 0, length, this.#position);
-      this.#position += bytesRead;
-      if (bytesRead === length) return buffer;
+      const bytes = await readAt(this.#file, this.#memoryFor(length), this.#position);
+      this.#position += bytes.length;
+      if (bytes.length === length) return bytes;
     }
     throw new MalformedError(`it is cut short after byte ${this.#position}`);
   }

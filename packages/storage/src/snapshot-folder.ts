@@ -1,12 +1,12 @@
 import { rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { invariant, type Zxid } from '@rookery/protocol';
-import type { SnapshotSink, SnapshotSource, SnapshotStore } from '@rookery/replica';
-import { Damage, orDamage } from './errors.js';
-import { moveDurably, namesIn, remove, sizeOf, sortable, TEMPORARY, unlessMissing } from './files.js';
+import type { Zxid } from '@rookery/protocol';
+import { ASIDE, type AsideFiles } from './aside.js';
+import type { Damage } from './errors.js';
+import { namesIn, remove, sizeOf, sortable, TEMPORARY, unlessMissing } from './files.js';
 import type { SegmentedLog } from './segmented-log.js';
-import { SnapshotReader, SnapshotWriter } from './snapshot-file.js';
 import type { Logger, Tasks } from './tasks.js';
+import type { Volume } from './volume.js';
 
 export interface Snapshot {
   readonly path: string;
@@ -38,9 +38,17 @@ export async function listSnapshots(folder: string): Promise<Snapshot[]> {
 
 /** Only the last damaged snapshot is kept for inspection. */
 export async function setSnapshotAside({ path, problem }: Damage, logger: Logger): Promise<void> {
-  const movedTo = join(dirname(path), 'snapshot.aside');
+  const movedTo = join(dirname(path), `snapshot${ASIDE}`);
   await unlessMissing(rename(path, movedTo));
   logger.error({ path, problem, movedTo }, 'a snapshot is damaged and will not be used again');
+}
+
+/** A snapshot that is being written. */
+export interface Draft {
+  readonly path: string;
+  /** False for a leader's. */
+  readonly isOwn: boolean;
+  bytes: number;
 }
 
 export interface SnapshotParts extends Retention {
@@ -48,18 +56,18 @@ export interface SnapshotParts extends Retention {
   /** Those of the log's generation, oldest first. */
   readonly snapshots: readonly Snapshot[];
   readonly log: SegmentedLog;
+  readonly volume: Volume;
+  readonly aside: AsideFiles;
   readonly tasks: Tasks;
   readonly logger: Logger;
 }
 
-export class SnapshotFolder implements SnapshotStore {
-  readonly capacityBytes = Infinity;
-  readonly needsSnapshot = false;
+/** Which snapshots a store has, and which it keeps. */
+export class SnapshotFolder {
   readonly #parts: SnapshotParts;
   #snapshots: readonly Snapshot[];
   #draftCount = 0;
-  /** How to let go of each open sink and source. */
-  readonly #releases = new Set<() => Promise<void>>();
+  readonly #drafts = new Set<Draft>();
 
   constructor(parts: SnapshotParts) {
     this.#parts = parts;
@@ -70,98 +78,89 @@ export class SnapshotFolder implements SnapshotStore {
     return this.#snapshots.reduce((sum, snapshot) => sum + snapshot.bytes, 0);
   }
 
-  create(zxid: Zxid): SnapshotSink {
-    const { folder, log, tasks } = this.#parts;
-    const draft = join(folder, `snapshot-${++this.#draftCount}${TEMPORARY}`);
-    let opened: Promise<SnapshotWriter> | undefined;
-    const writer = (): Promise<SnapshotWriter> => (opened ??= SnapshotWriter.create(draft, zxid));
-    const use = this.#hold(draft, async () => {
-      await (await opened?.catch(() => undefined))?.close();
-      await remove(draft);
-    });
-    const publish = async (generation: number): Promise<Snapshot> => {
-      const path = snapshotPath(folder, generation, zxid);
-      const bytes = await (await writer()).finish();
-      // As a chore, it cannot overtake the removal of an earlier file of that name.
-      await tasks.chore(path, () => moveDurably(draft, path));
-      use.forget();
-      return { path, generation, zxid, bytes };
-    };
-    const keep = async (): Promise<void> => {
-      invariant(zxid <= log.lastZxid, 'the log holds the zxid of a kept snapshot');
-      this.#add(await publish(log.generation));
-    };
-    const install = async (): Promise<void> => {
-      const snapshot = await publish(log.generation + 1);
-      await log.startOver(zxid);
-      this.#add(snapshot);
-    };
-    return {
-      append: (chunk, done) => use.run(async () => (await writer()).append(chunk), done),
-      keep: (done) => use.run(keep, done),
-      install: (done) => use.run(install, done),
-      abort: use.release,
-    };
-  }
-
-  openNewest(): SnapshotSource | undefined {
-    const { log, tasks, logger } = this.#parts;
+  /** The newest that the log continues from. */
+  get usable(): Snapshot | undefined {
+    const { log } = this.#parts;
     const snapshot = this.#snapshots.at(-1);
-    if (snapshot?.generation !== log.generation || snapshot.zxid < log.floorZxid) return undefined;
-    // As a chore, it opens the file before any later purge removes it.
-    const opened = tasks.chore(snapshot.path, () => orDamage(SnapshotReader.open(snapshot.path, snapshot.zxid)));
-    const use = this.#hold(snapshot.path, async () => {
-      const reader = await opened.catch(() => undefined);
-      if (reader instanceof SnapshotReader) await reader.close();
-    });
-    const next = async (): Promise<Buffer | 'end' | 'damaged'> => {
-      const reader = await opened;
-      const chunk = reader instanceof Damage ? reader : await orDamage(reader.next());
-      if (!(chunk instanceof Damage)) return chunk;
-      if (this.#snapshots.includes(snapshot)) {
-        this.#snapshots = this.#snapshots.filter((other) => other !== snapshot);
-        void tasks.chore(snapshot.path, () => setSnapshotAside(chunk, logger));
-      }
-      return 'damaged';
-    };
-    return { zxid: snapshot.zxid, next: (done) => use.run(next, done), close: use.release };
+    return snapshot?.generation === log.generation && snapshot.zxid >= log.floorZxid ? snapshot : undefined;
   }
 
-  /** Call it once no task runs. */
-  async close(): Promise<void> {
-    for (const release of this.#releases) await release();
-    this.#releases.clear();
+  /** These three are 0 if there is no snapshot. */
+  get oldestZxid(): Zxid {
+    return this.#snapshots[0]?.zxid ?? 0;
   }
 
-  /** Runs the calls of one sink or source, none of which calls back once it is released. */
-  #hold(path: string, release: () => Promise<void>) {
-    const { tasks } = this.#parts;
-    let released = false;
-    let inFlight: Promise<unknown> | undefined;
-    this.#releases.add(release);
-    const forget = (): boolean => this.#releases.delete(release);
-    return {
-      forget,
-      run<T>(work: () => Promise<T>, done: (result: T) => void): void {
-        const start = (): Promise<T> => (inFlight = work());
-        if (!released) tasks.run(path, start, (result) => released || done(result));
-      },
-      release: (): void => {
-        released = true;
-        tasks.run(path, async () => {
-          await inFlight;
-          if (forget()) await release();
-        });
-      },
-    };
+  get newestZxid(): Zxid {
+    return this.#snapshots.at(-1)?.zxid ?? 0;
   }
 
-  #add(added: Snapshot): void {
-    const { log, tasks, snapshotsRetained, historyRetainedBytes } = this.#parts;
+  get newestBytes(): number {
+    return this.#snapshots.at(-1)?.bytes ?? 0;
+  }
+
+  get draftBytes(): number {
+    let bytes = 0;
+    for (const draft of this.#drafts) bytes += draft.bytes;
+    return bytes;
+  }
+
+  get isWritingOwn(): boolean {
+    return [...this.#drafts].some(({ isOwn }) => isOwn);
+  }
+
+  has(snapshot: Snapshot): boolean {
+    return this.#snapshots.includes(snapshot);
+  }
+
+  pathOf(generation: number, zxid: Zxid): string {
+    return snapshotPath(this.#parts.folder, generation, zxid);
+  }
+
+  startDraft(isOwn: boolean): Draft {
+    const draft = { path: join(this.#parts.folder, `snapshot-${++this.#draftCount}${TEMPORARY}`), isOwn, bytes: 0 };
+    this.#drafts.add(draft);
+    return draft;
+  }
+
+  /** Returns false if it had already ended. */
+  endDraft(draft: Draft): boolean {
+    return this.#drafts.delete(draft);
+  }
+
+  /** Takes a durable snapshot, and purges what the configuration no longer asks for. */
+  add(added: Snapshot): void {
+    const { log, snapshotsRetained, historyRetainedBytes } = this.#parts;
     const all = [...this.#snapshots.filter(({ path }) => path !== added.path), added].sort((a, b) => a.zxid - b.zxid);
     const kept = all.filter(({ generation }) => generation === log.generation).slice(-Math.max(1, snapshotsRetained));
     this.#snapshots = kept;
-    for (const old of all) if (!kept.includes(old)) void tasks.chore(old.path, () => remove(old.path));
-    log.purge(kept[0]!.zxid, historyRetainedBytes);
+    for (const old of all) if (!kept.includes(old)) this.#remove(old);
+    log.purge(this.oldestZxid, historyRetainedBytes);
+  }
+
+  /** Returns false if only the newest is left. */
+  dropOldest(): boolean {
+    const [oldest, ...others] = this.#snapshots;
+    if (others.length === 0) return false;
+    this.#snapshots = others;
+    this.#remove(oldest!);
+    return true;
+  }
+
+  setAside(snapshot: Snapshot, damage: Damage): void {
+    if (!this.has(snapshot)) return;
+    const { folder, volume, aside, tasks, logger } = this.#parts;
+    this.#snapshots = this.#snapshots.filter((other) => other !== snapshot);
+    void tasks.chore(snapshot.path, async () => {
+      await setSnapshotAside(damage, logger);
+      await aside.find(join(folder, 'snapshot'), volume);
+    });
+  }
+
+  #remove({ path, bytes }: Snapshot): void {
+    const { volume, tasks } = this.#parts;
+    volume.removing(
+      bytes,
+      tasks.chore(path, () => remove(path)),
+    );
   }
 }

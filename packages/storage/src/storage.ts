@@ -1,27 +1,18 @@
 import type { Ballot, LogStore } from '@rookery/consensus';
 import { hex } from '@rookery/protocol';
 import type { RecoveryTarget, SnapshotStore } from '@rookery/replica';
-import { writeBallot } from './ballot-file.js';
 import { Damage, ioFailure, orDamage, StorageError } from './errors.js';
 import { Folders } from './folders.js';
-import { MarkWriter } from './mark.js';
+import { OpenStore, type Sizes, type StoreOptions } from './open-store.js';
 import { recover } from './recovery.js';
-import { DEFAULT_SEGMENT_BYTES, Segment } from './segment.js';
-import { SegmentedLog } from './segmented-log.js';
-import { SnapshotFolder, type Retention } from './snapshot-folder.js';
-import { Tasks, type Logger } from './tasks.js';
+import type { Logger } from './tasks.js';
 import { takeOver, type TakeOverOptions } from './zookeeper/take-over.js';
 
-export interface StorageOptions<T extends RecoveryTarget> extends Retention, TakeOverOptions {
+export interface StorageOptions<T extends RecoveryTarget> extends StoreOptions, TakeOverOptions {
   readonly dataDir: string;
   readonly dataLogDir: string;
   /** With peers to repair from, damaged files are set aside. Without, they are refused. */
   readonly hasPeers: boolean;
-  /** The size at which the log moves on to a new segment. */
-  readonly segmentBytes?: number;
-  readonly logger: Logger;
-  /** Called on the first write that fails. */
-  readonly onFatal: (error: Error) => never;
   /** Called once for each attempt at recovery. */
   readonly newTarget: () => T;
 }
@@ -32,8 +23,7 @@ export interface Storage<T> {
   /** As it was at start. */
   readonly ballot: Ballot;
   readonly recovered: T;
-  /** The totals of all retained snapshots and segments. */
-  sizes(): { snapshotBytes: number; logBytes: number; freeBytes: number; capacityBytes: number };
+  sizes(): Sizes;
   /** Closes the store and moves its data aside, so that the next start is `repairing`. */
   setAside(reason: string): Promise<void>;
   /** Finishes the I/O that has started. From this call on, nothing calls back and new calls do nothing. */
@@ -65,51 +55,23 @@ async function setAside(folders: Folders, reason: string, logger: Logger): Promi
 }
 
 async function openLocked<T extends RecoveryTarget>(folders: Folders, options: StorageOptions<T>): Promise<Storage<T>> {
-  const { logger, snapshotsRetained, historyRetainedBytes, segmentBytes = DEFAULT_SEGMENT_BYTES } = options;
-  const { storeId, ballot, mark: foundMark } = await folders.prepare();
+  const { logger } = options;
+  const { storeId, ballot, mark } = await folders.prepare();
   if (ballot.standing === 'repairing' && !options.hasPeers) {
     throw new Damage(folders.state, 'its data was set aside, and there is no peer to repair it from');
   }
-  const recovery = await recover(folders, foundMark, options.newTarget);
-  const { generation, segments } = recovery;
-  const { sequence = 0, lastZxid = 0 } = segments.at(-1) ?? {};
-
-  const mark = await MarkWriter.open(folders.mark, storeId);
-  const spare = new Segment(folders.log, sequence + 1);
-  try {
-    // What was recovered may now be acknowledged, whether or not it was before.
-    mark.set(sequence, lastZxid);
-    await mark.sync();
-    await recovery.tidy(logger);
-    await folders.consumeInitializeFile();
-    await spare.create(segmentBytes);
-  } catch (error) {
-    await mark.close();
-    throw error;
-  }
+  const recovery = await recover(folders, mark, options.newTarget);
+  const store = await OpenStore.start(folders, { storeId, ballot }, recovery, options);
+  const lastZxid = recovery.segments.at(-1)?.lastZxid ?? 0;
   logger.info(
     { snapshotZxid: hex(recovery.snapshotZxid), lastZxid: hex(lastZxid), standing: ballot.standing },
     'storage opened',
   );
 
-  const tasks = new Tasks(options.onFatal);
-  const log = new SegmentedLog({ folder: folders.log, generation, segments, spare, mark, segmentBytes, tasks, logger });
-  const snapshots = new SnapshotFolder({
-    folder: folders.state,
-    snapshots: recovery.snapshots,
-    snapshotsRetained,
-    historyRetainedBytes,
-    log,
-    tasks,
-    logger,
-  });
-
   let closed: Promise<void> | undefined;
   const close = async (asideReason?: string): Promise<void> => {
     try {
-      await tasks.stop();
-      await snapshots.close();
-      await log.close();
+      await store.close();
       if (asideReason !== undefined) await setAside(folders, asideReason, logger);
     } catch (error) {
       throw ioFailure(options.dataDir, error);
@@ -127,24 +89,11 @@ async function openLocked<T extends RecoveryTarget>(folders: Folders, options: S
   };
 
   return {
-    log: {
-      get floorZxid() {
-        return log.floorZxid;
-      },
-      write: (entries, done) => tasks.run(folders.log, () => log.write(entries), done),
-      read: (afterZxid, maxBytes, done) => tasks.run(folders.log, () => log.read(afterZxid, maxBytes), done),
-      saveBallot: (next, done) =>
-        tasks.run(folders.ballot, () => writeBallot(folders.ballot, { storeId, ballot: next }), done),
-    },
-    snapshots,
+    log: store.log,
+    snapshots: store.snapshots,
     ballot,
     recovered: recovery.target,
-    sizes: () => ({
-      snapshotBytes: snapshots.bytes,
-      logBytes: log.bytes,
-      freeBytes: Infinity,
-      capacityBytes: snapshots.capacityBytes,
-    }),
+    sizes: () => store.sizes(),
     setAside: (reason) => (closed = closed?.then(() => setAsideClosed(reason)) ?? close(reason)),
     close: () => (closed ??= close()),
   };

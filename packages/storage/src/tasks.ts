@@ -2,6 +2,9 @@ import { ioFailure } from './errors.js';
 
 export type Logger = Record<'info' | 'warn' | 'error', (fields: object, message: string) => void>;
 
+/** Each read takes a thread of the pool that the log's syncs run in. */
+export const MAX_READS = 2;
+
 /** All I/O of an open store. The first failure is fatal, and after it, or after `stop`, nothing starts or calls back. */
 export class Tasks {
   readonly #onFatal: (error: Error) => void;
@@ -10,6 +13,8 @@ export class Tasks {
   #failed = false;
   #onIdle: (() => void) | undefined;
   #lastChore: Promise<unknown> = Promise.resolve();
+  #reads = 0;
+  readonly #waitingReads: (() => void)[] = [];
 
   constructor(onFatal: (error: Error) => void) {
     this.#onFatal = onFatal;
@@ -17,6 +22,10 @@ export class Tasks {
 
   get failed(): boolean {
     return this.#failed;
+  }
+
+  get stopped(): boolean {
+    return this.#stopped;
   }
 
   /** `path` is what a failure is blamed on. */
@@ -30,6 +39,19 @@ export class Tasks {
     this.#lastChore = chore;
     this.#track(path, chore, undefined);
     return chore;
+  }
+
+  /** Runs a part of a task that reads, one call at a time, once its turn has come. */
+  async read<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#reads < MAX_READS) this.#reads++;
+    else await new Promise<void>((resolve) => this.#waitingReads.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.#waitingReads.shift();
+      if (next === undefined) this.#reads--;
+      else next();
+    }
   }
 
   /** Resolves once all that had started has ended. */

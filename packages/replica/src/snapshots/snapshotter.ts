@@ -20,6 +20,8 @@ export class Snapshotter {
   #writing: { capture: SnapshotCapture; sink: SnapshotSink } | undefined;
   #isKeeping = false;
   #isSuspended = false;
+  /** The store still needed a snapshot after the last one, so another of the same state would not help it either. */
+  #wasTooEarly = false;
 
   constructor(host: ReplicaHost, afterBytes: number, replayedCost: number) {
     this.#host = host;
@@ -42,11 +44,12 @@ export class Snapshotter {
     if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
     const { contentBytes, nodeCount } = state.tree;
     const dueCost = Math.max(this.#afterBytes, contentBytes / 2, nodeCount * MIN_LOG_BYTES_PER_NODE);
-    if (this.#cost < dueCost * this.#jitter) return;
+    const isNeeded = (this.#cost > 0 || !this.#wasTooEarly) && this.#host.snapshots.needsSnapshot;
+    if (this.#cost < dueCost * this.#jitter && !isNeeded) return;
     this.#cost = 0;
     this.#jitter = this.#newJitter();
     const capture = new SnapshotCapture(state);
-    this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid) };
+    this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid, { isOwn: true }) };
     this.#writeNext(capture, this.#writing.sink);
   }
 
@@ -70,9 +73,13 @@ export class Snapshotter {
     if (chunk !== undefined) return sink.append(chunk, () => this.#writeNext(capture, sink));
     this.#writing = undefined;
     this.#isKeeping = true;
-    sink.keep(() => {
+    sink.keep((failure) => {
+      const { logger, snapshots } = this.#host;
       this.#isKeeping = false;
-      this.#host.logger.info({ zxid: hex(capture.zxid) }, 'wrote a snapshot');
+      this.#wasTooEarly = failure === undefined && snapshots.needsSnapshot;
+      if (failure === undefined) logger.info({ zxid: hex(capture.zxid) }, 'wrote a snapshot');
+      else
+        logger.warn({ capacityBytes: snapshots.capacityBytes }, 'dataDir has no room for a snapshot, so the log grows');
       this.#host.wake();
     });
   }

@@ -11,11 +11,17 @@ export interface SnapshotStore {
    * log that they need. History does not count against it, since the store gives that up first. It is cheap to read.
    */
   readonly capacityBytes: number;
-  /** Space is short, and a snapshot would let old log go. */
+  /** Space is short and a snapshot would let old log go, or damage has left the files without the whole state. */
   readonly needsSnapshot: boolean;
-  /** Two sinks may be open at once: one for a member's own snapshot, and one for a leader's. */
-  create(zxid: Zxid): SnapshotSink;
-  /** The newest snapshot that the log continues from, if there is one. It stays readable until closed, even if purged. */
+  /**
+   * Two sinks may be open at once: one for a member's own snapshot, and one for a leader's. If the disk has no room for
+   * one marked `isOwn`, the store discards its chunks and `keep` says so.
+   */
+  create(zxid: Zxid, options?: { readonly isOwn?: boolean }): SnapshotSink;
+  /**
+   * The newest snapshot that the log continues from, if there is one. It stays readable even if it is purged, unless
+   * the store then needs its space or its descriptor: it reads as `damaged` from there on.
+   */
   openNewest(): SnapshotSource | undefined;
 }
 
@@ -24,7 +30,7 @@ export interface SnapshotSink {
   /** The caller may reuse `chunk` once `done` is called. */
   append(chunk: Buffer, done: () => void): void;
   /** Makes a snapshot of this member's own state durable, then purges what it makes needless. The log holds its zxid. */
-  keep(done: () => void): void;
+  keep(done: (failure?: 'no room') => void): void;
   /**
    * Replaces the whole log and every other snapshot with this one: a crash leaves all the old or all the new.
    * No log write and no `keep` is in flight meanwhile. The next entry written follows this snapshot's zxid.

@@ -8,15 +8,13 @@ import { SnapshotCapture, type State } from '@rookery/state';
 import { readBallot } from '../ballot-file.js';
 import { Damage, ioFailure, orDamage, StorageError } from '../errors.js';
 import { Folders } from '../folders.js';
-import { readMark } from '../mark.js';
 import { recover } from '../recovery.js';
-import type { Segment } from '../segment.js';
+import { isInterrupted } from '../seed.js';
+import { READ_AHEAD_BYTES, type Segment } from '../segment.js';
 import { SnapshotReader } from '../snapshot-file.js';
 import { listSnapshots } from '../snapshot-folder.js';
 import type { Places } from '../zookeeper/survey.js';
 import { type Backup, type Chunk, writeBackup } from './backup-file.js';
-
-const READ_AHEAD_BYTES = 2 ** 20;
 
 export type Finding =
   | ({ readonly kind: 'ballot' } & Ballot)
@@ -33,17 +31,17 @@ export type Finding =
   | { readonly kind: 'state'; readonly state: State }
   | { readonly kind: 'damage'; readonly path: string; readonly problem: string };
 
-/** Keeps a server out meanwhile. Nothing is repaired, set aside or purged. */
+/** Keeps a server out meanwhile. Nothing in the folders is changed. */
 async function lockStopped({ dataDir, dataLogDir }: Places): Promise<Folders> {
   const folders = new Folders(dataDir, dataLogDir);
   try {
     if (await folders.isNew()) throw new StorageError('NO_DATA', dataDir, "holds no data of Rookery's");
-    // Opening a LevelDB writes files, which the member could not then read.
+    // Locking makes the lock file if it is missing, and the member could not open another user's.
     const root = dirname(folders.state);
     if ((await stat(root)).uid !== process.getuid?.()) {
       throw new StorageError('IO_FAILED', root, 'belongs to another user: run this command as that user');
     }
-    await folders.lock();
+    await folders.lock({ isReading: true });
     return folders;
   } catch (error) {
     await folders.unlock();
@@ -52,7 +50,7 @@ async function lockStopped({ dataDir, dataLogDir }: Places): Promise<Folders> {
 }
 
 const recoverFrom = async (folders: Folders) =>
-  recover(folders, await readMark(folders.mark), () => new Recovery(randomInt(2 ** 31)));
+  recover(folders, await folders.readOwnMark(), () => new Recovery(randomInt(2 ** 31)));
 
 async function checkSnapshot(path: string, zxid: Zxid): Promise<void> {
   const reader = await SnapshotReader.open(path, zxid);
@@ -70,7 +68,6 @@ async function* inspectSegment(segment: Segment): AsyncGenerator<Finding> {
   yield { kind: 'segment', path, afterZxid, lastZxid, bytes };
   const entries: Entry[] = [];
   const outcome = await orDamage(segment.scan(afterZxid, READ_AHEAD_BYTES, (entry) => entries.push(entry) > 0));
-  await segment.close();
   for (const entry of entries) yield { kind: 'entry', entry };
   if (outcome instanceof Damage) yield damageFinding(outcome);
 }
@@ -89,6 +86,8 @@ export async function* inspectMember(places: Places): AsyncGenerator<Finding> {
     if (recovery instanceof Damage) return yield damageFinding(recovery);
     for (const segment of recovery.segments) yield* inspectSegment(segment);
     yield { kind: 'state', state: recovery.target.state };
+  } catch (error) {
+    throw ioFailure(places.dataDir, error);
   } finally {
     await folders.unlock();
   }
@@ -103,12 +102,17 @@ function* chunksOf(state: State): Generator<Chunk> {
 export async function backUpMember(places: Places, path: string): Promise<Backup> {
   const folders = await lockStopped(places);
   try {
+    if ((await isInterrupted(folders, 'importing')) || (await isInterrupted(folders, 'restoring'))) {
+      throw new StorageError('NO_DATA', places.dataDir, 'holds an unfinished import or restore: use another member');
+    }
     const { state, tail } = (await recoverFrom(folders)).target;
     for (const { payload, lastZxid } of tail) state.apply(payload, lastZxid);
     if (state.appliedZxid === 0 || state.provisional?.isPartial) {
       throw new StorageError('NO_DATA', places.dataDir, 'holds no txns: use another member');
     }
     return await writeBackup(path, chunksOf(state));
+  } catch (error) {
+    throw ioFailure(places.dataDir, error);
   } finally {
     await folders.unlock();
   }

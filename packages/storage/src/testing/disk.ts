@@ -3,17 +3,27 @@ import { onTestFinished, vi } from 'vitest';
 
 /** Takes `{ call, path, to?, options? }` and the function that makes the call. */
 let interceptor;
+let readInterceptor;
 
 const intercept = (step, make) => (interceptor === undefined ? make() : interceptor(step, make));
+const interceptRead = (step, make) => (readInterceptor === undefined ? make() : readInterceptor(step, make));
 
-/** What a test puts in the place of `node:fs/promises`, so that `interceptDisk` sees the calls that change a file. */
+/** What a test puts in the place of `node:fs/promises`, so that `interceptDisk` and `interceptReads` see its calls. */
 export function interceptable(fs) {
   const wrap =
     (call) =>
     (path, ...rest) =>
       intercept({ call, path, to: call === 'rename' ? rest[0] : undefined }, () => fs[call](path, ...rest));
+  const wrapRead =
+    (call) =>
+    (path, ...rest) =>
+      interceptRead({ call, path }, () => fs[call](path, ...rest));
   async function open(path, flags) {
-    const handle = await (flags.startsWith('w') ? wrap('open') : fs.open)(path, flags);
+    const handle = await (flags.startsWith('w') ? wrap : wrapRead)('open')(path, flags);
+    for (const call of ['read', 'stat']) {
+      const method = handle[call].bind(handle);
+      handle[call] = (...args) => interceptRead({ call, path, args }, (others = args) => method(...others));
+    }
     for (const call of ['writeFile', 'writev', 'datasync', 'sync']) {
       const method = handle[call].bind(handle);
       handle[call] = (...args) => intercept({ call, path, args }, (others = args) => method(...others));
@@ -24,6 +34,9 @@ export function interceptable(fs) {
     ...fs,
     open,
     ...Object.fromEntries(['rename', 'unlink', 'rmdir', 'mkdir'].map((call) => [call, wrap(call)])),
+    ...Object.fromEntries(
+      ['readFile', 'readdir', 'stat', 'lstat', 'statfs', 'realpath'].map((call) => [call, wrapRead(call)]),
+    ),
   };
 }
 
@@ -53,6 +66,16 @@ export function interceptDisk(around) {
     if (interceptor !== around) return;
     interceptor = undefined;
     for (const spy of spies) spy.mockRestore();
+  };
+  onTestFinished(restore);
+  return restore;
+}
+
+/** Passes each call that reads a file or a folder through `around`, until the test ends or the result is called. */
+export function interceptReads(around) {
+  readInterceptor = around;
+  const restore = () => {
+    if (readInterceptor === around) readInterceptor = undefined;
   };
   onTestFinished(restore);
   return restore;

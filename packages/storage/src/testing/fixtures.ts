@@ -1,8 +1,10 @@
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { encodeEntry } from '@rookery/consensus';
 import { makeZxid } from '@rookery/protocol';
+import { Level } from 'level';
 import { onTestFinished } from 'vitest';
 import { openStorage } from '../index.js';
 
@@ -49,6 +51,8 @@ export const segmentsOf = (home) => pathsIn(logFolder(home), /^segment-/);
 
 export const filesUnder = (folder) =>
   pathsIn(folder).flatMap((path) => (statSync(path).isDirectory() ? filesUnder(path) : [path]));
+
+export const contentsOf = (folder) => filesUnder(folder).map((path) => [path, crc32(readFileSync(path))]);
 
 /** A LevelDB's .log file ends in zeros that nothing has been written to. */
 export const writtenBytes = (path) =>
@@ -157,7 +161,23 @@ export async function withStore(home, use = async (_store) => {}, options = {}) 
 
 export const reopen = (home, options) => withStore(home, undefined, options);
 
-/** Four segments of five entries, of which the first is purged, and snapshots at the ends of the first two. */
+/** Lets LevelDB open a segment, as release 0.1.0 did, which turns its .log file into tables. Returns its entries. */
+export async function openWithLevelDb(segment, options = {}) {
+  const database = new Level(segment, {
+    keyEncoding: 'buffer',
+    valueEncoding: 'buffer',
+    compression: false,
+    ...options,
+  });
+  const values = await database.values().all();
+  await database.close();
+  return values.slice(1);
+}
+
+/**
+ * Four segments of five entries, of which the first is purged, and snapshots at the ends of the first two. All but the
+ * newest segment are tables.
+ */
 export async function buildStore(home) {
   for (const epoch of [1, 2, 3, 4]) {
     await withStore(home, async (store) => {
@@ -166,5 +186,6 @@ export async function buildStore(home) {
       if (epoch <= 2) await store.keep();
     });
   }
+  for (const segment of segmentsOf(home).slice(0, -1)) await openWithLevelDb(segment);
   return [1, 2, 3, 4].flatMap((epoch) => zxids(epoch, 1, 5));
 }

@@ -1,0 +1,92 @@
+import { invariant, type Zxid } from '@rookery/protocol';
+import type { SnapshotSink } from '@rookery/replica';
+import { isOutOfSpace } from './errors.js';
+import { moveDurably, remove } from './files.js';
+import type { Handles } from './handles.js';
+import type { SegmentedLog } from './segmented-log.js';
+import { SnapshotWriter } from './snapshot-file.js';
+import type { SnapshotFolder } from './snapshot-folder.js';
+import type { Space } from './space.js';
+import type { Tasks } from './tasks.js';
+import type { Volume } from './volume.js';
+
+export interface SinkParts {
+  readonly snapshots: SnapshotFolder;
+  readonly log: SegmentedLog;
+  readonly space: Space;
+  readonly volume: Volume;
+  readonly handles: Handles;
+  readonly tasks: Tasks;
+}
+
+/** Writes a snapshot under a temporary name, which it loses only once it is whole and durable. */
+export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): SnapshotSink {
+  const { snapshots, log, space, volume, handles, tasks } = parts;
+  const draft = snapshots.startDraft(isOwn);
+  let opened: Promise<SnapshotWriter> | undefined;
+  let isGivenUp = false;
+  const writer = (): Promise<SnapshotWriter> => (opened ??= SnapshotWriter.create(draft.path, zxid));
+
+  const discard = (): Promise<void> => {
+    const removed = (async () => {
+      await (await opened?.catch(() => undefined))?.close();
+      await remove(draft.path);
+    })();
+    if (snapshots.endDraft(draft)) volume.removing(draft.bytes, removed);
+    return removed;
+  };
+  const handle = handles.open(draft.path, discard);
+
+  /** The log still holds all that a member's own snapshot would, so lack of room for one is not fatal. */
+  const giveUp = (): Promise<void> => {
+    isGivenUp = true;
+    space.snapshotEnded(false);
+    handle.forget();
+    return discard();
+  };
+  const giveUpIfFull = async (error: unknown): Promise<undefined> => {
+    if (!isOwn || !isOutOfSpace(error)) throw error;
+    await giveUp();
+  };
+
+  const append = async (chunk: Buffer): Promise<void> => {
+    if (isGivenUp) return;
+    if (!(await space.makeRoomForSnapshot(chunk.length, draft)) && isOwn) return giveUp();
+    draft.bytes += chunk.length;
+    const written = writer().then((file) => file.append(chunk));
+    await volume.writing(chunk.length, written).catch(giveUpIfFull);
+  };
+  const finish = async (): Promise<number> => (await writer()).finish();
+  const publish = async (generation: number): Promise<string> => {
+    const path = snapshots.pathOf(generation, zxid);
+    // As a chore, it cannot overtake the removal of an earlier file of that name.
+    await tasks.chore(path, () => moveDurably(draft.path, path));
+    handle.forget();
+    return path;
+  };
+  const add = (path: string, bytes: number): void => {
+    snapshots.endDraft(draft);
+    snapshots.add({ path, generation: log.generation, zxid, bytes });
+    space.snapshotEnded(true);
+  };
+  const keep = async (): Promise<'no room' | undefined> => {
+    invariant(zxid <= log.lastZxid, 'the log holds the zxid of a kept snapshot');
+    const bytes = isGivenUp ? undefined : await finish().catch(giveUpIfFull);
+    if (bytes === undefined) return 'no room';
+    add(await publish(log.generation), bytes);
+    await space.review();
+    return undefined;
+  };
+  const install = async (): Promise<void> => {
+    const bytes = await finish();
+    const path = await publish(log.generation + 1);
+    await log.startOver(zxid);
+    add(path, bytes);
+  };
+  return {
+    append: (chunk, done) => handle.run(() => append(chunk), done),
+    keep: (done) => handle.run(keep, done),
+    install: (done) => handle.run(install, done),
+    abort: handle.release,
+  };
+}

@@ -1,0 +1,215 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AsideFiles } from './aside.js';
+import type { SegmentedLog } from './segmented-log.js';
+import type { SnapshotFolder } from './snapshot-folder.js';
+import type { SnapshotSources } from './snapshot-sources.js';
+import type { Logger, Tasks } from './tasks.js';
+import type { Volume } from './volume.js';
+
+const MIB = 2 ** 20;
+/** The share of the largest snapshot that is kept above the capacity, for sessions and for errors of estimate. */
+const SLACK = 0.1;
+/** A write stops waiting for room after this long with no snapshot under way. */
+const MAX_IDLE_WAIT_MS = 1000;
+const POLL_MS = 5;
+const FIRST_RETRY_MS = 250;
+const MAX_RETRY_MS = 30_000;
+
+/** Neither the log nor a snapshot plans to use this. It is for ballots, new segments, and others' writes. */
+const reserveOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 16, 64 * MIB);
+/** What the log needs between two snapshots. */
+const logAllowanceOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 4, 256 * MIB);
+/** History is kept only while this much stays free. Members that share a volume thus end up with equal parts of it. */
+const comfortOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 2, 1024 * MIB);
+/** With less than this free, a write could fail, if only because other members make the same write. */
+const dangerOf = (writeBytes: number): number => 4 * writeBytes + MIB / 16;
+
+/** The log is freed a segment at a time, so segments must be small beside the room. */
+export const segmentBytesFor = ({ roomBytes }: Volume): number => Math.max(Math.floor(roomBytes / 32), MIB / 4);
+
+export interface SpaceParts {
+  /** These two are one object if dataDir and dataLogDir are on one file system. */
+  readonly stateVolume: Volume;
+  readonly logVolume: Volume;
+  readonly log: SegmentedLog;
+  readonly snapshots: SnapshotFolder;
+  readonly sources: SnapshotSources;
+  readonly aside: AsideFiles;
+  readonly tasks: Tasks;
+  readonly logger: Logger;
+}
+
+/**
+ * Keeps a store from filling its disk. As space gets short it gives up history, then asks for a snapshot, and at last
+ * holds log writes until that snapshot has freed the old log. It never removes the newest snapshot or the log after it.
+ */
+export class Space {
+  /** Until a leader has repaired this member, what it has set aside may be the only copy. */
+  isRepaired = false;
+  readonly #parts: SpaceParts;
+  readonly #volumes: readonly Volume[];
+  #review: Promise<void> | undefined;
+  #isHolding = false;
+  #hasWarned = false;
+  #retry = { at: 0, delayMs: FIRST_RETRY_MS };
+
+  constructor(parts: SpaceParts) {
+    this.#parts = parts;
+    this.#volumes = [...new Set([parts.stateVolume, parts.logVolume])];
+  }
+
+  /** On the fuller of the two volumes. */
+  get freeBytes(): number {
+    return Math.min(this.#parts.stateVolume.freeBytes, this.#parts.logVolume.freeBytes);
+  }
+
+  get capacityBytes(): number {
+    return Math.floor(this.#maxSnapshotBytes * (1 - SLACK));
+  }
+
+  /** True once the log has used half of its room, which leaves the other half for writes during the snapshot. */
+  get needsSnapshot(): boolean {
+    const { log, snapshots } = this.#parts;
+    // After damage, the files may no longer give the whole state, and only a new snapshot makes a restart safe.
+    if (log.floorZxid > snapshots.newestZxid) return this.#mayRetry;
+    return (this.#isHolding || this.#neededLogBytes >= this.#logHeadroomBytes) && this.#snapshotWouldHelp;
+  }
+
+  /** Measures, and starts to remove history if space is short. */
+  review(): Promise<void> {
+    return (this.#review ??= this.#measureAndShed().finally(() => (this.#review = undefined)));
+  }
+
+  /** Whether a log write of `bytes` can start without `makeRoomForLog`. */
+  hasRoomForLog(bytes: number): boolean {
+    return !this.#parts.logVolume.isStaleFor(bytes) && !this.#isInDanger(bytes) && this.#logHeadroomBytes >= bytes;
+  }
+
+  /** Waits for as long as room is being made. If none can be, the write is tried all the same. */
+  async makeRoomForLog(bytes: number): Promise<void> {
+    const { logVolume, snapshots, sources, aside, tasks } = this.#parts;
+    for (let busyAt = performance.now(); !tasks.stopped; await sleep(POLL_MS)) {
+      const wasFreeing = logVolume.freeingBytes > 0;
+      await this.review();
+      const isInDanger = this.#isInDanger(bytes);
+      if (!isInDanger && this.#logHeadroomBytes >= bytes) break;
+      const isFreeing = wasFreeing || logVolume.freeingBytes > 0;
+      if (isFreeing || (isInDanger && this.#isShared && sources.revokeOne())) busyAt = performance.now();
+      // Only a leader writes to a member under repair, and a leader has all that was acknowledged.
+      else if (aside.removeOne(logVolume)) continue;
+      else if (!isInDanger && !this.#snapshotWouldHelp) break;
+      if (isInDanger && !this.#isHolding) this.#retry.at = 0;
+      this.#isHolding = true;
+      if (snapshots.isWritingOwn) busyAt = performance.now();
+      if (performance.now() - busyAt > MAX_IDLE_WAIT_MS) break;
+    }
+    this.#isHolding = false;
+  }
+
+  /** Frees what it can for the next `bytes` of a snapshot, and returns whether they fit. */
+  async makeRoomForSnapshot(
+    bytes: number,
+    draft: { readonly bytes: number; readonly isOwn: boolean },
+  ): Promise<boolean> {
+    const { stateVolume, snapshots, sources, aside, tasks } = this.#parts;
+    // A small snapshot may use the reserve, since on a full disk it is the only way to free the log.
+    const fits = (): boolean => stateVolume.freeBytes >= bytes + Math.min(reserveOf(stateVolume) / 2, draft.bytes / 16);
+    if (!stateVolume.isStaleFor(bytes) && fits()) return true;
+    for (; !tasks.stopped; await sleep(POLL_MS)) {
+      const wasFreeing = stateVolume.freeingBytes > 0;
+      await this.review();
+      if (fits()) return true;
+      if (wasFreeing || stateVolume.freeingBytes > 0 || sources.revokeOne()) continue;
+      // A leader's snapshot waits for the member's own to end or to be given up.
+      if (draft.isOwn || !(snapshots.isWritingOwn || aside.removeOne(stateVolume))) break;
+    }
+    return false;
+  }
+
+  /** A snapshot that did not fit is asked for again, less and less often, since the state may shrink. */
+  snapshotEnded(isKept: boolean): void {
+    const { delayMs } = this.#retry;
+    // The jitter parts members that filled a shared volume by all writing at once.
+    const at = performance.now() + delayMs * (0.5 + Math.random() / 2);
+    this.#retry = isKept ? { at: 0, delayMs: FIRST_RETRY_MS } : { at, delayMs: Math.min(2 * delayMs, MAX_RETRY_MS) };
+  }
+
+  get #isShared(): boolean {
+    return this.#volumes.length === 1;
+  }
+
+  get #mayRetry(): boolean {
+    return this.#retry.at === 0 || performance.now() >= this.#retry.at;
+  }
+
+  get #snapshotWouldHelp(): boolean {
+    return this.#parts.log.hasClosedSegmentAfter(this.#parts.snapshots.newestZxid) && this.#mayRetry;
+  }
+
+  get #neededLogBytes(): number {
+    return this.#parts.log.bytesAfter(this.#parts.snapshots.newestZxid);
+  }
+
+  get #maxSnapshotBytes(): number {
+    const { stateVolume } = this.#parts;
+    return (stateVolume.roomBytes - reserveOf(stateVolume) - (this.#isShared ? logAllowanceOf(stateVolume) : 0)) / 2;
+  }
+
+  /** What must stay free for the next snapshot. The state has grown by about the log since the last one, at most. */
+  #snapshotRoomOn(volume: Volume): number {
+    const { stateVolume, snapshots, sources } = this.#parts;
+    if (volume !== stateVolume) return 0;
+    const { newestBytes, draftBytes } = snapshots;
+    const nextBytes = Math.min(newestBytes + this.#neededLogBytes, Math.max(newestBytes, this.#maxSnapshotBytes));
+    return Math.max(0, nextBytes - draftBytes - sources.purgedBytes);
+  }
+
+  /** How much more log fits before the next snapshot would not. */
+  get #logHeadroomBytes(): number {
+    const { logVolume } = this.#parts;
+    return logVolume.freeBytes - reserveOf(logVolume) - this.#snapshotRoomOn(logVolume);
+  }
+
+  #isInDanger(writeBytes: number): boolean {
+    const { logVolume } = this.#parts;
+    // A write that is large beside the whole room could never have several times its size free.
+    return logVolume.freeBytes < Math.min(dangerOf(writeBytes), dangerOf(0) + writeBytes + 2 * reserveOf(logVolume));
+  }
+
+  #heldOn(volume: Volume): number {
+    const { stateVolume, logVolume, log, snapshots, sources, aside } = this.#parts;
+    const snapshotBytes = snapshots.bytes + snapshots.draftBytes + sources.purgedBytes;
+    return (
+      (volume === logVolume ? log.bytes : 0) + (volume === stateVolume ? snapshotBytes : 0) + aside.bytesOn(volume)
+    );
+  }
+
+  async #measureAndShed(): Promise<void> {
+    for (const volume of this.#volumes) {
+      const { freeingBytes } = volume;
+      await volume.measure(this.#heldOn(volume));
+      // A removal that ended during the measuring may not show in it.
+      const endedBytes = Math.max(0, freeingBytes - volume.freeingBytes);
+      const isShort = (): boolean =>
+        volume.freeBytes + volume.freeingBytes + endedBytes - this.#snapshotRoomOn(volume) < comfortOf(volume);
+      while (!this.#parts.tasks.stopped && isShort() && this.#shedOne(volume));
+    }
+  }
+
+  /** Starts to remove the least useful thing on `volume`. Returns false if all that is left is needed. */
+  #shedOne(volume: Volume): boolean {
+    const { stateVolume, logVolume, log, snapshots, aside, logger } = this.#parts;
+    if (this.isRepaired && aside.removeOne(volume)) return true;
+    const holdsLog = volume === logVolume;
+    const hasShed =
+      (holdsLog && log.dropOldest(snapshots.oldestZxid)) ||
+      // An older snapshot goes before the log that it needs, wherever that log is.
+      ((volume === stateVolume || log.canDropOldest(snapshots.newestZxid)) && snapshots.dropOldest());
+    if (hasShed && !this.#hasWarned) {
+      this.#hasWarned = true;
+      const fields = { freeBytes: volume.freeBytes, setting: holdsLog ? 'dataLogDir' : 'dataDir' };
+      logger.warn(fields, 'space is short, so less history and fewer snapshots are kept than configured');
+    }
+    return hasShed;
+  }
+}
