@@ -54,3 +54,24 @@ test("a connection's many feeds do not make another's wait for them all", () => 
   cluster.runUntil(() => modest.deliveries.length > 0);
   expect(reads.mock.calls.slice(0, 3).map(([afterZxid]) => afterZxid)).toContain(cursors[35].zxid);
 });
+
+test('a slow scan ends early on a whole entry, and the feed loses nothing', () => {
+  const cluster = SimCluster.start({ voters: 1, nodes: ['/n'] });
+  const client = cluster.connect(cluster.leader());
+  let cursor = must(client, extensions.fetchChanges(1, '/quiet', { zxid: FROM_NOW, ordinal: 0 }));
+  for (let i = 0; i < 5; i++) must(client, requests.setData('/n', ''));
+  const { host } = cluster.leader().replica.clients;
+  const connection = cluster.leader().replica.clients.connectionOf(client.sessionId);
+  // Each check of an ACL takes 6 ms.
+  const now = host.now.bind(host);
+  const checks = vi.spyOn(connection!.caller, 'may');
+  vi.spyOn(host, 'now').mockImplementation(() => now() + 6 * checks.mock.calls.length);
+  const versions = () => client.deliveries.map(({ changes }) => changes.map(({ stat }) => stat.version));
+  while (versions().flat().length < 5) {
+    const count = client.deliveries.length;
+    must(client, extensions.fetchChanges(2, '/n', cursor));
+    cluster.runUntil(() => client.deliveries.length > count);
+    cursor = client.deliveries.at(-1)!.reached;
+  }
+  expect(versions()).toEqual([[1], [2], [3], [4], [5]]);
+});

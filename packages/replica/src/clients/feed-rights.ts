@@ -146,6 +146,7 @@ export class FeedAccess {
   #sealed: Buffer | undefined;
   #caller: Caller | undefined;
   #isSuper = false;
+  #oldestFirst: { readonly caller: Caller; readonly sinceZxid: Zxid }[] | undefined;
   #readableSince: WeakMap<Acl, Zxid> | undefined;
 
   constructor(rights: FeedRights, afterZxid: Zxid, ticket: Ticket, sealed?: Buffer) {
@@ -174,8 +175,12 @@ export class FeedAccess {
     const known = (this.#readableSince ??= new WeakMap());
     let since = known.get(acl);
     if (since === undefined) {
-      const enough = [...this.#ticket.grants].filter(([identity]) => callerWith(identity).may(Perm.Read, acl));
-      known.set(acl, (since = Math.min(...enough.map(([, grantZxid]) => grantZxid))));
+      this.#oldestFirst ??= Array.from(this.#ticket.grants, ([identity, sinceZxid]) => ({
+        caller: callerWith(identity),
+        sinceZxid,
+      })).sort((one, other) => one.sinceZxid - other.sinceZxid);
+      since = this.#oldestFirst.find(({ caller }) => caller.may(Perm.Read, acl))?.sinceZxid ?? Infinity;
+      known.set(acl, since);
     }
     return zxid > since;
   }
@@ -188,6 +193,6 @@ export class FeedAccess {
     const ticket = this.#rights.renew(this.#ticket, this.#afterZxid);
     if (ticket === this.#ticket) return;
     this.#ticket = ticket;
-    this.#sealed = this.#readableSince = undefined;
+    this.#sealed = this.#oldestFirst = this.#readableSince = undefined;
   }
 }

@@ -22,6 +22,8 @@ import { EVENT_TYPES } from './watches.js';
 
 export const MAX_FETCHES_PER_CONNECTION = 10_000;
 const PROGRESS_MARK_MS = 500;
+/** A scan ends with the entry that takes it past this. Many identities and ACLs can make few bytes costly. */
+const MAX_SCAN_MS = 10;
 /** What a ticket takes in memory, sealed and unsealed, for each of its identities and each of their characters. */
 const GRANT_BYTES = 256;
 const GRANT_BYTES_PER_CHARACTER = 4;
@@ -204,7 +206,9 @@ export class Feeds {
   #scan(fetch: Fetch, access: FeedAccess, entries: readonly Entry[]): void {
     const frame = this.#beginDelivery(fetch, Code.Ok);
     const countAt = frame.reserve(4);
+    const until = this.#now() + MAX_SCAN_MS;
     let count = 0;
+    let { zxid } = fetch.position;
     for (const entry of entries) {
       for (const change of this.#decoded.get(entry)!) {
         if (!this.#isFor(fetch, access, change)) continue;
@@ -213,8 +217,9 @@ export class Feeds {
         frame.range(image.bytes, image.at, imageBytes(image));
         count++;
       }
+      zxid = entry.lastZxid;
+      if (this.#now() >= until) break;
     }
-    const zxid = entries.at(-1)?.lastZxid ?? fetch.position.zxid;
     fetch.position = { zxid, ordinal: WHOLE_TXN };
     this.#dequeue(fetch);
     if (count > 0 || (zxid > fetch.markedZxid && this.#now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
