@@ -1,5 +1,7 @@
+import { refuseUnappliedSwitches } from './image-variables.js';
+import { readFlags } from './jvm-flags.js';
 import { isProtection } from './security-settings.js';
-import { readFlags, readProperties, type Property } from './sources.js';
+import { readProperties, type Property } from './sources.js';
 import { isUnsupported } from './unsupported.js';
 
 export const BUILT_IN_ORIGIN = 'the built-in configuration';
@@ -12,24 +14,49 @@ const BUILT_IN: Property[] = Object.entries({
 
 /** Flags that take no `zookeeper.` prefix. ZooKeeper reads these only as flags, so there a flag beats the file. */
 const BARE_FLAG = /^(jute|znode|readonlymode|fsync|rookery)\./;
+const PREFIX = 'zookeeper.';
+/** Keys that set up TLS for ZooKeeper's client as well as for its server. */
+const SHARED_TLS_KEY = /^(ssl\.(?!quorum\.)|com\.sun\.net\.ssl\.)/;
+const TLS_SWITCHES = ['secureClientPort', 'client.portUnification', 'sslQuorum', 'portUnification'];
+const ZOOKEEPER_VARIABLES = ['SERVER_JVMFLAGS', 'JVMFLAGS'];
+
+export const beatsFile = ({ key }: Property): boolean => BARE_FLAG.test(key);
+
+/** A flag's name in zoo.cfg. Undefined for a flag that is meant for Java itself. */
+export function keyOfFlag({ key, value }: Property): string | undefined {
+  if (key.startsWith(PREFIX)) return key.slice(PREFIX.length);
+  return BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key, value) ? key : undefined;
+}
+
+function underKeys(flags: readonly Property[]): Property[] {
+  return flags.flatMap((flag) => {
+    const key = keyOfFlag(flag);
+    return key === undefined ? [] : { ...flag, key };
+  });
+}
+
+/** With no TLS here, TLS flags in a variable that other programs read are a client's, such as a Kafka broker's. */
+function dropClientTlsFlags(given: Map<string, Property>, flags: readonly Property[]): void {
+  if (TLS_SWITCHES.some((key) => !/^(false)?$/i.test(given.get(key)?.value ?? ''))) return;
+  for (const { key, origin } of underKeys(flags)) {
+    const isShared = SHARED_TLS_KEY.test(key) && !ZOOKEEPER_VARIABLES.includes(origin);
+    if (isShared && given.get(key)?.origin === origin) given.delete(key);
+  }
+}
 
 /** Everything that was given, by its name in zoo.cfg. Flags meant for Java itself are left out. */
 export function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: string[]): Map<string, Property> {
-  const flags = readFlags(env);
-  const prefixed = flags
-    .filter(({ key }) => key.startsWith('zookeeper.'))
-    .map((flag) => ({ ...flag, key: flag.key.slice('zookeeper.'.length) }));
-  const bare = flags.filter(
-    ({ key, value }) =>
-      !key.startsWith('zookeeper.') && (BARE_FLAG.test(key) || isUnsupported(key) || isProtection(key, value)),
-  );
-  const lines = file === undefined ? [] : readProperties(file, warnings);
+  const flags = [...new Map(readFlags(env).map((flag) => [flag.key, flag])).values()];
+  const bare = flags.filter(({ key }) => !key.startsWith(PREFIX));
   const weakestFirst = [
     ...(file === undefined ? BUILT_IN : []),
-    ...bare.filter(({ key }) => !BARE_FLAG.test(key)),
-    ...prefixed,
-    ...lines,
-    ...bare.filter(({ key }) => BARE_FLAG.test(key)),
+    ...underKeys(bare.filter((flag) => !beatsFile(flag))),
+    ...underKeys(flags.filter(({ key }) => key.startsWith(PREFIX))),
+    ...(file === undefined ? [] : readProperties(file, warnings)),
+    ...bare.filter(beatsFile),
   ];
-  return new Map(weakestFirst.map((property) => [property.key, property]));
+  const given = new Map(weakestFirst.map((property) => [property.key, property]));
+  dropClientTlsFlags(given, flags);
+  refuseUnappliedSwitches(env, given);
+  return given;
 }

@@ -68,5 +68,7 @@ const NEEDLESS_KEY =
 export const isProtection = (key: string, value: string): boolean =>
   SECURITY_KEYS.includes(key) && !/super|allow|unification/i.test(key) && !/^(false|none|want)$/i.test(value);
 
+export const isNeedlessKey = (key: string): boolean => NEEDLESS_KEY.test(key);
+
 export const isSecurityKey = (key: string): boolean =>
   SECURITY_KEYS.includes(key) || [PROVIDER_KEY, SUPER_USER_KEY, NEEDLESS_KEY].some((pattern) => pattern.test(key));

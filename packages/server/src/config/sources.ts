@@ -67,17 +67,3 @@ export function readProperties(file: string, warnings: string[]): Property[] {
   }
   return [...properties.values()];
 }
-
-/** The `-D` flags that zkServer.sh would give Java, under their full names. The last for a key wins. */
-export function readFlags(env: NodeJS.ProcessEnv): Property[] {
-  const flags = new Map<string, Property>();
-  for (const origin of ['SERVER_JVMFLAGS', 'JVMFLAGS']) {
-    // zkServer.sh expands them unquoted: the shell splits at white space and gives no other character a meaning.
-    for (const word of (env[origin] ?? '').split(/\s+/)) {
-      if (/^["']+-D/.test(word)) throw new ConfigError(`${origin}: a -D flag is inside quotes: remove them`);
-      const [, key, value = ''] = /^-D([^=]+)(?:=(.*))?$/.exec(word) ?? [];
-      if (key !== undefined) flags.set(key, { key, value, origin });
-    }
-  }
-  return [...flags.values()];
-}

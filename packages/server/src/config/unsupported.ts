@@ -11,7 +11,15 @@ export interface Unsupported {
 }
 
 export const UNSUPPORTED: readonly Unsupported[] = [
-  { feature: 'a check for revoked certificates', keys: ['ssl.crl', 'ssl.ocsp', 'ssl.quorum.crl', 'ssl.quorum.ocsp'] },
+  {
+    feature: 'a check for revoked certificates',
+    keys: ['ssl.crl', 'ssl.ocsp', 'ssl.quorum.crl', 'ssl.quorum.ocsp', 'com.sun.net.ssl.checkRevocation'],
+  },
+  {
+    feature: 'a check of certificates written in Java',
+    keys: ['ssl.authProvider', 'ssl.quorum.authProvider'],
+    off: 'x509',
+  },
   { feature: 'TLS set up by a Java class', keys: ['ssl.context.supplier.class', 'ssl.quorum.context.supplier.class'] },
   { feature: 'TLS on the admin server', keys: ['admin.forceHttps', 'admin.needClientAuth', 'admin.portUnification'] },
   {
@@ -46,8 +54,9 @@ function unsupportedBy(key: string): Unsupported | undefined {
   return UNSUPPORTED.find(({ keys }) => keys.some(matches));
 }
 
+/** Without its address, the client port would be open on every interface. */
 const protectionMeantBy = (name: string): string | undefined =>
-  SECURITY_KEYS.find((key) => loosely(key) === loosely(name));
+  [...SECURITY_KEYS, SETTINGS.clientHost.key].find((key) => loosely(key) === loosely(name));
 
 export const isUnsupported = (key: string): boolean => unsupportedBy(key) !== undefined;
 
