@@ -1,19 +1,10 @@
 import { randomInt } from 'node:crypto';
 import { MalformedError, MAX_TTL_MS, parentOf, Reader, Writer } from '@rookery/protocol';
-import {
-  CloseReason,
-  encodePath,
-  Lifetime,
-  NO_NODE,
-  OutcomeWindow,
-  readImage,
-  State,
-  SYSTEM_PATHS,
-  writeStat,
-} from '@rookery/state';
+import { CloseReason, encodePath, Lifetime, NO_NODE, OutcomeWindow, readImage, State, writeStat } from '@rookery/state';
 import { CONTAINER_OWNER, type DataNode, type DataTree, TTL_OWNER } from './data-tree.js';
 import { passwordOf } from './password.js';
 import { recountQuotas } from './quota-stats.js';
+import { addMissingSystemNodes } from './system-nodes.js';
 
 const TTL_BITS = BigInt(MAX_TTL_MS);
 
@@ -84,8 +75,7 @@ function addNodes({ tree }: State, from: DataTree): Set<bigint> {
 
 /** Equal trees give equal states. Throws `MalformedError` on a tree that no history of txns can have made. */
 export function convert(from: DataTree): State {
-  const missing = SYSTEM_PATHS.find((path) => !from.nodes.has(path));
-  if (missing !== undefined) throw new MalformedError(`it lacks ${missing}, as snapshots from before ZooKeeper 3.5 do`);
+  addMissingSystemNodes(from);
   recountQuotas(from);
   const state = new State(randomInt(2 ** 31));
   const owners = addNodes(state, from);

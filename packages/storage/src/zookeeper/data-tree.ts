@@ -49,10 +49,10 @@ export class DataTree {
       this.#pathsByOwner.set(node.owner, (this.#pathsByOwner.get(node.owner) ?? new Set<string>()).add(path));
   }
 
-  create(path: string, node: DataNode, parentCreates: number): void {
+  create(path: string, node: DataNode, parentCreates: number | undefined): void {
     this.put(path, node);
     const parent = this.#touchParent(path, node.czxid);
-    if (parent !== undefined) parent.creates = parentCreates;
+    if (parent !== undefined) parent.creates = parentCreates ?? parent.creates + 1;
   }
 
   delete(path: string, zxid: Zxid): void {

@@ -1,16 +1,18 @@
-import { counterOf, epochOf, hex, MalformedError, type Zxid } from '@rookery/protocol';
+import { counterOf, epochOf, hex, makeZxid, MalformedError, type Zxid } from '@rookery/protocol';
 import { CONFIG_PATH } from '@rookery/state';
 import { Damage, orDamage } from '../errors.js';
 import type { Logger } from '../tasks.js';
-import type { DataTree } from './data-tree.js';
+import { DataTree } from './data-tree.js';
 import { replay } from './replay.js';
 import { readSnapshot } from './snapshot.js';
 import type { Survey, ZooKeeperFile } from './survey.js';
+import { addMissingSystemNodes } from './system-nodes.js';
 import { readLog } from './txn-log.js';
 
 /** What one member's files amount to. */
 export interface History {
   readonly tree: DataTree;
+  /** If the logs alone hold the whole history, the folder with a zxid of 0. */
   readonly snapshot: ZooKeeperFile;
   readonly txnCount: number;
   readonly lastZxid: Zxid;
@@ -22,8 +24,17 @@ export interface History {
 const follows = (zxid: Zxid, previous: Zxid): boolean =>
   zxid === previous + 1 || (epochOf(zxid) > epochOf(previous) && counterOf(zxid) === 1);
 
+/**
+ * ZooKeeper 3.4 runs with no snapshot until it has logged many txns. Logs that start at a server's or an ensemble's very
+ * first zxid need none. If they start with a later epoch, only the operator can say that no txn came before.
+ */
+function startsFromNothing({ logs: [first], trustsEmptySnapshot }: Survey): boolean {
+  return first !== undefined && counterOf(first.zxid) === 1 && (first.zxid <= makeZxid(1, 1) || trustsEmptySnapshot);
+}
+
 /** ZooKeeper writes a snapshot in place, so stopping it can leave the newest unfinished. */
-async function readNewestSound({ folder, snapshots }: Survey, logger: Logger) {
+async function readNewestSound(found: Survey, logger: Logger) {
+  const { folder, snapshots } = found;
   const skipped: { file: ZooKeeperFile; damage: Damage }[] = [];
   for (const file of snapshots.toReversed()) {
     logger.info({ path: file.path }, "reading ZooKeeper's snapshot");
@@ -32,6 +43,8 @@ async function readNewestSound({ folder, snapshots }: Survey, logger: Logger) {
     logger.warn({ path: file.path, problem: read.problem }, 'a snapshot is unfinished or damaged; trying an older one');
     skipped.push({ file, damage: read });
   }
+  if (startsFromNothing(found))
+    return { tree: new DataTree(), reachedZxid: 0, snapshot: { path: folder, zxid: 0 }, skipped };
   throw skipped[0]?.damage ?? new Damage(folder, 'there are logs, and no snapshot for them to start from');
 }
 
@@ -45,6 +58,8 @@ function newestZxidIn({ nodes }: DataTree): Zxid {
 /** Reads the newest sound snapshot and every txn after it. Throws `Damage` unless they make an unbroken history. */
 export async function readHistory(found: Survey, logger: Logger): Promise<History> {
   const { tree, snapshot, reachedZxid, skipped } = await readNewestSound(found, logger);
+  const hasSnapshot = tree.nodes.size > 0;
+  addMissingSystemNodes(tree);
   let lastZxid = snapshot.zxid;
   let txnCount = 0;
   let digest: number | undefined;
@@ -61,7 +76,7 @@ export async function readHistory(found: Survey, logger: Logger): Promise<Histor
       if (needed !== undefined) throw needed.damage;
       if (!follows(zxid, lastZxid))
         throw new MalformedError(`the txns between ${hex(lastZxid)} and ${hex(zxid)} are missing`);
-      if (zxid !== lastZxid + 1) lastLeap = { path, afterZxid: lastZxid };
+      if (zxid !== lastZxid + 1 || (!hasSnapshot && txnCount === 0)) lastLeap = { path, afterZxid: lastZxid };
       digest = replay(tree, txn);
       lastZxid = zxid;
       txnCount++;
@@ -74,7 +89,7 @@ export async function readHistory(found: Survey, logger: Logger): Promise<Histor
   ]
     .filter(({ zxid }) => zxid > lastZxid)
     .sort((one, other) => other.zxid - one.zxid)[0];
-  // Where the epoch changes, zxids cannot show whether a file is missing.
+  // Where the epoch changes, or there is no snapshot, zxids cannot show whether a file is missing.
   if (lastLeap !== undefined && beyond === undefined && digest !== undefined && digest !== (tree.digest() ?? digest)) {
     const problem = `the tree does not match ZooKeeper's digest, so txns after ${hex(lastLeap.afterZxid)} may be missing`;
     throw new Damage(lastLeap.path, problem);

@@ -1,9 +1,9 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS } from '@rookery/protocol';
+import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS, Op, Perm, Writer } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
-import { expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { Folders } from '../folders.js';
 import { restore, safeEpoch } from '../offline/restore.js';
 import { openStorage } from '../storage.js';
@@ -44,7 +44,7 @@ function home(...without: string[]) {
       change(bytes);
       writeFileSync(at(name), bytes);
     },
-    read: async (hasPeers = false) => readImport(await survey(places), hasPeers, logger),
+    read: async (hasPeers = false, more = {}) => readImport(await survey({ ...places, ...more }), hasPeers, logger),
     history: async () => readHistory(await survey(places), logger),
     async start(options = {}) {
       const onFatal = (error: Error) => expect.unreachable(error.message);
@@ -153,7 +153,8 @@ test('a flipped byte in the header, a record or the last record of a log is refu
 });
 
 test.each([PLAIN, GZIP, SNAPPY])('%s is refused by name when it is damaged and there is no other', async (name) => {
-  const folder = home(...[PLAIN, GZIP, SNAPPY].filter((other) => other !== name));
+  // With every log, no snapshot would be needed.
+  const folder = home(FIRST_LOG, ...[PLAIN, GZIP, SNAPPY].filter((other) => other !== name));
   const { length } = readFileSync(folder.at(name));
   for (let at = 20; at < length; at += 83) {
     folder.edit(name, (bytes) => (bytes[at]! ^= 0x55));
@@ -171,7 +172,7 @@ test('a missing file, a hole in a log and a misplaced log are refused by name', 
   await expect(home(GZIP, SNAPPY, MIDDLE_LOG).read()).rejects.toThrow(
     `${LAST_LOG} cannot be imported (the txns between`,
   );
-  await expect(home(PLAIN, GZIP, SNAPPY).read()).rejects.toThrow('no snapshot');
+  await expect(home(PLAIN, GZIP, SNAPPY, FIRST_LOG).read()).rejects.toThrow('no snapshot');
   const holed = home();
   holed.edit(LAST_LOG, (bytes) => bytes.fill(0, ...recordsOf(LAST_LOG).slice(2, 4)));
   await expect(holed.read()).rejects.toMatchObject({ path: holed.at(LAST_LOG) });
@@ -188,6 +189,76 @@ test("a log that is missing before a new epoch is found out by ZooKeeper's diges
   for (const folder of [sound, gapped]) folder.edit(LAST_LOG, openEpoch);
   expect((await sound.read()).lastZxid).toBe(makeZxid(1, 1));
   await expect(gapped.read()).rejects.toThrow("does not match ZooKeeper's digest");
+});
+
+describe('data that began on an old ZooKeeper', () => {
+  const header = (magic: string) => Buffer.from(`${magic}\0\0\0\x02${'\0'.repeat(8)}`);
+
+  /** A snapshot of these nodes as no txn has touched them. The root is the empty path. */
+  function snapshotOf(paths: string[]) {
+    const out = new Writer().raw(header('ZKSN')).int(0).int(0);
+    for (const path of paths) out.string(path).string('').long(-1).raw(Buffer.alloc(60));
+    out.string('/');
+    return out.long(adler32(out.written())).string('/').written();
+  }
+
+  /** A log of creates with no digest. Before 3.4 they lacked the parent's count too. */
+  function logOf(firstZxid: number, paths: string[]) {
+    const out = new Writer().raw(header('ZKLG'));
+    for (const [index, path] of paths.entries()) {
+      const txn = new Writer()
+        .long(7)
+        .int(0)
+        .long(firstZxid + index)
+        .long(1000)
+        .int(Op.Create)
+        .string(path)
+        .string('kept');
+      const bytes = txn.int(1).int(Perm.All).string('world').string('anyone').bool(false).written();
+      out.long(adler32(bytes)).int(bytes.length).raw(bytes).raw(Buffer.from('B'));
+    }
+    return out.written();
+  }
+
+  test.each([[['', '/zookeeper', '/zookeeper/quota']], [['', '/zookeeper']], [['']]])(
+    'a snapshot of only %j gains the other system nodes, with config read-only',
+    async (paths) => {
+      const folder = home(GZIP, SNAPPY);
+      writeFileSync(folder.at(PLAIN), snapshotOf(paths));
+      const { snapshot, tree } = await folder.history();
+      expect(snapshot.path).toBe(folder.at(PLAIN));
+      expect(tree.nodes.get('/zookeeper/config')).toEqual((await home().history()).tree.nodes.get('/zookeeper/config'));
+      expect((await folder.read()).state!.digest).toBe((await whole()).digest);
+    },
+  );
+
+  test('logs that start at the first zxid need no snapshot, nor one that is empty', async () => {
+    const folder = home(PLAIN, GZIP, SNAPPY);
+    expect((await folder.read()).state!.digest).toBe((await whole()).digest);
+    writeFileSync(folder.at(PLAIN), '');
+    expect((await folder.start({ hasPeers: false })).state.digest).toBe((await whole()).digest);
+  });
+
+  test('logs that start in a later epoch need a snapshot, or snapshot.trust.empty', async () => {
+    const [first, later] = [1, 4].map((epoch) => {
+      const folder = home(...names);
+      writeFileSync(folder.at(`log.${epoch}00000001`), logOf(makeZxid(epoch, 1), ['/a', '/a/b', '/a/c']));
+      return folder;
+    });
+    await expect(later!.read(true)).rejects.toThrow('no snapshot');
+    for (const { state } of [await first!.read(true), await later!.read(true, { trustsEmptySnapshot: true })]) {
+      expect(state!.tree.rows.int(state!.tree.find('/a'), Field.Creates)).toBe(2);
+    }
+  });
+
+  test('a log that ends inside its header is left out, as are the epoch files of a standalone server', async () => {
+    const folder = home();
+    const { lastZxid } = await folder.read();
+    writeFileSync(folder.at(`log.${(lastZxid + 1).toString(16)}`), 'ZKLG');
+    writeFileSync(folder.at('currentEpoch'), '');
+    expect((await folder.read()).lastZxid).toBe(lastZxid);
+    await expect(folder.read(true)).rejects.toMatchObject({ path: folder.at('currentEpoch') });
+  });
 });
 
 /** Runs `act` with the disk dead from each of its steps on, until it gets through. STRIDE=1 tries every step. */

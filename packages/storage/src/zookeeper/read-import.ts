@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Ballot } from '@rookery/consensus';
 import { epochOf, hex, makeZxid, MAX_EPOCH } from '@rookery/protocol';
 import { State } from '@rookery/state';
-import { Damage, readFailure, StorageError } from '../errors.js';
+import { Damage, orDamage, readFailure, StorageError } from '../errors.js';
 import type { Logger } from '../tasks.js';
 import { convert } from './convert.js';
 import { type History, readHistory } from './history.js';
@@ -40,8 +40,14 @@ function stateOf({ tree, snapshot, lastZxid, beyond }: History, hasPeers: boolea
 
 async function readChecked(found: Survey, hasPeers: boolean, logger: Logger): Promise<Import> {
   for (const { path, zxid } of [...found.snapshots, ...found.logs]) checkEpoch(epochOf(zxid), path);
-  const currentEpoch = checkEpoch(await readEpoch(found, 'currentEpoch'), join(found.folder, 'currentEpoch'));
-  const acceptedEpoch = checkEpoch(await readEpoch(found, 'acceptedEpoch'), join(found.folder, 'acceptedEpoch'));
+  const epochIn = async (name: 'currentEpoch' | 'acceptedEpoch'): Promise<number> => {
+    const epoch = await orDamage(readEpoch(found, name));
+    if (!(epoch instanceof Damage)) return checkEpoch(epoch, join(found.folder, name));
+    // The epochs rank a member among its peers. A standalone ZooKeeper never reads these files.
+    if (hasPeers) throw epoch;
+    return 0;
+  };
+  const [currentEpoch, acceptedEpoch] = [await epochIn('currentEpoch'), await epochIn('acceptedEpoch')];
   const history = await readHistory(found, logger);
   const { snapshot, txnCount, lastZxid, beyond } = history;
   const reachedZxid = beyond?.zxid ?? lastZxid;

@@ -14,7 +14,8 @@ function create(tree: DataTree, { sessionId, zxid, time, type, body }: Txn): voi
   const acl = tree.intern(readAcl(body));
   let owner = type === Op.CreateContainer ? CONTAINER_OWNER : 0n;
   if ((type === Op.Create || type === Op.Create2) && body.bool()) owner = sessionId;
-  const parentCreates = body.int();
+  // Before 3.4, a create did not log its parent's count.
+  const parentCreates = body.remaining > 0 ? body.int() : undefined;
   if (type === Op.CreateTtl) owner = TTL_OWNER | body.bigLong();
   tree.create(
     path,

@@ -8,6 +8,8 @@ import { readLog } from './txn-log.js';
 export interface Places {
   readonly dataDir: string;
   readonly dataLogDir: string;
+  /** ZooKeeper's `snapshot.trust.empty`: logs with no snapshot hold the whole history. */
+  readonly trustsEmptySnapshot?: boolean;
 }
 
 export interface ZooKeeperFile {
@@ -21,6 +23,7 @@ export interface Survey {
   readonly folder: string;
   readonly snapshots: readonly ZooKeeperFile[];
   readonly logs: readonly ZooKeeperFile[];
+  readonly trustsEmptySnapshot: boolean;
 }
 
 const SNAPSHOT_NAME = /^snapshot\.([0-9a-f]{1,16})(\.gz|\.snappy)?$/;
@@ -34,9 +37,14 @@ async function list(folder: string, pattern: RegExp): Promise<ZooKeeperFile[]> {
   return files.sort((one, other) => one.zxid - other.zxid);
 }
 
-export async function survey({ dataDir, dataLogDir }: Places): Promise<Survey> {
+export async function survey({ dataDir, dataLogDir, trustsEmptySnapshot = false }: Places): Promise<Survey> {
   const [folder, logFolder] = [resolve(dataDir, 'version-2'), resolve(dataLogDir, 'version-2')];
-  const found = { folder, snapshots: await list(folder, SNAPSHOT_NAME), logs: await list(logFolder, LOG_NAME) };
+  const found = {
+    folder,
+    snapshots: await list(folder, SNAPSHOT_NAME),
+    logs: await list(logFolder, LOG_NAME),
+    trustsEmptySnapshot,
+  };
   const [misplaced] = [
     ...(found.logs.length === 0 ? await list(folder, LOG_NAME) : []),
     ...(found.snapshots.length === 0 ? await list(logFolder, SNAPSHOT_NAME) : []),

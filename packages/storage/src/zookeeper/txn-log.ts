@@ -65,7 +65,9 @@ async function readTail(input: Input): Promise<{ isTorn: boolean }> {
 export function readLog(path: string, visit: (txn: Txn) => void): Promise<{ isTorn: boolean }> {
   return readFileOf(path, async (input) => {
     // ZooKeeper can be stopped between making a file and writing to it.
-    if (isZeros(await input.peek(HEADER_BYTES))) return readTail(input);
+    const header = await input.peek(HEADER_BYTES);
+    if (isZeros(header)) return readTail(input);
+    if (header.length < HEADER_BYTES) return { isTorn: true };
     await readHeader(input, 'ZKLG');
     let isReading = true;
     const take = (bytes: Buffer | undefined): boolean => {
