@@ -11,7 +11,15 @@ const newKey = () =>
 const HOLDER_KEY = newKey();
 let serial = 0;
 
-function certify(key: string, name: string, extensions: object[], issuer: { key: string; name: string }, days = 1) {
+/** When a certificate starts and ends, in days from now, and what else it says. */
+interface Terms {
+  readonly fromDays?: number;
+  readonly days?: number;
+  readonly extensions?: readonly object[];
+}
+
+function certify(key: string, name: string, issuer: { key: string; name: string }, terms: Terms) {
+  const { fromDays = -9, days = 90, extensions = [] } = terms;
   const certificate = forge.pki.createCertificate();
   const { n, e } = forge.pki.privateKeyFromPem(key);
   const subject = (value: string) => [
@@ -21,12 +29,12 @@ function certify(key: string, name: string, extensions: object[], issuer: { key:
   certificate.publicKey = forge.pki.setRsaPublicKey(n, e);
   certificate.serialNumber = String(1000 + ++serial);
   certificate.validity = {
-    notBefore: new Date(Date.now() - 9 * DAY_MS),
+    notBefore: new Date(Date.now() + fromDays * DAY_MS),
     notAfter: new Date(Date.now() + days * DAY_MS),
   };
   certificate.setSubject(subject(name));
   certificate.setIssuer(subject(issuer.name));
-  certificate.setExtensions(extensions);
+  certificate.setExtensions([...extensions]);
   certificate.sign(forge.pki.privateKeyFromPem(issuer.key), forge.md.sha256.create());
   return forge.pki.certificateToPem(certificate);
 }
@@ -37,16 +45,22 @@ export class Authority {
   readonly name: string;
   readonly cert: string;
 
-  constructor(name: string, parent?: Authority) {
+  constructor(name: string, parent?: Authority, terms: Terms = {}) {
     this.name = name;
-    this.cert = certify(this.key, name, [{ name: 'basicConstraints', cA: true }], parent ?? this);
+    this.cert = certify(this.key, name, parent ?? this, {
+      ...terms,
+      extensions: [{ name: 'basicConstraints', cA: true }],
+    });
   }
 
   /** Gives options for `tls.connect`. */
-  issue(name: string, hosts: readonly string[] = [], days?: number) {
+  issue(name: string, hosts: readonly string[] = [], days?: number, terms: Terms = {}) {
     const altNames = hosts.map((host) => (isIP(host) ? { type: 7, ip: host } : { type: 2, value: host }));
-    const extensions = hosts.length > 0 ? [{ name: 'subjectAltName', altNames }] : [];
-    return { key: HOLDER_KEY, cert: certify(HOLDER_KEY, name, extensions, this, days), ca: this.cert };
+    const extensions = [
+      ...(hosts.length > 0 ? [{ name: 'subjectAltName', altNames }] : []),
+      ...(terms.extensions ?? []),
+    ];
+    return { key: HOLDER_KEY, cert: certify(HOLDER_KEY, name, this, { ...terms, days, extensions }), ca: this.cert };
   }
 }
 

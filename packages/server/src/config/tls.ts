@@ -12,6 +12,8 @@ export interface Store {
 }
 
 export interface TlsConfig {
+  /** Whether it is for the links between members. */
+  readonly forPeers: boolean;
   readonly keyStore: Store;
   readonly trustStore: Store | undefined;
   readonly clientAuth: 'need' | 'want' | 'none';
@@ -48,6 +50,7 @@ export function readTls(
   );
   if (versions.length === 0) throw refuse(table.ciphers, `has no suite for ${values.versions.join()}`);
   return {
+    forPeers,
     keyStore: storeOf(keyStore, values.keyStorePassword, values.keyStorePasswordFile),
     trustStore: trustStore ? storeOf(trustStore, values.trustStorePassword, values.trustStorePasswordFile) : undefined,
     clientAuth,

@@ -1,6 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { ConfigError, readBytes } from '../config/sources.js';
-import type { Store } from '../config/tls.js';
+import type { Store, TlsConfig } from '../config/tls.js';
+import { type Credentials, isCurrent } from './certificate-checks.js';
 import { readPkcs12 } from './pkcs12.js';
 
 export interface StoreContents {
@@ -43,9 +44,11 @@ function readStore(store: Store): StoreContents {
   }
 }
 
-/** The private key and its chain of certificates, as PEM. */
-export function readKeyStore(store: Store): { key: string; cert: string } {
-  const { keys, certificates } = readStore(store);
+/** The private key as PEM, and its chain of certificates, its own first. */
+export function readKeyStore(store: Store): { key: string; chain: X509Certificate[] } {
+  const { keys, certificates: listed } = readStore(store);
+  // A renewal can leave the old certificate in the store, beside a new one for the same key.
+  const certificates = [...listed.filter(isCurrent), ...listed.filter((certificate) => !isCurrent(certificate))];
   const [key] = keys;
   if (key === undefined || keys.length > 1) {
     throw new ConfigError(`${store.file}: holds ${keys.length} private keys, and a key store must hold one`);
@@ -56,23 +59,27 @@ export function readKeyStore(store: Store): { key: string; cert: string } {
   for (const certificate of chain) {
     chain.add(certificates.find((issuer) => certificate.checkIssued(issuer)) ?? certificate);
   }
-  return { key: key.export({ type: 'pkcs8', format: 'pem' }).toString(), cert: [...chain].join('') };
+  return { key: key.export({ type: 'pkcs8', format: 'pem' }).toString(), chain: [...chain] };
 }
 
 /** OpenSSL's trust settings, in DER: good for TLS servers and for TLS clients. */
 const TRUSTED_FOR_TLS = Buffer.from('3016301406082b0601050507030106082b06010505070302', 'hex');
 
 /** As in Java, it is then trusted, a root or not. Node's TLS server ignores `allowPartialTrustChain`. */
-function asTrustAnchor({ raw }: X509Certificate): string {
+export function asTrustAnchor({ raw }: X509Certificate): string {
   const lines = Buffer.concat([raw, TRUSTED_FOR_TLS])
     .toString('base64')
     .replace(/.{1,64}/g, '$&\n');
   return `-----BEGIN TRUSTED CERTIFICATE-----\n${lines}-----END TRUSTED CERTIFICATE-----\n`;
 }
 
-/** The trusted certificates, as PEM. */
-export function readTrustStore(store: Store): string[] {
+export function readTrustStore(store: Store): readonly X509Certificate[] {
   const { certificates } = readStore(store);
   if (certificates.length === 0) throw new ConfigError(`${store.file}: holds no certificate`);
-  return certificates.map(asTrustAnchor);
+  return certificates;
 }
+
+export const readCredentials = ({ keyStore, trustStore }: TlsConfig): Credentials => ({
+  ...readKeyStore(keyStore),
+  trusted: trustStore ? readTrustStore(trustStore) : [],
+});

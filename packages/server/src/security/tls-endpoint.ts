@@ -7,16 +7,21 @@ import { ConfigError } from '../config/sources.js';
 import type { TlsConfig } from '../config/tls.js';
 import { formatAddress } from '../listen.js';
 import { throttledWarnings } from '../logger.js';
-import { readKeyStore, readTrustStore } from './stores.js';
+import type { Credentials } from './certificate-checks.js';
+import { asTrustAnchor } from './stores.js';
 import { StoreWatcher } from './store-watcher.js';
 
 /** The first byte of a TLS handshake. A plain frame that began so would be of some 370 MB. */
 const HANDSHAKE_RECORD = 0x16;
 
-function contextOptionsOf({ keyStore, trustStore, versions, ciphers }: TlsConfig): tls.SecureContextOptions {
+function contextOptionsOf(
+  { versions, ciphers }: TlsConfig,
+  { key, chain, trusted }: Credentials,
+): tls.SecureContextOptions {
   return {
-    ...readKeyStore(keyStore),
-    ca: trustStore ? readTrustStore(trustStore) : [],
+    key,
+    cert: chain.join(''),
+    ca: trusted.map(asTrustAnchor),
     minVersion: versions[0],
     maxVersion: versions.at(-1),
     ciphers: ciphers?.join(':'),
@@ -35,6 +40,8 @@ export interface TlsEndpointOptions {
   readonly config: TlsConfig;
   readonly handshakeTimeoutMs: number;
   readonly logger: Logger;
+  /** The hosts by which other members know this one. With none, those that its present certificate names. */
+  readonly ownHosts?: () => readonly string[];
   /** Takes each accepted connection whose certificate, if it has one, is trusted. */
   readonly serve: (socket: Socket) => void;
 }
@@ -63,7 +70,12 @@ export class TlsEndpoint {
       if (code === 'ECONNRESET') socket.destroy();
       else this.#refuse(socket, code ?? message);
     });
-    this.#watcher = new StoreWatcher(config, logger, () => this.#load());
+    this.#watcher = new StoreWatcher({ ...options, install: (credentials) => this.#install(credentials) });
+  }
+
+  /** When the first certificate in this member's chain expires, in ms since 1970. */
+  get expiresAtMs(): number {
+    return this.#watcher.expiresAtMs;
   }
 
   /** Takes a new connection that must speak TLS. */
@@ -114,9 +126,9 @@ export class TlsEndpoint {
     socket.destroy();
   }
 
-  #load(): void {
+  #install(credentials: Credentials): void {
     const { config } = this.#options;
-    const options = contextOptionsOf(config);
+    const options = contextOptionsOf(config, credentials);
     try {
       this.#context = tls.createSecureContext(options);
     } catch (cause) {
