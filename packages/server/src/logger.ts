@@ -1,29 +1,33 @@
-import type { Writable } from 'node:stream';
 import type { Logger } from '@rookery/replica';
 import { pino } from 'pino';
 import type { ServerConfig } from './config/server-config.js';
+import { standardOutput } from './output.js';
 
 const MAX_UNWRITTEN_BYTES = 1 << 20;
 /** One entry of the log can bring several megabytes of records at once. */
 const MAX_UNWRITTEN_AUDIT_BYTES = 64 << 20;
 
-/** Logs JSON lines. A reader that stalls costs lines, which are counted, and never holds up the member or its exit. */
-export function createLogger(
-  level: ServerConfig['logLevel'],
-  out: Writable,
-  maxUnwrittenBytes = MAX_UNWRITTEN_BYTES,
-): Logger {
+/** Logs JSON lines to standard output. A reader that stalls costs lines, which are counted, and nothing else. */
+export function createLogger(level: ServerConfig['logLevel'], maxUnwrittenBytes = MAX_UNWRITTEN_BYTES): Logger {
+  const out = standardOutput();
   let dropped = 0;
-  out.on('error', () => dropped++);
+  let isReporting = false;
   const write = (line: string): void => {
-    if (out.writableLength >= maxUnwrittenBytes) {
+    // Errors have room of their own, so that a backlog of other lines cannot cost the one that explains an exit.
+    const limit = line.startsWith('{"level":"error"')
+      ? MAX_UNWRITTEN_AUDIT_BYTES + 2 * MAX_UNWRITTEN_BYTES
+      : maxUnwrittenBytes;
+    if (isReporting) return out.write(line);
+    if (out.unwrittenBytes >= limit) {
       dropped++;
       return;
     }
-    out.write(line);
-    const lines = dropped;
+    const lines = dropped + out.takeFailedLines();
     dropped = 0;
+    isReporting = true;
     if (lines > 0) logger.warn({ lines }, 'dropped log lines that could not be written');
+    isReporting = false;
+    out.write(line);
   };
   const formatters = { level: (label: string) => ({ level: label }) };
   const logger = pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
@@ -31,8 +35,8 @@ export function createLogger(
 }
 
 /** Has a logger of its own, so that no log level silences it. */
-export function createAuditLog(out: Writable): (record: object) => void {
-  const logger = createLogger('info', out, MAX_UNWRITTEN_AUDIT_BYTES);
+export function createAuditLog(): (record: object) => void {
+  const logger = createLogger('info', MAX_UNWRITTEN_AUDIT_BYTES);
   return (record) => logger.info(record, 'audit');
 }
 

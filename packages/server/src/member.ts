@@ -135,7 +135,7 @@ export class Member {
       log: this.#meters.timed(log),
       snapshots,
       logger: this.#context.logger,
-      audit: this.#context.config.security.audits ? createAuditLog(process.stdout) : undefined,
+      audit: this.#context.config.security.audits ? createAuditLog() : undefined,
       now: () => performance.now(),
       wallTime: Date.now,
       random: Math.random,

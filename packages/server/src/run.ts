@@ -1,42 +1,65 @@
+import { hex } from '@rookery/protocol';
 import { loadConfig } from './config/index.js';
+import { requireShellFilesLoaded } from './config/shell-files.js';
+import { exit, exitByForce, exitRefused } from './exit.js';
 import { createLogger } from './logger.js';
 import { Member } from './member.js';
 import { AdminServer } from './monitoring/admin-server.js';
+import { standardOutput } from './output.js';
 import { compileSooner, tuneMemory } from './runtime.js';
 import { requirePeerSecurity } from './security/peer-policy.js';
+import { handleSignals } from './signals.js';
 
 /** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
 const MAX_STOP_MS = 5000;
 
-/**
- * Makes this process a member, until SIGTERM or SIGINT. It rejects if the member cannot start; any later failure is
- * logged and ends the process.
- */
-export async function runServer(configFile: string | undefined, version: string): Promise<void> {
-  tuneMemory();
+function describe(member: Member | undefined): object {
+  if (member === undefined) return { phase: 'starting' };
+  const { consensus, state } = member.observed.replica;
+  return { phase: 'running', leader: consensus.leaderId, zxid: hex(state.appliedZxid), nodes: state.tree.nodeCount };
+}
+
+async function start(configFile: string | undefined, version: string): Promise<void> {
   const { config, warnings } = loadConfig(configFile, process.env);
+  if (configFile !== undefined) requireShellFilesLoaded(configFile, process.env);
   requirePeerSecurity(config);
-  const logger = createLogger(config.logLevel, process.stdout);
+  const logger = createLogger(config.logLevel);
   for (const warning of warnings) logger.warn({}, warning);
   const fail = (err: Error): never => {
     logger.error({ err }, `stopping: ${err.message}`);
-    process.exit(1);
+    return exit(1);
   };
   process.on('uncaughtException', fail);
+  // Node's own listener writes to standard error, which can block.
+  process.removeAllListeners('warning').on('warning', ({ name, message }) => logger.warn({ name }, message));
+
+  let running: Member | undefined = undefined;
+  let isStopping = false;
+  const giveUp = (): never => {
+    logger.error({}, 'stopping: the orderly stop took too long');
+    standardOutput().close();
+    return exitByForce();
+  };
+  const stop = (signal: NodeJS.Signals): void => {
+    if (isStopping) return;
+    isStopping = true;
+    logger.info({ signal }, 'stopping');
+    // A member that is still starting has promised nothing, and every step of a start can be taken again.
+    if (running === undefined) return exit(0);
+    setTimeout(giveUp, MAX_STOP_MS + 2 * config.electionTimeoutMs);
+    running.stop().then(() => exit(0), fail);
+  };
+  handleSignals(logger, { stop, describe: () => describe(running) });
 
   const admin = new AdminServer(config, logger);
   await admin.start();
-  const member = await Member.start({ config, version, logger, fail });
-  admin.show(member.observed);
+  running = await Member.start({ config, version, logger, fail });
+  admin.show(running.observed);
   compileSooner();
-  let isStopping = false;
-  for (const signal of ['SIGTERM', 'SIGINT']) {
-    process.on(signal, () => {
-      if (isStopping) return;
-      isStopping = true;
-      logger.info({ signal }, 'stopping');
-      setTimeout(() => fail(new Error('the orderly stop took too long')), MAX_STOP_MS + 2 * config.electionTimeoutMs);
-      member.stop().then(() => process.exit(0), fail);
-    });
-  }
+}
+
+/** Makes this process a member, until SIGTERM or SIGINT. A failure, at the start or later, says why and ends it. */
+export async function runServer(configFile: string | undefined, version: string): Promise<void> {
+  tuneMemory();
+  await start(configFile, version).catch(exitRefused);
 }
