@@ -1,9 +1,8 @@
 import type { ClientSecurity } from '@rookery/replica';
 import { readJaas } from './jaas.js';
-import { readFlags } from './jvm-flags.js';
 import { PROVIDER_KEY, SECURITY_SETTINGS, SUPER_USER_KEY } from './security-settings.js';
 import type { Refuse, ValuesOf } from './settings.js';
-import { ConfigError, type Property, refusal } from './sources.js';
+import { ConfigError, type Property, readFlags, refusal } from './sources.js';
 
 type Values = ValuesOf<typeof SECURITY_SETTINGS>;
 
@@ -26,7 +25,7 @@ function readSaslUsers(values: Values, env: NodeJS.ProcessEnv): Map<string, stri
     }
     // Java puts a system property in place of ${name}.
     const expand = (_: string, name: string): string =>
-      flags.findLast(({ key }) => key === name)?.value ?? refuse('a password holds a ${name} that no -D flag defines');
+      flags.find(({ key }) => key === name)?.value ?? refuse('a password holds a ${name} that no -D flag defines');
     for (const [option, password] of options) {
       if (option.startsWith(USER_PREFIX))
         users.set(option.slice(USER_PREFIX.length), password.replace(/\$\{([^}]*)\}/g, expand));

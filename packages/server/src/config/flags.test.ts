@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { loadConfig } from './index.js';
-import { readFlags } from './jvm-flags.js';
 import { requireShellFilesLoaded } from './shell-files.js';
+import { readFlags } from './sources.js';
 
 let folder;
 beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), 'rookery-flags-'))));

@@ -1,7 +1,6 @@
 import { refuseUnappliedSwitches } from './image-variables.js';
-import { readFlags } from './jvm-flags.js';
 import { isProtection } from './security-settings.js';
-import { readProperties, type Property } from './sources.js';
+import { readFlags, readProperties, type Property } from './sources.js';
 import { isUnsupported } from './unsupported.js';
 
 export const BUILT_IN_ORIGIN = 'the built-in configuration';
@@ -46,7 +45,7 @@ function dropClientTlsFlags(given: Map<string, Property>, flags: readonly Proper
 
 /** Everything that was given, by its name in zoo.cfg. Flags meant for Java itself are left out. */
 export function gather(file: string | undefined, env: NodeJS.ProcessEnv, warnings: string[]): Map<string, Property> {
-  const flags = [...new Map(readFlags(env).map((flag) => [flag.key, flag])).values()];
+  const flags = readFlags(env);
   const bare = flags.filter(({ key }) => !key.startsWith(PREFIX));
   const weakestFirst = [
     ...(file === undefined ? BUILT_IN : []),

@@ -1,4 +1,4 @@
-import { ConfigError, type Property, readText } from './sources.js';
+import { ConfigError, type Property, readText } from './input.js';
 
 /** Turns a variable's text into the words that Java gets. */
 type Split = (text: string, origin: string) => string[];
@@ -48,7 +48,7 @@ const commandLine = withArgumentFiles(splitAsShell);
  * Every variable that can hold flags, weakest first. Java puts two of its own before the command line and one after it.
  * No start script reads all of the others, so those that other programs also use give way to ZooKeeper's own.
  */
-export const FLAG_VARIABLES: Readonly<Record<string, Split>> = {
+const FLAG_VARIABLES: Readonly<Record<string, Split>> = {
   JAVA_TOOL_OPTIONS: splitAsJava,
   JDK_JAVA_OPTIONS: withArgumentFiles(splitAsJava),
   KAFKA_HEAP_OPTS: commandLine,
@@ -71,7 +71,7 @@ function withOptionsFile(word: string): string[] {
 }
 
 /** The `-D` flags that Java would get, under their full names and weakest first. A key may come more than once. */
-export function readFlags(env: NodeJS.ProcessEnv): Property[] {
+export function readAllFlags(env: NodeJS.ProcessEnv): Property[] {
   const flags: Property[] = [];
   // zkServer.sh turns this variable into a flag.
   if (env['ZOO_DATADIR_AUTOCREATE_DISABLE']) {

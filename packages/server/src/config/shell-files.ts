@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { beatsFile, gather, keyOfFlag } from './gather.js';
-import { readFlags } from './jvm-flags.js';
+import { readAllFlags } from './jvm-flags.js';
 import { isNeedlessKey, isSecurityKey } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { ConfigError, type Property, readProperties, readText } from './sources.js';
@@ -75,7 +75,7 @@ const isKnown = (key: string): boolean =>
 export function requireShellFilesLoaded(configFile: string, env: NodeJS.ProcessEnv): void {
   const mentioned = filesBeside(configFile, env).flatMap(flagsIn);
   if (mentioned.length === 0) return;
-  const [flags, given] = [readFlags(env), gather(configFile, env, [])];
+  const [flags, given] = [readAllFlags(env), gather(configFile, env, [])];
   const keysInFile = new Set(readProperties(configFile, []).map(({ key }) => key));
   for (const flag of mentioned) {
     const key = keyOfFlag(flag);

@@ -1,21 +1,9 @@
-import { readFileSync, statSync } from 'node:fs';
 import { parseLines, type Pair } from 'dot-properties';
+import { ConfigError, type Property, readText } from './input.js';
+import { readAllFlags } from './jvm-flags.js';
 
-/** A configuration that we will not start on. The message names the file, the key and the reason, and never a value. */
-export class ConfigError extends Error {
-  override readonly name = 'ConfigError';
-  readonly code = 'BAD_CONFIG';
-}
+export { ConfigError, type Property, readBytes, readText } from './input.js';
 
-/** One `key=value`, wherever it was given. */
-export interface Property {
-  readonly key: string;
-  readonly value: string;
-  /** A file and line, or an environment variable. */
-  readonly origin: string;
-}
-
-const MAX_FILE_BYTES = 2 ** 20;
 const PLAIN_KEY = /^[\w.-]{1,100}$/;
 
 /** What is not plainly a key may be a stray piece of a secret, or hold control characters, so it is not repeated. */
@@ -26,21 +14,6 @@ export function remark({ key, value, origin }: Property, text: string): string {
 /** For a key that is known to be one of ours. */
 export function refusal({ key, origin }: Omit<Property, 'value'>, reason: string): ConfigError {
   return new ConfigError(`${origin}: ${PLAIN_KEY.test(key) ? key : 'this setting'} ${reason}`);
-}
-
-export function readBytes(file: string): Buffer {
-  try {
-    if (statSync(file).size <= MAX_FILE_BYTES) return readFileSync(file);
-  } catch (cause) {
-    throw new ConfigError(`${file}: cannot be read (${(cause as NodeJS.ErrnoException).code})`, { cause });
-  }
-  throw new ConfigError(`${file}: is larger than 1 MiB`);
-}
-
-export function readText(file: string): string {
-  const text = new TextDecoder().decode(readBytes(file));
-  if (text.includes('\0')) throw new ConfigError(`${file}: is UTF-16 or not text: save it as UTF-8`);
-  return text.replace(/\r\n?/g, '\n');
 }
 
 /** The last line for a key wins, as in Java. */
@@ -66,4 +39,9 @@ export function readProperties(file: string, warnings: string[]): Property[] {
     properties.set(property.key, property);
   }
   return [...properties.values()];
+}
+
+/** The `-D` flags that would take effect in Java, under their full names. */
+export function readFlags(env: NodeJS.ProcessEnv): Property[] {
+  return [...new Map(readAllFlags(env).map((flag) => [flag.key, flag])).values()];
 }
