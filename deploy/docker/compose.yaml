@@ -6,6 +6,9 @@ x-member: &member
   build: { context: ../.., dockerfile: deploy/docker/Dockerfile }
   init: true
   restart: unless-stopped
+  stop_grace_period: 30s
+  # Docker's default driver keeps every line, on the disk that the volumes are on.
+  logging: { driver: local }
   read_only: true
   tmpfs: [/tmp]
   healthcheck:

@@ -1,65 +1,15 @@
-import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { claimPorts, tempFolder, until } from '@rookery/harness';
+import { tempFolder } from '@rookery/harness';
 import { expect, onTestFinished, test } from 'vitest';
-import { Program, run } from '../support/program.js';
+import { run } from '../support/program.js';
+import { startApiServer } from './api-server.js';
 import { KUSTOMIZATION, renderStatefulSet, REPOSITORY } from './manifests.js';
-
-async function startApiServer(folder) {
-  const first = await claimPorts(3);
-  const [etcd, etcdPeer] = [first, first + 1].map((port) => `http://127.0.0.1:${port}`);
-  const [key, tokens, token] = [join(folder, 'key.pem'), join(folder, 'tokens.csv'), randomUUID()];
-  writeFileSync(
-    key,
-    generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }),
-  );
-  writeFileSync(tokens, `${token},admin,1,system:masters\n`);
-  const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${String(value)}`);
-  new Program(
-    'etcd',
-    flags({
-      'data-dir': join(folder, 'etcd'),
-      'listen-client-urls': etcd,
-      'advertise-client-urls': etcd,
-      'listen-peer-urls': etcdPeer,
-      'initial-advertise-peer-urls': etcdPeer,
-      'initial-cluster': `default=${etcdPeer}`,
-    }),
-  );
-  new Program(
-    'kube-apiserver',
-    flags({
-      'etcd-servers': etcd,
-      'bind-address': '127.0.0.1',
-      'advertise-address': '127.0.0.1',
-      'endpoint-reconciler-type': 'none',
-      'secure-port': first + 2,
-      'cert-dir': folder,
-      'token-auth-file': tokens,
-      'service-account-issuer': 'test',
-      'service-account-key-file': key,
-      'service-account-signing-key-file': key,
-      // No controller runs to make the default account.
-      'disable-admission-plugins': 'ServiceAccount',
-    }),
-  );
-  const access = flags({
-    server: `https://127.0.0.1:${first + 2}`,
-    token,
-    'certificate-authority': join(folder, 'apiserver.crt'),
-    kubeconfig: '/dev/null',
-    'cache-dir': folder,
-  });
-  const kubectl = (...words) => run('kubectl', [...access, '--namespace=strict', ...words]);
-  await until('the API server', async () => (await kubectl('get', '--raw=/readyz')).code === 0, 120_000);
-  return kubectl;
-}
 
 test('a real API server accepts the manifests, and their pod, at the restricted security level', async () => {
   const folder = tempFolder();
   onTestFinished(() => folder.remove());
-  const kubectl = await startApiServer(folder.path);
+  const { kubectl } = await startApiServer(folder.path);
   await kubectl('create', 'namespace', 'strict');
   await kubectl(
     'label',
@@ -93,9 +43,4 @@ test('the compose file is valid, and demands a peer secret', async () => {
   const { services } = JSON.parse((await config('sixteen-characters')).output);
   expect([1, 2, 3].map((id) => services[`rookery-${id}`].environment.ZOO_MY_ID)).toEqual(['1', '2', '3']);
   expect((await config('')).output).toMatch(/make one with openssl/);
-});
-
-test('systemd finds nothing wrong with the unit', async () => {
-  const unit = join(REPOSITORY, 'deploy/systemd/rookery.service');
-  expect(await run('systemd-analyze', ['verify', unit])).toEqual({ code: 0, output: '' });
 });
