@@ -258,6 +258,8 @@ describe('data that began on an old ZooKeeper', () => {
     writeFileSync(folder.at('currentEpoch'), '');
     expect((await folder.read()).lastZxid).toBe(lastZxid);
     await expect(folder.read(true)).rejects.toMatchObject({ path: folder.at('currentEpoch') });
+    writeFileSync(folder.at(`log.${(lastZxid + 1).toString(16)}`), 'junk');
+    await expect(folder.read()).rejects.toThrow("lacks ZooKeeper's header");
   });
 });
 

@@ -53,9 +53,15 @@ export async function readFileOf<T>(path: string, read: (input: Input) => Promis
 
 export const HEADER_BYTES = 16;
 
+const signatureOf = (magic: 'ZKSN' | 'ZKLG'): string => `${magic}\0\0\0\x02`;
+
+/** Whether these bytes are a header that was cut short. */
+export const isStartOfHeader = (bytes: Buffer, magic: 'ZKLG'): boolean =>
+  bytes.length < HEADER_BYTES && signatureOf(magic).startsWith(bytes.toString('latin1', 0, 8));
+
 /** A magic word, a version and an unused id. */
 export async function readHeader(input: Input, magic: 'ZKSN' | 'ZKLG'): Promise<void> {
   const header = await input.peek(HEADER_BYTES);
-  if (header.toString('latin1', 0, 8) !== `${magic}\0\0\0\x02`) throw new MalformedError("it lacks ZooKeeper's header");
+  if (header.toString('latin1', 0, 8) !== signatureOf(magic)) throw new MalformedError("it lacks ZooKeeper's header");
   await input.read((reader) => reader.skip(HEADER_BYTES));
 }

@@ -1,6 +1,6 @@
 import { MalformedError, Reader, type Zxid } from '@rookery/protocol';
 import { adler32, type Input } from './input.js';
-import { HEADER_BYTES, readFileOf, readHeader } from './streams.js';
+import { HEADER_BYTES, isStartOfHeader, readFileOf, readHeader } from './streams.js';
 
 export interface Txn {
   readonly sessionId: bigint;
@@ -67,7 +67,7 @@ export function readLog(path: string, visit: (txn: Txn) => void): Promise<{ isTo
     // ZooKeeper can be stopped between making a file and writing to it.
     const header = await input.peek(HEADER_BYTES);
     if (isZeros(header)) return readTail(input);
-    if (header.length < HEADER_BYTES) return { isTorn: true };
+    if (isStartOfHeader(header, 'ZKLG')) return { isTorn: true };
     await readHeader(input, 'ZKLG');
     let isReading = true;
     const take = (bytes: Buffer | undefined): boolean => {
