@@ -28,6 +28,8 @@ export function createLogger(level: ServerConfig['logLevel'], maxUnwrittenBytes 
     if (lines > 0) logger.warn({ lines }, 'dropped log lines that could not be written');
     isReporting = false;
     out.write(line);
+    // Warnings are rare, and whoever sees their effect, such as a closed connection, should find them in the log.
+    if (line.startsWith('{"level":"warn"')) out.flush();
   };
   const formatters = { level: (label: string) => ({ level: label }) };
   const logger = pino({ level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });

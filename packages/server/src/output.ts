@@ -5,6 +5,8 @@ import { type OutputCounters, writeLines } from './output-thread.js';
 
 /** How long an exit waits for the last lines. */
 const MAX_FLUSH_MS = 2000;
+/** How long a running member waits for a line. */
+const MAX_PAUSE_MS = 50;
 /** A call that has not returned after this long is taken to be stuck. */
 const MAX_CALL_MS = 200;
 
@@ -37,6 +39,7 @@ export class Output {
   readonly #thread: Worker;
   /** The lines of this turn of the event loop, which go to the thread together. */
   #batch = '';
+  #isStalled = false;
 
   constructor(fd: number) {
     this.#thread = new Worker(`(${String(writeLines)})(require('node:fs'), require('node:worker_threads'))`, {
@@ -64,17 +67,30 @@ export class Output {
     Atomics.add(this.#counters.unwrittenBytes, 0, Buffer.byteLength(line));
   }
 
+  /** Waits a moment for the lines so far. Once that was in vain, it does not wait until the reader has caught up. */
+  flush(): void {
+    if (this.#isStalled && this.unwrittenBytes > Buffer.byteLength(this.#batch)) return;
+    this.#isStalled = !this.#drain(MAX_PAUSE_MS);
+  }
+
   /** Blocks for a bounded time while the last lines are written. Returns false if the thread is stuck in a call. */
   close(): boolean {
-    const { unwrittenBytes, isInCall, isClosed } = this.#counters;
-    this.#send();
-    const deadline = performance.now() + MAX_FLUSH_MS;
-    for (let left; (left = this.unwrittenBytes) > 0 && performance.now() < deadline;) {
-      Atomics.wait(unwrittenBytes, 0, left, deadline - performance.now());
-    }
+    const { isInCall, isClosed } = this.#counters;
+    this.#drain(MAX_FLUSH_MS);
     Atomics.store(isClosed, 0, 1);
     Atomics.wait(isInCall, 0, 1, MAX_CALL_MS);
     return Atomics.load(isInCall, 0) === 0;
+  }
+
+  /** Returns false if the time ran out. */
+  #drain(maxMs: number): boolean {
+    this.#send();
+    const deadline = performance.now() + maxMs;
+    for (let left; (left = this.unwrittenBytes) > 0;) {
+      if (performance.now() >= deadline) return false;
+      Atomics.wait(this.#counters.unwrittenBytes, 0, left, deadline - performance.now());
+    }
+    return true;
   }
 
   #send(): void {

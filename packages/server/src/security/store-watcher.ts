@@ -46,7 +46,11 @@ export class StoreWatcher {
     this.#files = [...new Set([...config.keyStore.files, ...(config.trustStore?.files ?? [])])];
     this.#inUse = readCredentials(config);
     options.install(this.#inUse);
-    for (const { reason } of this.#flawsOf(this.#inUse)) logger.error({}, `TLS connections may be refused: ${reason}`);
+    for (const { kind, reason } of this.#flawsOf(this.#inUse)) {
+      // Members that pin each other's certificates need not trust their own, so that is no news.
+      if (kind === 'dates') logger.error({}, `TLS connections will be refused: ${reason}`);
+      else if (kind !== 'trust') logger.warn({}, `TLS connections may be refused: ${reason}`);
+    }
     if (Date.now() < this.expiresAtMs) this.#remind();
     else this.#remindAtMs = Date.now() + DAY_MS;
     for (const file of this.#files) watchFile(file, { interval: POLL_MS, persistent: false }, this.#reload);
@@ -83,7 +87,7 @@ export class StoreWatcher {
   };
 
   #refuseFlawed(next: Credentials): void {
-    // Members that pin each other's certificates need not trust their own, so only a new flaw counts. Dates always do.
+    // A flaw that the stores in use have too may be part of the setup, so only a new one counts. Dates always do.
     const present = new Set(this.#flawsOf(this.#inUse).map(({ kind }) => kind));
     const nowMs = Date.now();
     const flaw = this.#flawsOf(next).find(({ kind }) => kind === 'dates' || !present.has(kind));
