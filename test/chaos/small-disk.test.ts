@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, cpSync, readdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Ensemble, type Member, Network, requests, until } from '@rookery/harness';
-import { expect, onTestFinished, test } from 'vitest';
+import { canMakeNamespaces, Ensemble, type Member, Network, requests, until } from '@rookery/harness';
+import { expect, onTestFinished, test as anyTest } from 'vitest';
 
+const test = anyTest.skipIf(!canMakeNamespaces());
 const MIB = 2 ** 20;
 const VALUE = randomBytes(100_000);
 

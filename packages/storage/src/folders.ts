@@ -17,7 +17,7 @@ import {
   syncFolder,
   TEMPORARY,
 } from './files.js';
-import { lockFolder } from './lock.js';
+import { lockFolder, shrinkLock } from './lock.js';
 import { createMark, readMark, type Mark } from './mark.js';
 
 const FORMAT_VERSION = 1;
@@ -88,6 +88,11 @@ export class Folders {
       if (!locked.has(realPath)) this.#unlocks.push(await lockFolder(root, isReading));
       locked.add(realPath);
     }
+  }
+
+  /** Frees the few blocks that the locks take. */
+  async shrinkLocks(): Promise<void> {
+    for (const root of this.#roots) await shrinkLock(root);
   }
 
   async unlock(): Promise<void> {

@@ -15,6 +15,8 @@ const LOCK_FILE = 'LOCK';
 /** What `flock -n` exits with when another process has the lock. */
 const FLOCK_CONFLICT = 1;
 
+const lockPath = (folder: string): string => join(folder, 'lock');
+
 const inUse = (folder: string): StorageError =>
   new StorageError('IN_USE', folder, 'is in use by another server: stop that one, or give this one its own folder');
 
@@ -25,10 +27,10 @@ async function lockInPlace(path: string): Promise<Unlock> {
   return () => database.close();
 }
 
-/** The database holds no data, so whatever is wrong with it can be thrown away. */
-async function rebuildAndLock(path: string): Promise<Unlock> {
+/** The database holds no data, so all but its lock file can be thrown away, even while the lock is held. */
+export async function shrinkLock(folder: string): Promise<void> {
+  const path = lockPath(folder);
   for (const name of await namesIn(path)) if (name !== LOCK_FILE) await remove(join(path, name));
-  return lockInPlace(path);
 }
 
 /** Takes the same lock through a link from a database under `elsewhere`, so that nothing is written under `path`. */
@@ -45,7 +47,7 @@ async function lockFrom(elsewhere: string, path: string): Promise<Unlock> {
 }
 
 async function lockWithLevelDb(folder: string, path: string, isReading: boolean): Promise<Unlock> {
-  const inPlace = [() => lockInPlace(path), () => rebuildAndLock(path)];
+  const inPlace = [() => lockInPlace(path), () => shrinkLock(folder).then(() => lockInPlace(path))];
   const fromElsewhere = [tmpdir(), '/dev/shm'].map((elsewhere) => () => lockFrom(elsewhere, path));
   let failure: unknown;
   // A server turns elsewhere only when its disk is too full for an empty database.
@@ -79,7 +81,7 @@ export async function lockFolder(folder: string, isReading: boolean): Promise<Un
   if (heldByThisProcess.has(realPath)) throw inUse(folder);
   heldByThisProcess.add(realPath);
   try {
-    const path = join(folder, 'lock');
+    const path = lockPath(folder);
     // LevelDB will not open where a folder cannot be synced.
     const unlock = await ((await syncFolder(folder))
       ? lockWithLevelDb(folder, path, isReading)

@@ -168,7 +168,10 @@ export class OpenStore {
     await tasks.chore(folders.log, () => this.#space.review());
     // A log that filled the disk before its first snapshot is freed only by writing one, so scrape up room for that.
     const isAtBrim = logVolume.freeBytes < BRIM_BYTES;
-    if (isAtBrim) for (const segment of this.#parts.log.segments) await segment.shrink();
+    if (isAtBrim) {
+      for (const segment of this.#parts.log.segments) await segment.shrink();
+      await folders.shrinkLocks();
+    }
     await this.#space.review();
     mark.set(last?.sequence ?? 0, last?.lastZxid ?? 0);
     await mark.sync();

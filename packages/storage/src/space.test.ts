@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { makeZxid } from '@rookery/protocol';
 import { expect, test, vi } from 'vitest';
 import { interceptReads } from './testing/disk.js';
@@ -134,4 +135,22 @@ test('data set aside stays on a short disk until a leader needs its room', async
   const sink = store.snapshots.create(1);
   await store.call((done) => sink.append(Buffer.from('[1]'.padEnd(2 * MIB)), done));
   expect(existsSync(aside)).toBe(false);
+});
+
+test('a log write does not wait for a dataDir on another disk that has stalled', async () => {
+  const home = scratchFolder();
+  let stalled = Promise.resolve();
+  let release;
+  interceptReads(async ({ call, path }, make) => {
+    if (path !== stateFolder(home)) return make();
+    await stalled;
+    return call === 'stat' ? Object.assign(await make(), { dev: -1 }) : make();
+  });
+  const store = await openStore(home);
+  stalled = new Promise((resolve) => (release = resolve));
+  // A write measures the free space again once the last measure is a little old.
+  await sleep(200);
+  await store.append([1]);
+  release();
+  expect(await store.read(0)).toEqual([1]);
 });

@@ -48,7 +48,7 @@ export class Space {
   isRepaired = false;
   readonly #parts: SpaceParts;
   readonly #volumes: readonly Volume[];
-  #review: Promise<void> | undefined;
+  readonly #reviews = new Map<Volume, Promise<void>>();
   #isHolding = false;
   #hasWarned = false;
   #retry = { at: 0, delayMs: FIRST_RETRY_MS };
@@ -76,8 +76,8 @@ export class Space {
   }
 
   /** Measures, and starts to remove history if space is short. */
-  review(): Promise<void> {
-    return (this.#review ??= this.#measureAndShed().finally(() => (this.#review = undefined)));
+  async review(): Promise<void> {
+    for (const volume of this.#volumes) await this.#reviewOne(volume);
   }
 
   /** Whether a log write of `bytes` can start without `makeRoomForLog`. */
@@ -90,7 +90,7 @@ export class Space {
     const { logVolume, snapshots, sources, aside, tasks } = this.#parts;
     for (let busyAt = performance.now(); !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = logVolume.freeingBytes > 0;
-      await this.review();
+      await this.#reviewOne(logVolume);
       const isInDanger = this.#isInDanger(bytes);
       if (!isInDanger && this.#logHeadroomBytes >= bytes) break;
       const isFreeing = wasFreeing || logVolume.freeingBytes > 0;
@@ -117,7 +117,7 @@ export class Space {
     if (!stateVolume.isStaleFor(bytes) && fits()) return true;
     for (; !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = stateVolume.freeingBytes > 0;
-      await this.review();
+      await this.#reviewOne(stateVolume);
       if (fits()) return true;
       if (wasFreeing || stateVolume.freeingBytes > 0 || sources.revokeOne()) continue;
       // A leader's snapshot waits for the member's own to end or to be given up.
@@ -184,16 +184,22 @@ export class Space {
     );
   }
 
-  async #measureAndShed(): Promise<void> {
-    for (const volume of this.#volumes) {
-      const { freeingBytes } = volume;
-      await volume.measure(this.#heldOn(volume));
-      // A removal that ended during the measuring may not show in it.
-      const endedBytes = Math.max(0, freeingBytes - volume.freeingBytes);
-      const isShort = (): boolean =>
-        volume.freeBytes + volume.freeingBytes + endedBytes - this.#snapshotRoomOn(volume) < comfortOf(volume);
-      while (!this.#parts.tasks.stopped && isShort() && this.#shedOne(volume));
-    }
+  /** Each volume is reviewed by itself, so that a log write never waits for the disk of dataDir. */
+  #reviewOne(volume: Volume): Promise<void> {
+    const review =
+      this.#reviews.get(volume) ?? this.#measureAndShed(volume).finally(() => this.#reviews.delete(volume));
+    this.#reviews.set(volume, review);
+    return review;
+  }
+
+  async #measureAndShed(volume: Volume): Promise<void> {
+    const { freeingBytes } = volume;
+    await volume.measure(this.#heldOn(volume));
+    // A removal that ended during the measuring may not show in it.
+    const endedBytes = Math.max(0, freeingBytes - volume.freeingBytes);
+    const isShort = (): boolean =>
+      volume.freeBytes + volume.freeingBytes + endedBytes - this.#snapshotRoomOn(volume) < comfortOf(volume);
+    while (!this.#parts.tasks.stopped && isShort() && this.#shedOne(volume));
   }
 
   /** Starts to remove the least useful thing on `volume`. Returns false if all that is left is needed. */
