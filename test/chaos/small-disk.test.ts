@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { appendFileSync, cpSync, readdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { canMakeNamespaces, Ensemble, type Member, Network, requests, until } from '@rookery/harness';
+import { Code } from '@rookery/protocol';
 import { expect, onTestFinished, test as anyTest } from 'vitest';
 
 const test = anyTest.skipIf(!canMakeNamespaces());
@@ -24,9 +25,18 @@ async function stage(size: number) {
     await ensemble.stop();
   });
   const mount = (path: string, mebibytes: number) => host.mountTmpfs(path, mebibytes * MIB);
+  const share = (mebibytes: number) => {
+    const shared = join(ensemble.folder, 'shared');
+    const disk = mount(shared, mebibytes);
+    for (const member of ensemble.members) {
+      cpSync(member.dataDir, join(disk, `${member.id}`), { recursive: true });
+      member.settings.dataDir = join(shared, `${member.id}`);
+    }
+  };
   return {
     ensemble,
     mount,
+    share,
     mountFor: (member: Member, mebibytes: number) => mount(join(member.dataDir, 'rookery'), mebibytes),
   };
 }
@@ -93,13 +103,8 @@ test('a member with small dataDir and dataLogDir outlasts rewrites', async () =>
 });
 
 test.each([200, 64])('three members that share %i MiB outlast rewrites', async (mebibytes) => {
-  const { ensemble, mount } = await stage(3);
-  const shared = join(ensemble.folder, 'shared');
-  const disk = mount(shared, mebibytes);
-  for (const member of ensemble.members) {
-    cpSync(member.dataDir, join(disk, `${member.id}`), { recursive: true });
-    member.settings.dataDir = join(shared, `${member.id}`);
-  }
+  const { ensemble, share } = await stage(3);
+  share(mebibytes);
   await ensemble.startAll();
   await rewrite(ensemble.member(1), 500);
   await expectRestartsWhole(ensemble);
@@ -164,5 +169,25 @@ test.each([
   await ensemble.startAll();
   expect(await versionAt(member)).toBe(version);
   await rewrite(member, 200);
+  await expectRestartsWhole(ensemble);
+});
+
+test.each([
+  ['each have 64 MiB', 64, false],
+  ['share 200 MiB', 200, true],
+])('members that %s go on with rewrites and deletes once the tree may grow no more', async (_, mebibytes, isShared) => {
+  const { ensemble, mountFor, share } = await stage(3);
+  if (isShared) share(mebibytes);
+  else for (const member of ensemble.members) mountFor(member, mebibytes);
+  await ensemble.startAll();
+  const leader = await ensemble.leader();
+  await rewrite(leader, 1);
+  const client = await leader.connect({ timeoutMs: 40_000 });
+  let count = 0;
+  while ((await client.send(requests.create(`/n${count}`, VALUE))).code === Code.Ok) count++;
+  expect(count * VALUE.length).toBeGreaterThan(10 * MIB);
+  await rewrite(leader, 300);
+  while (count > 0) await client.call(requests.remove(`/n${--count}`));
+  await rewrite(leader, 100);
   await expectRestartsWhole(ensemble);
 });

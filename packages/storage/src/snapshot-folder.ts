@@ -122,9 +122,8 @@ export class SnapshotFolder {
     return draft;
   }
 
-  /** Returns false if it had already ended. */
-  endDraft(draft: Draft): boolean {
-    return this.#drafts.delete(draft);
+  endDraft(draft: Draft): void {
+    this.#drafts.delete(draft);
   }
 
   /** Takes a durable snapshot, and purges what the configuration no longer asks for. */

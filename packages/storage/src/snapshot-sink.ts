@@ -23,26 +23,31 @@ export interface SinkParts {
 export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): SnapshotSink {
   const { snapshots, log, space, volume, handles, tasks } = parts;
   const draft = snapshots.startDraft(isOwn);
+  const startedAt = performance.now();
   let opened: Promise<SnapshotWriter> | undefined;
   let isGivenUp = false;
+  let offeredBytes = 0;
   const writer = (): Promise<SnapshotWriter> => (opened ??= SnapshotWriter.create(draft.path, zxid));
 
-  const discard = (): Promise<void> => {
+  const removeFile = (): Promise<void> => {
     const removed = (async () => {
       await (await opened?.catch(() => undefined))?.close();
       await remove(draft.path);
     })();
-    if (snapshots.endDraft(draft)) volume.removing(draft.bytes, removed);
+    volume.removing(draft.bytes, removed);
+    draft.bytes = 0;
     return removed;
+  };
+  const discard = (): Promise<void> => {
+    snapshots.endDraft(draft);
+    return removeFile();
   };
   const handle = handles.open(draft.path, discard);
 
   /** The log still holds all that a member's own snapshot would, so lack of room for one is not fatal. */
   const giveUp = (): Promise<void> => {
     isGivenUp = true;
-    space.snapshotEnded(false);
-    handle.forget();
-    return discard();
+    return removeFile();
   };
   const giveUpIfFull = async (error: unknown): Promise<undefined> => {
     if (!isOwn || !isOutOfSpace(error)) throw error;
@@ -50,6 +55,7 @@ export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): Snapsh
   };
 
   const append = async (chunk: Buffer): Promise<void> => {
+    offeredBytes += chunk.length;
     if (isGivenUp) return;
     if (!(await space.makeRoomForSnapshot(chunk.length, draft)) && isOwn) return giveUp();
     draft.bytes += chunk.length;
@@ -67,12 +73,17 @@ export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): Snapsh
   const add = (path: string, bytes: number): void => {
     snapshots.endDraft(draft);
     snapshots.add({ path, generation: log.generation, zxid, bytes });
-    space.snapshotEnded(true);
+    space.snapshotKept(performance.now() - startedAt);
   };
   const keep = async (): Promise<'no room' | undefined> => {
     invariant(zxid <= log.lastZxid, 'the log holds the zxid of a kept snapshot');
     const bytes = isGivenUp ? undefined : await finish().catch(giveUpIfFull);
-    if (bytes === undefined) return 'no room';
+    if (bytes === undefined) {
+      handle.forget();
+      snapshots.endDraft(draft);
+      space.snapshotGivenUp(offeredBytes);
+      return 'no room';
+    }
     add(await publish(log.generation), bytes);
     await space.review();
     return undefined;

@@ -88,6 +88,18 @@ test("a member's own snapshot that does not fit is given up, and the member goes
   expect(await keepOwn(store, MIB)).toBeUndefined();
 });
 
+test('a state that has shrunk is written in the end, though one as large as the last would not fit', async () => {
+  const home = scratchFolder();
+  const disk = smallDisk(home, 64 * MIB);
+  const store = await openStore(home);
+  await store.append([1]);
+  await keepOwn(store, 8 * MIB);
+  disk.bytes = 12 * MIB;
+  await store.append([2]);
+  await expect.poll(() => keepOwn(store, MIB), { interval: 250, timeout: 50_000 }).toBeUndefined();
+  expect(store.snapshots.openNewest().zxid).toBe(2);
+});
+
 test('an idle member gives history back when another program takes the space, but never what it needs', async () => {
   const home = scratchFolder();
   const disk = smallDisk(home, 1024 * MIB);

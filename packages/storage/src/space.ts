@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AsideFiles } from './aside.js';
 import type { SegmentedLog } from './segmented-log.js';
-import type { SnapshotFolder } from './snapshot-folder.js';
+import type { Draft, SnapshotFolder } from './snapshot-folder.js';
+import { SnapshotRetries } from './snapshot-retries.js';
 import type { SnapshotSources } from './snapshot-sources.js';
 import type { Logger, Tasks } from './tasks.js';
 import type { Volume } from './volume.js';
@@ -12,13 +13,13 @@ const SLACK = 0.1;
 /** A write stops waiting for room after this long with no snapshot under way. */
 const MAX_IDLE_WAIT_MS = 1000;
 const POLL_MS = 5;
-const FIRST_RETRY_MS = 250;
-const MAX_RETRY_MS = 30_000;
 
 /** Neither the log nor a snapshot plans to use this. It is for ballots, new segments, and others' writes. */
 const reserveOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 16, 64 * MIB);
 /** What the log needs between two snapshots. */
 const logAllowanceOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 4, 256 * MIB);
+/** What else is on the disk may be other members, whose logs grow with ours. */
+const othersAllowanceOf = ({ roomBytes, othersBytes }: Volume): number => Math.min(roomBytes / 3, othersBytes);
 /** History is kept only while this much stays free. Members that share a volume thus end up with equal parts of it. */
 const comfortOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 2, 1024 * MIB);
 /** With less than this free, a write could fail, if only because other members make the same write. */
@@ -46,12 +47,16 @@ export interface SpaceParts {
 export class Space {
   /** Until a leader has repaired this member, what it has set aside may be the only copy. */
   isRepaired = false;
+  readonly #retries = new SnapshotRetries();
   readonly #parts: SpaceParts;
   readonly #volumes: readonly Volume[];
   readonly #reviews = new Map<Volume, Promise<void>>();
+  /** The state may have grown to the highest capacity since the last snapshot, though the room has shrunk since. */
+  #peakSnapshotBytes = 0;
+  /** The size of the last snapshot, if that was given up. */
+  #givenUpBytes: number | undefined;
   #isHolding = false;
   #hasWarned = false;
-  #retry = { at: 0, delayMs: FIRST_RETRY_MS };
 
   constructor(parts: SpaceParts) {
     this.#parts = parts;
@@ -71,8 +76,13 @@ export class Space {
   get needsSnapshot(): boolean {
     const { log, snapshots } = this.#parts;
     // After damage, the files may no longer give the whole state, and only a new snapshot makes a restart safe.
-    if (log.floorZxid > snapshots.newestZxid) return this.#mayRetry;
-    return (this.#isHolding || this.#neededLogBytes >= this.#logHeadroomBytes) && this.#snapshotWouldHelp;
+    if (log.floorZxid > snapshots.newestZxid) return this.#givenUpBytes === undefined || this.#retries.isDue;
+    if (this.#retries.isAwaitingTurn && !this.#mayFit(0)) return false;
+    return (
+      (this.#isHolding || this.#neededLogBytes >= this.#logHeadroomBytes) &&
+      this.#snapshotWouldHelp &&
+      this.#retries.isDue
+    );
   }
 
   /** Measures, and starts to remove history if space is short. */
@@ -97,23 +107,24 @@ export class Space {
       if (isFreeing || (isInDanger && this.#isShared && sources.revokeOne())) busyAt = performance.now();
       // Only a leader writes to a member under repair, and a leader has all that was acknowledged.
       else if (aside.removeOne(logVolume)) continue;
-      else if (!isInDanger && !this.#snapshotWouldHelp) break;
-      if (isInDanger && !this.#isHolding) this.#retry.at = 0;
+      else if (!isInDanger && (!this.#snapshotWouldHelp || this.#retries.isOutOfPatience)) break;
+      if (isInDanger && !this.#isHolding) this.#retries.hurry();
       this.#isHolding = true;
-      if (snapshots.isWritingOwn) busyAt = performance.now();
+      if (snapshots.isWritingOwn || this.#retries.isAwaitingTurn) busyAt = performance.now();
       if (performance.now() - busyAt > MAX_IDLE_WAIT_MS) break;
     }
     this.#isHolding = false;
   }
 
   /** Frees what it can for the next `bytes` of a snapshot, and returns whether they fit. */
-  async makeRoomForSnapshot(
-    bytes: number,
-    draft: { readonly bytes: number; readonly isOwn: boolean },
-  ): Promise<boolean> {
+  async makeRoomForSnapshot(bytes: number, draft: Draft): Promise<boolean> {
     const { stateVolume, snapshots, sources, aside, tasks } = this.#parts;
     // A small snapshot may use the reserve, since on a full disk it is the only way to free the log.
-    const fits = (): boolean => stateVolume.freeBytes >= bytes + Math.min(reserveOf(stateVolume) / 2, draft.bytes / 16);
+    const chunkFits = (): boolean =>
+      stateVolume.freeBytes >= bytes + Math.min(reserveOf(stateVolume) / 2, draft.bytes / 16);
+    // Of several members that write at once, the one with the most left to write thus gives up first.
+    const fits = (): boolean =>
+      chunkFits() && (!draft.isOwn || this.#retries.isOutOfPatience || this.#mayFit(draft.bytes));
     if (!stateVolume.isStaleFor(bytes) && fits()) return true;
     for (; !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = stateVolume.freeingBytes > 0;
@@ -126,24 +137,30 @@ export class Space {
     return false;
   }
 
-  /** A snapshot that did not fit is asked for again, less and less often, since the state may shrink. */
-  snapshotEnded(isKept: boolean): void {
-    const { delayMs } = this.#retry;
-    // The jitter parts members that filled a shared volume by all writing at once.
-    const at = performance.now() + delayMs * (0.5 + Math.random() / 2);
-    this.#retry = isKept ? { at: 0, delayMs: FIRST_RETRY_MS } : { at, delayMs: Math.min(2 * delayMs, MAX_RETRY_MS) };
+  snapshotKept(durationMs: number): void {
+    const { stateVolume, snapshots } = this.#parts;
+    // Another member on this volume would hold a snapshot as large as ours.
+    this.#retries.kept(durationMs, stateVolume.othersBytes > snapshots.newestBytes);
+    this.#peakSnapshotBytes = this.#maxSnapshotBytes;
+    this.#givenUpBytes = undefined;
+  }
+
+  /** `bytes` is what the whole of it would have taken. */
+  snapshotGivenUp(bytes: number): void {
+    this.#retries.gaveUp();
+    this.#givenUpBytes = bytes;
+  }
+
+  get #lastSnapshotBytes(): number {
+    return this.#givenUpBytes ?? this.#parts.snapshots.newestBytes;
   }
 
   get #isShared(): boolean {
     return this.#volumes.length === 1;
   }
 
-  get #mayRetry(): boolean {
-    return this.#retry.at === 0 || performance.now() >= this.#retry.at;
-  }
-
   get #snapshotWouldHelp(): boolean {
-    return this.#parts.log.hasClosedSegmentAfter(this.#parts.snapshots.newestZxid) && this.#mayRetry;
+    return this.#parts.log.hasClosedSegmentAfter(this.#parts.snapshots.newestZxid);
   }
 
   get #neededLogBytes(): number {
@@ -152,7 +169,8 @@ export class Space {
 
   get #maxSnapshotBytes(): number {
     const { stateVolume } = this.#parts;
-    return (stateVolume.roomBytes - reserveOf(stateVolume) - (this.#isShared ? logAllowanceOf(stateVolume) : 0)) / 2;
+    const allowanceBytes = othersAllowanceOf(stateVolume) + (this.#isShared ? logAllowanceOf(stateVolume) : 0);
+    return (stateVolume.roomBytes - reserveOf(stateVolume) - allowanceBytes) / 2;
   }
 
   /** What must stay free for the next snapshot. The state has grown by about the log since the last one, at most. */
@@ -160,7 +178,8 @@ export class Space {
     const { stateVolume, snapshots, sources } = this.#parts;
     if (volume !== stateVolume) return 0;
     const { newestBytes, draftBytes } = snapshots;
-    const nextBytes = Math.min(newestBytes + this.#neededLogBytes, Math.max(newestBytes, this.#maxSnapshotBytes));
+    const grownBytes = Math.min(newestBytes + this.#neededLogBytes, this.#peakSnapshotBytes);
+    const nextBytes = Math.max(this.#lastSnapshotBytes, grownBytes);
     return Math.max(0, nextBytes - draftBytes - sources.purgedBytes);
   }
 
@@ -168,6 +187,12 @@ export class Space {
   get #logHeadroomBytes(): number {
     const { logVolume } = this.#parts;
     return logVolume.freeBytes - reserveOf(logVolume) - this.#snapshotRoomOn(logVolume);
+  }
+
+  /** Whether the rest of a snapshot fits, if it is as large as the last one. */
+  #mayFit(writtenBytes: number): boolean {
+    const { stateVolume, sources } = this.#parts;
+    return stateVolume.freeBytes + sources.purgedBytes >= this.#lastSnapshotBytes - writtenBytes;
   }
 
   #isInDanger(writeBytes: number): boolean {
@@ -195,6 +220,7 @@ export class Space {
   async #measureAndShed(volume: Volume): Promise<void> {
     const { freeingBytes } = volume;
     await volume.measure(this.#heldOn(volume));
+    this.#peakSnapshotBytes = Math.max(this.#peakSnapshotBytes, this.#maxSnapshotBytes);
     // A removal that ended during the measuring may not show in it.
     const endedBytes = Math.max(0, freeingBytes - volume.freeingBytes);
     const isShort = (): boolean =>

@@ -10,12 +10,14 @@ const TOLERANCE = 1 / 64;
 const UNLIMITED_BYTES = 2 ** 50;
 
 /** A file system that does not know its size is taken to have no limit. */
-async function freeBytesOf(folder: string): Promise<number> {
+async function spaceOf(folder: string): Promise<{ totalBytes: number; freeBytes: number }> {
+  const unlimited = { totalBytes: UNLIMITED_BYTES, freeBytes: UNLIMITED_BYTES };
   try {
     const { blocks, bavail, bsize } = await statfs(folder);
-    return blocks === 0 ? UNLIMITED_BYTES : Math.min(bavail * bsize, UNLIMITED_BYTES);
+    if (blocks === 0 || bavail * bsize > UNLIMITED_BYTES) return unlimited;
+    return { totalBytes: blocks * bsize, freeBytes: bavail * bsize };
   } catch (error) {
-    if (codeOf(error) === 'ENOSYS' || codeOf(error) === 'ENOTSUP') return UNLIMITED_BYTES;
+    if (codeOf(error) === 'ENOSYS' || codeOf(error) === 'ENOTSUP') return unlimited;
     throw error;
   }
 }
@@ -27,6 +29,8 @@ export class Volume {
   freeBytes = 0;
   /** What is free plus what the store holds. It changes only when others take or give back space. */
   roomBytes = 0;
+  /** The rest of the file system. */
+  othersBytes = 0;
   /** What removals that are under way will free. */
   freeingBytes = 0;
   #writingBytes = 0;
@@ -51,7 +55,7 @@ export class Volume {
     const at = performance.now();
     const [writtenBytes, removedBytes] = [this.#writtenBytes, this.#removedBytes];
     const changingBytes = this.#writingBytes + this.freeingBytes;
-    const freeBytes = await freeBytesOf(this.#folder);
+    const { totalBytes, freeBytes } = await spaceOf(this.#folder);
     const newlyWrittenBytes = this.#writtenBytes - writtenBytes;
     this.freeBytes = Math.max(0, freeBytes - newlyWrittenBytes);
     this.#measured = { at, writtenBytes };
@@ -59,7 +63,10 @@ export class Volume {
     const doubtBytes = changingBytes + newlyWrittenBytes + this.#removedBytes - removedBytes;
     const roomBytes = freeBytes + heldBytes;
     const differenceBytes = Math.abs(roomBytes - this.roomBytes);
-    if (differenceBytes > doubtBytes + this.roomBytes * TOLERANCE) this.roomBytes = roomBytes;
+    if (differenceBytes > doubtBytes + this.roomBytes * TOLERANCE) {
+      this.roomBytes = roomBytes;
+      this.othersBytes = Math.max(0, totalBytes - roomBytes);
+    }
   }
 
   async writing(bytes: number, work: Promise<void>): Promise<void> {

@@ -1,0 +1,51 @@
+const MIN_PATIENCE_MS = 2000;
+/** Long enough for several members to write a snapshot each, one after another. */
+const PATIENCE_IN_SNAPSHOTS = 8;
+const MAX_YIELD_MS = 500;
+const FIRST_DELAY_MS = 100;
+const MAX_DELAY_MS = 30_000;
+
+/**
+ * When to try again after a member's own snapshot did not fit. At first we suppose that other members on the same
+ * volume were writing theirs, and wait for a turn. After that the disk is taken to be too small, and tries grow rare.
+ */
+export class SnapshotRetries {
+  #lastDurationMs = 0;
+  /** Undefined while the last snapshot was kept. */
+  #patientUntil: number | undefined;
+  #nextAt = 0;
+  #delayMs = FIRST_DELAY_MS;
+
+  get isAwaitingTurn(): boolean {
+    return this.#patientUntil !== undefined && performance.now() < this.#patientUntil;
+  }
+
+  /** Whether waiting for a turn has been tried, and did not help. */
+  get isOutOfPatience(): boolean {
+    return this.#patientUntil !== undefined && !this.isAwaitingTurn;
+  }
+
+  get isDue(): boolean {
+    return this.#nextAt === 0 || performance.now() >= this.#nextAt;
+  }
+
+  /** With `yieldsTurn`, the next snapshot leaves other members the time to write theirs first. */
+  kept(durationMs: number, yieldsTurn: boolean): void {
+    this.#lastDurationMs = durationMs;
+    this.#patientUntil = undefined;
+    this.#nextAt = yieldsTurn ? performance.now() + Math.min(durationMs * (2 + 2 * Math.random()), MAX_YIELD_MS) : 0;
+    this.#delayMs = FIRST_DELAY_MS;
+  }
+
+  gaveUp(): void {
+    const now = performance.now();
+    this.#patientUntil ??= now + Math.max(MIN_PATIENCE_MS, PATIENCE_IN_SNAPSHOTS * this.#lastDurationMs);
+    if (this.isOutOfPatience) this.#delayMs = Math.min(2 * this.#delayMs, MAX_DELAY_MS);
+    // The jitter parts members that started at the same moment.
+    this.#nextAt = now + this.#delayMs * Math.random();
+  }
+
+  hurry(): void {
+    this.#nextAt = 0;
+  }
+}
