@@ -85,7 +85,8 @@ test("a member's own snapshot that does not fit is given up, and the member goes
   expect(await keepOwn(store, 9 * MIB)).toBe('no room');
   expect(snapshotsOf(home)).toEqual([]);
   await store.append([2]);
-  expect(await keepOwn(store, MIB)).toBeUndefined();
+  await store.close();
+  expect((await reopen(home)).history).toEqual([1, 2]);
 });
 
 test('a state that has shrunk is written in the end, though one as large as the last would not fit', async () => {
