@@ -41,6 +41,9 @@ async function stage(size: number) {
   };
 }
 
+/** Writers use the leader, since a follower that falls behind so short a log takes a snapshot and drops its clients. */
+const leaderOf = async (ensemble: Ensemble) => (ensemble.members.length === 1 ? ensemble.member(1) : ensemble.leader());
+
 /** Rewrites one node with `inFlight` requests always waiting, until `mebibytes` have been written. */
 async function rewrite(member: Member, mebibytes: number, inFlight = 50) {
   const client = await member.connect({ timeoutMs: 40_000 });
@@ -82,13 +85,9 @@ test.each([
   const { ensemble, mountFor } = await stage(size);
   for (const member of ensemble.members) mountFor(member, mebibytes);
   await ensemble.startAll();
-  await rewrite(ensemble.member(1), 600, inFlight);
-  expect(
-    ensemble
-      .member(1)
-      .log()
-      .match(/space is short/g),
-  ).toHaveLength(1);
+  const leader = await leaderOf(ensemble);
+  await rewrite(leader, 600, inFlight);
+  expect(leader.log().match(/space is short/g)).toHaveLength(1);
   await expectRestartsWhole(ensemble);
 });
 
@@ -106,7 +105,7 @@ test.each([200, 64])('three members that share %i MiB outlast rewrites', async (
   const { ensemble, share } = await stage(3);
   share(mebibytes);
   await ensemble.startAll();
-  await rewrite(ensemble.member(1), 500);
+  await rewrite(await leaderOf(ensemble), 500);
   await expectRestartsWhole(ensemble);
 });
 
