@@ -99,7 +99,7 @@ describe.each([1, 3])('of %i members, one', (size) => {
     const log = start();
     await ensemble.waitServing();
     expect(log()).toContain(`${named} is damaged`);
-    expect(log()).toContain('"standing":"repairing"');
+    expect(log()).toContain('"dataStatus":"repairing"');
     expect(['state.aside', 'log.aside'].filter((name) => !existsSync(join(root(member), name)))).toEqual([]);
     const client = await member.connect();
     expect(await client.call(requests.getChildren('/'))).toEqual(['zookeeper', 'large', 'a', 'b', 'c']);

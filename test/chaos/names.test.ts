@@ -9,7 +9,7 @@ const env = { ROOKERY_PEER_SECRET: 'a secret for this test alone' };
 async function isolated(options, hosts = '') {
   const namespace = await Namespace.create();
   const ensemble = await Ensemble.create({ env, wrapper: () => namespace.wrapper, ...options });
-  onTestFinished(async () => void (await Promise.all([ensemble.stop(), namespace.remove()])));
+  onTestFinished(() => ensemble.stop().then(() => namespace.remove()));
   const replace = (path, text) => {
     const file = join(ensemble.folder, path.slice('/etc/'.length));
     writeFileSync(file, text);

@@ -23,9 +23,12 @@ test('a member whose log holds other data under sound checksums stops, and then 
     compression: false,
   });
   const [key, bytes] = (await database.iterator().all()).find(([, value]) => value.includes('true value'))!;
-  const { prevZxid, lastZxid, committedZxid, payload } = decodeEntry(bytes);
+  const entry = decodeEntry(bytes);
+  const { payload } = entry;
   payload.write('fake', payload.indexOf('true value'));
-  await database.put(key, encodeEntry(prevZxid, lastZxid, committedZxid, payload).bytes);
+  await database.put(key, encodeEntry(entry).bytes);
+  // Rookery never writes a key twice, so the old value must go.
+  await database.compactRange(key, key);
   await database.close();
 
   member.start();

@@ -25,7 +25,7 @@ function start(seed: number) {
   for (const member of cluster.members) {
     member.membership = new Membership([...new Set([1, 2, 3, member.id])].map((id) => specOf(id)));
   }
-  // The standing checks judge quorums by the files, so these replace them.
+  // The dataStatus checks judge quorums by the files, so these replace them.
   const { observers } = cluster.world;
   const leaders = new Map();
   const digests = new Map();
@@ -50,7 +50,7 @@ function agree(seen: Map<number, number>, key: number, value: number) {
 function injectFault(cluster: SimCluster) {
   const { members, world } = cluster;
   const victim = (world.random.chance(0.5) && cluster.findLeader()) || world.random.pick(members);
-  const mayWipe = members.every(({ disk }) => disk.ballot.standing === 'trusted');
+  const mayWipe = members.every(({ disk }) => disk.ballot.dataStatus === 'trusted');
   world.random.pick([
     () => cluster.crash(victim),
     () => cluster.powerCut(victim),

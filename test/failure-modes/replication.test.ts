@@ -213,14 +213,14 @@ test('R6: the zxid counter rolls over into a new epoch, with a follower down acr
 });
 
 describe('R7: an empty member', () => {
-  test.each(['new', 'repairing'] as const)('that starts as %s makes no quorum until it has synced', (standing) => {
+  test.each(['new', 'repairing'] as const)('that starts as %s makes no quorum until it has synced', (dataStatus) => {
     const cluster = SimCluster.start({ nodes });
     const a = cluster.leader();
     const [b, c] = cluster.followers();
     cluster.crash(c);
     const names = createEach(cluster.connect(a), '/n', 3);
     cluster.crash(a);
-    cluster.wipe(b, standing);
+    cluster.wipe(b, dataStatus);
     cluster.restart(b, c);
     expect(() => cluster.runUntil(() => cluster.findLeader() !== undefined, 30_000)).toThrow(/progress/);
     expect([b, c].map((member) => cluster.connect(member).state)).toEqual(['disconnected', 'disconnected']);

@@ -191,7 +191,7 @@ describe('S6: a session cannot be resumed', () => {
     for (const member of cluster.members) {
       const { received } = cluster.connect(member, { sessionId, password }).connection;
       expect(received).toMatchObject([{ response: { timeoutMs: 0, sessionId: 0n, password: Buffer.alloc(16) } }]);
-      expect(member.replica.clients.connections.size).toBe(member === owner.connection.member ? 1 : 0);
+      expect(member.replica.status().connections).toBe(member === owner.connection.member ? 1 : 0);
     }
     expect(cluster.ledger.state.sessions.size).toBe(1);
     expect(must(owner, requests.getChildren('/n'))).toEqual(['mine']);

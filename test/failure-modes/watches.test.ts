@@ -94,7 +94,7 @@ describe('W2', () => {
     cluster.move(reader, cluster.leader());
     must(reader, requests.setWatches(reader.lastZxidSeen, { data: ['/n'], children: ['/'] }));
     expect(newEvents(reader)).toEqual([]);
-    expect(cluster.leader().replica.clients.watches.count).toBe(2);
+    expect(cluster.leader().replica.status().watches).toBe(2);
   });
 });
 

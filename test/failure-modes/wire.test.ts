@@ -184,7 +184,7 @@ describe('P8', () => {
   function startedAt(epoch: number) {
     const cluster = new SimCluster({ voters: [1, 128, 255], ...SNAPSHOTS_ONLY });
     for (const member of cluster.members) {
-      member.disk.ballot = { epoch, votedFor: null, standing: 'trusted' };
+      member.disk.ballot = { epoch, votedFor: null, dataStatus: 'trusted' };
       cluster.stepWallClock(member, 500 * 365 * 86_400_000);
     }
     cluster.restart(...cluster.members);

@@ -1,16 +1,15 @@
 import { is, pack, unpack } from '@rookery/codec';
 import { requests } from '@rookery/harness';
 import { InvariantError, MalformedError } from '@rookery/protocol';
-import { peerMessageShape, PeerType } from '@rookery/replica';
 import { Violation } from '@rookery/sim';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { byteEdit, editBytes, editLeaves, fuzz, isRefused, leafEdit } from '../support/fuzz.js';
-import { recordRun, startCluster } from './samples.js';
+import { peerCodec, recordRun, startCluster } from './samples.js';
 
 const { messages } = recordRun();
-const sample = fc.constantFrom(...messages, [PeerType.Diverged, 1, false]);
-const decode = (bytes: Buffer) => unpack(bytes, is.list(peerMessageShape), 'a frame');
+const sample = fc.constantFrom(...messages, peerCodec.encode({ type: 'diverged', epoch: 1, isOutvoted: false }));
+const decode = (bytes: Buffer) => unpack(bytes, is.anyList, 'a frame').map((wire) => peerCodec.decode(wire));
 
 test(
   "any bytes decode as a peer's messages, or are refused as malformed, and spoil no later frame",
@@ -27,7 +26,7 @@ test(
     const outcomes = new Set();
     const property = fc.property(fc.oneof(edited, extension), (bytes) => {
       outcomes.add(isRefused(() => decode(bytes), MalformedError));
-      expect(pack(decode(sound)).equals(sound)).toBe(true);
+      expect(pack(decode(sound).map((message) => peerCodec.encode(message))).equals(sound)).toBe(true);
     });
     fuzz(property, 10);
     expect(outcomes.size).toBe(2);
@@ -52,9 +51,10 @@ test(
           const told = editLeaves(message.with(1, to.replica.consensus.epoch), edits);
           client.send(requests.setData('/n', ''));
           cluster.run(2);
-          if (!peerMessageShape(told)) continue;
+          if (isRefused(() => peerCodec.decode(told), MalformedError)) continue;
           delivered++;
-          if (isRefused(() => to.replica.receive(from.id, told), MalformedError)) cluster.breakLink(to, from);
+          if (isRefused(() => to.replica.receive(from.id, peerCodec.decode(told)), MalformedError))
+            cluster.breakLink(to, from);
         }
         cluster.run(300);
       };

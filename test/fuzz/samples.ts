@@ -1,6 +1,7 @@
-import { pack } from '@rookery/codec';
+import { messageCodec, pack } from '@rookery/codec';
 import { requests } from '@rookery/harness';
 import { CreateMode, Op, Perm } from '@rookery/protocol';
+import { PEER_MESSAGES } from '@rookery/replica';
 import { extensions, SimCluster } from '@rookery/sim';
 import { EPHEMERAL, SEQUENTIAL, SNAPSHOTS_ONLY, snapshotAll } from '../support/simulated.js';
 
@@ -66,15 +67,18 @@ export const REQUESTS = [
 
 export const startCluster = (options = {}) => SimCluster.start({ nodes: ['/n'], ttlNodesEnabled: true, ...options });
 
-/** The entries, snapshot chunks and peer messages of a run with every request, a snapshot install and a handover. */
+export const peerCodec = messageCodec(PEER_MESSAGES);
+
+/** The entries, snapshot chunks and encoded peer messages of a run with every request, a snapshot install and a handover. */
 export function recordRun() {
   const cluster = startCluster(SNAPSHOTS_ONLY);
   const [leader, away] = [cluster.leader(), cluster.follower()];
   const byKind = new Map<string, unknown[]>();
   cluster.world.observers.push({
     sent(_from, _to, message) {
-      const sizes = message.map((field) => (field?.length === undefined ? '' : Math.min(field.length, 1)));
-      if (pack(message).length < 10_000) byKind.set(`${message[0]} ${sizes.join()}`, message);
+      const wire = peerCodec.encode(message) as { length?: number }[];
+      const sizes = wire.map((field) => (field?.length === undefined ? '' : Math.min(field.length, 1)));
+      if (pack(wire).length < 10_000) byKind.set(`${message.type} ${sizes.join()}`, wire);
     },
   });
   cluster.crash(away);

@@ -1,6 +1,5 @@
 import { requests, writeRequestFrame } from '@rookery/harness';
 import { AddWatchMode, Code, Writer } from '@rookery/protocol';
-import { PeerType } from '@rookery/replica';
 import { extensions, SimCluster, type SimMember } from '@rookery/sim';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { must, times } from '../support/simulated.js';
@@ -15,7 +14,7 @@ function served() {
   const cluster = SimCluster.start({ voters: 1, nodes: ['/n'] });
   const member = cluster.leader();
   const client = cluster.connect(member);
-  const [connection] = member.replica.clients.connections;
+  const [connection] = member.process.connections;
   return { cluster, member, client, connection, other: cluster.connect(member) };
 }
 
@@ -41,7 +40,7 @@ test('a member with 32 MiB in flight takes only one request of each further conn
     times(12, () => client.send(requests.setData('/n', LARGE)));
     cluster.run(100);
   }
-  expect([...member.replica.clients.connections].slice(2).map(({ inFlight }) => inFlight)).toEqual([12, 12, 9, 1]);
+  expect([...member.process.connections].slice(2).map(({ inFlight }) => inFlight)).toEqual([12, 12, 9, 1]);
 });
 
 test('a member with 65,536 requests in flight does the same', () => {
@@ -52,7 +51,7 @@ test('a member with 65,536 requests in flight does the same', () => {
   member.disk.hang('write');
   for (const { connection } of clients) connection.write(burst.written());
   cluster.run(100);
-  expect(member.replica.clients.forwarder.unanswered).toBe(65_536 + 2);
+  expect(member.replica.status().forwarded).toBe(65_536 + 2);
 });
 
 test('a member has 32 MiB on its way to the leader, however many connections wait', () => {
@@ -62,7 +61,7 @@ test('a member has 32 MiB on its way to the leader, however many connections wai
   let sentBytes = 0;
   cluster.world.observers.push({
     sent(_from, _to, message) {
-      if (message[0] === PeerType.Forward) sentBytes += message[6].length;
+      if (message.type === 'forward') sentBytes += message.requests.length;
     },
   });
   for (const { disk } of cluster.members) disk.hang('write');
@@ -143,7 +142,7 @@ test('connections together hold at most 128 MiB of reads that cannot be put off'
     return burst.map((request) => client.send(request));
   });
   cluster.run(100);
-  const taken = [...member.replica.clients.connections].reduce((sum, { inFlight }) => sum + inFlight, 0);
+  const taken = [...member.process.connections].reduce((sum, { inFlight }) => sum + inFlight, 0);
   expect(taken).toBeLessThan(2 * (128 + clients.length) + 1);
   member.disk.mend();
   cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.Ok));

@@ -60,12 +60,13 @@ test('a slow scan ends early on a whole entry, and the feed loses nothing', () =
   const client = cluster.connect(cluster.leader());
   let cursor = must(client, extensions.fetchChanges(1, '/quiet', { zxid: FROM_NOW, ordinal: 0 }));
   for (let i = 0; i < 5; i++) must(client, requests.setData('/n', ''));
-  const { host } = cluster.leader().replica.clients;
-  const connection = cluster.leader().replica.clients.connectionOf(client.sessionId);
+  const [{ caller }] = cluster.leader().process.connections;
   // Each check of an ACL takes 6 ms.
-  const now = host.now.bind(host);
-  const checks = vi.spyOn(connection!.caller, 'may');
-  vi.spyOn(host, 'now').mockImplementation(() => now() + 6 * checks.mock.calls.length);
+  const may = caller.may.bind(caller);
+  vi.spyOn(caller, 'may').mockImplementation((perms, acl) => {
+    cluster.world.clock.now += 6;
+    return may(perms, acl);
+  });
   const versions = () => client.deliveries.map(({ changes }) => changes.map(({ stat }) => stat.version));
   while (versions().flat().length < 5) {
     const count = client.deliveries.length;

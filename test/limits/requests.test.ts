@@ -135,12 +135,12 @@ describe('past the memory for watches and feeds', () => {
 
 test("a departed client's watches are let go in slices", () => {
   const { cluster, member, client } = served();
-  const { watches } = member.replica.clients;
+  const watchCount = () => member.replica.status().watches;
   must(client, requests.setWatches(0, { exist: times(50_000, (i) => `/${i}`) }));
   client.disconnect();
-  cluster.runUntil(() => watches.count < 50_000);
-  expect(watches.count).toBeGreaterThan(25_000);
-  cluster.runUntil(() => watches.count === 0, 100);
+  cluster.runUntil(() => watchCount() < 50_000);
+  expect(watchCount()).toBeGreaterThan(25_000);
+  cluster.runUntil(() => watchCount() === 0, 100);
 });
 
 test('a connection has 10,000 feeds at most', () => {

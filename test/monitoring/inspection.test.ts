@@ -71,7 +71,7 @@ test('an ended session keeps its reason, its last contact and what became of its
   expect(ofSilent.connection.closed).toBeUndefined();
   expect(about(cluster, member, gone)[0].connection.closed.reason).toMatch(/client or the network/);
   expect(about(cluster, member, polite)).toMatchObject([{ reason: 'closed' }]);
-  expect(member.replica.clients.history.totals).toEqual({ expired: 2, closed: 1 });
+  expect(member.replica.status().endedSessions).toEqual({ expired: 2, closed: 1 });
 });
 
 test('the leader says when it last heard a session whose member died', () => {

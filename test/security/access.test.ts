@@ -72,7 +72,7 @@ test('a hard quota holds across members and a change of leader, and its usage fi
 test('proving an identity again does not send the leader all of them again', () => {
   const cluster = SimCluster.start({ voters: 3, seed: 4 });
   const client = connectAs(cluster, 'ann');
-  const [connection] = cluster.follower().replica.clients.connections;
+  const [connection] = cluster.follower().process.connections;
   const { identities } = connection.caller;
   expect(client.ask(requests.auth('digest', 'ann:word')).code).toBe(Code.Ok);
   // The forwarder starts a new run, which spells them out, whenever this is another list.

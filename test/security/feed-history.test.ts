@@ -162,7 +162,7 @@ test('a read-only member honours tickets, and gives its own sessions no past', (
   const cursor = begin(connect(), '/a');
   post('/a/x');
   cluster.partition([member]);
-  cluster.runUntil(() => member.replica.clients.isReadOnly);
+  cluster.runUntil(() => member.replica.status().isReadOnly);
   const client = cluster.connect(member, { readOnly: true });
   expect(read(client, '/a', cursor)).toEqual(['/a/x']);
   expect(read(client, '/a', { ...cursor, ticket: NO_TICKET })).toBe(REFUSED);

@@ -45,7 +45,7 @@ export function describeFinding(finding: Finding): Iterable<Described> {
   switch (finding.kind) {
     case 'ballot':
       return [
-        [finding, `ballot: epoch ${finding.epoch}, voted for ${finding.votedFor ?? 'nobody'}, ${finding.standing}`],
+        [finding, `ballot: epoch ${finding.epoch}, voted for ${finding.votedFor ?? 'nobody'}, ${finding.dataStatus}`],
       ];
     case 'snapshot': {
       const { path, zxid, bytes } = finding;

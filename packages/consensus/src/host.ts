@@ -1,3 +1,4 @@
+import type { VersionRange } from '@rookery/codec';
 import type { LogStore, MemberId } from './log-store.js';
 import type { Membership } from './membership.js';
 import type { Message } from './messages.js';
@@ -7,6 +8,8 @@ export const STUCK_DISK_TIMEOUTS = 5;
 
 export interface ConsensusOptions {
   readonly id: MemberId;
+  /** Those that this release can run at. */
+  readonly versions: VersionRange;
   /** From the configuration. The log's overrides it once it has been changed, or at once with `reconfigEnabled`. */
   readonly membership: Membership;
   readonly reconfigEnabled: boolean;
@@ -31,6 +34,8 @@ export interface ConsensusHost {
   mayFound(): boolean;
   /** Asks for `advance` and `flush` to be called soon. */
   wake(): void;
+  /** Since when the host has been waiting for the disk to take part of a leader's snapshot, if it is. */
+  snapshotWritingSince(): number | undefined;
   /** The log no longer reaches back to this follower. The host sends it a snapshot, then calls `Leadership.snapshotEnded`. */
   sendSnapshot(to: MemberId): void;
 }

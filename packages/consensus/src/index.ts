@@ -2,12 +2,8 @@ export { Consensus } from './consensus.js';
 export { decodeEntry, encodeEntry, type Entry } from './entry.js';
 export type { ConsensusHost, ConsensusOptions } from './host.js';
 export type { Leadership } from './leadership.js';
-export type { Ballot, LogStore, MemberId, Standing } from './log-store.js';
-export type { Log, RecoveredLog } from './log.js';
+export type { Ballot, DataStatus, LogStore, MemberId } from './log-store.js';
+export type { Log, LogBase, RecoveredLog } from './log.js';
 export { Membership, type MemberSpec } from './membership.js';
-export {
-  type Message as ConsensusMessage,
-  messageShape as consensusMessageShape,
-  Type as ConsensusType,
-} from './messages.js';
+export { CONSENSUS_MESSAGES, type Message as ConsensusMessage, Stage } from './messages.js';
 export type { Provisional } from './provisional.js';

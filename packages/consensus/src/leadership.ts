@@ -4,20 +4,28 @@ import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from '
 import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
 import type { Membership } from './membership.js';
-import { type Ack, Type } from './messages.js';
+import type { Ack } from './messages.js';
+import { Pacing } from './pacing.js';
 import { Progress } from './progress.js';
 
 const MAX_APPEND_BYTES = 1 << 20;
-/** Each entry costs every member a synced write, so only a large one is followed before it is applied. */
-const LARGE_ENTRY_BYTES = 256 << 10;
-const MAX_UNAPPLIED_ENTRIES = 3;
-/** A follower that no client and no quorum waits for gets its entries this many heartbeats apart, for one write. */
-const REST_HEARTBEATS = 0.1;
+
+export interface Proposal {
+  readonly payload: Buffer;
+  readonly txnCount: number;
+  /** The next step of a change of membership. */
+  readonly membership?: Membership | undefined;
+  /** Raises the ensemble version, from this entry on. */
+  readonly version?: number | undefined;
+  /** The members whose clients can tell that the entry is there, if that is not all of them. */
+  readonly awaitedBy?: readonly MemberId[] | undefined;
+}
 
 /** The leader's side of replication, for one epoch. */
 export class Leadership {
   readonly epoch: number;
   readonly openingZxid: Zxid;
+  readonly pacing: Pacing;
   readonly #options: ConsensusOptions;
   readonly #host: ConsensusHost;
   readonly #log: Log;
@@ -25,39 +33,50 @@ export class Leadership {
   readonly #followers = new Map<MemberId, Progress>();
   readonly #heardAt = new Map<MemberId, number>();
   readonly #electedAt: number;
-  #lastEntryBytes = 0;
-  /** A handover that an operator asked for. */
-  #move: { readonly to: MemberId; readonly until: number } | undefined;
+  /** A transfer of leadership that is under way. */
+  #transfer: { readonly to: MemberId; readonly until: number } | undefined;
 
-  constructor(options: ConsensusOptions, host: ConsensusHost, log: Log, epoch: number, reachable: Iterable<MemberId>) {
+  /** `linked` gives the newest ensemble version of each member that this one has a link to. */
+  constructor(
+    options: ConsensusOptions,
+    host: ConsensusHost,
+    log: Log,
+    epoch: number,
+    linked: ReadonlyMap<MemberId, number>,
+  ) {
+    invariant(epoch > epochOf(log.lastZxid), "a leader's epoch is later than any in its log");
     this.#options = options;
     this.#host = host;
     this.#log = log;
     this.#electedAt = host.now();
     this.epoch = epoch;
     this.openingZxid = makeZxid(epoch, options.openingCounter);
-    // A newcomer's file lists itself too, so it must learn from the log who really votes.
+    this.pacing = new Pacing(options, log, this.#followers);
+    for (const [id, newestVersion] of linked) this.linkUp(id, newestVersion);
+
+    // A server that waits to join lists itself in its own file, so it must learn from the log who really votes.
     const { membership } = log;
     const configured = membership.version === 0 && membership.members[0]!.address !== '' ? membership : undefined;
-    for (const id of reachable) this.linkUp(id);
-    this.#append(encodeEntry(log.lastZxid, this.openingZxid, log.committedZxid, NO_BYTES.buffer, configured));
+    // A new ensemble has no older release to go back to, so it starts at the newest version that its founders share.
+    const { oldest, newest } = options.versions;
+    const version = Math.max(log.version, log.isAtStart ? Math.min(newest, ...linked.values()) : oldest, oldest);
+    this.#append(this.openingZxid, { payload: NO_BYTES.buffer, membership: configured, version });
   }
 
   get membership(): Membership {
     return this.#log.membership;
   }
 
-  /** Whether it should stop proposing and hand over: it was asked to, or it has been removed. */
-  get isLeaving(): boolean {
-    if (this.#move !== undefined && this.#host.now() > this.#move.until) this.#move = undefined;
-    return (
-      this.#move !== undefined ||
-      (!this.#log.appliedMembership.isVoter(this.#options.id) && !this.#isChangingMembership)
-    );
+  /** The ensemble version, under which the next entry is written. */
+  get version(): number {
+    return this.#log.version;
   }
 
-  get #isChangingMembership(): boolean {
-    return this.#log.membership !== this.#log.appliedMembership;
+  /** Whether it should stop proposing and hand over: it was asked to, or it has been removed. */
+  get isLeaving(): boolean {
+    if (this.#transfer !== undefined && this.#host.now() > this.#transfer.until) this.#transfer = undefined;
+    const isRemoved = !this.#log.appliedMembership.isVoter(this.#options.id) && !this.#isChangingMembership;
+    return this.#transfer !== undefined || isRemoved;
   }
 
   /** Whether every earlier epoch is applied, so that txns can be prepared against the state. */
@@ -65,13 +84,9 @@ export class Leadership {
     return this.#log.appliedZxid >= this.openingZxid;
   }
 
-  /** What arrives while the last entry is being committed becomes the next one. */
+  /** Nothing is proposed while a change of membership is uncommitted, so that two changes never overlap. */
   get wantsEntry(): boolean {
-    const log = this.#log;
-    // One change of membership at a time, and each step of it only once the last is committed.
-    if (!this.isEstablished || this.#isChangingMembership || this.isLeaving) return false;
-    const maxUnapplied = this.#lastEntryBytes < LARGE_ENTRY_BYTES ? 1 : MAX_UNAPPLIED_ENTRIES;
-    return log.durableZxid === log.lastZxid && log.unappliedCount < maxUnapplied;
+    return this.isEstablished && !this.#isChangingMembership && !this.isLeaving && this.pacing.wantsEntry;
   }
 
   /** How many more txns this epoch can number. */
@@ -79,7 +94,7 @@ export class Leadership {
     return MAX_COUNTER - counterOf(this.#log.lastZxid);
   }
 
-  /** No other leader had been elected by this time. */
+  /** A quorum has answered a heartbeat that was sent at this time, so no other leader had been elected by then. */
   get confirmedAt(): number {
     return this.#agreed(this.#host.now(), (follower) => follower.confirmedAt);
   }
@@ -90,21 +105,28 @@ export class Leadership {
     return this.membership.agreed((id) => (id === self ? Infinity : (this.#heardAt.get(id) ?? this.#electedAt)));
   }
 
-  get followers(): ReadonlyMap<MemberId, Readonly<Pick<Progress, 'durableZxid' | 'trusted'>>> {
+  get followers(): ReadonlyMap<MemberId, Pick<Progress, 'durableZxid' | 'isTrusted'>> {
     return this.#followers;
+  }
+
+  /** The newest ensemble version that every member supports, observers included. Undefined while any is away. */
+  get newestCommonVersion(): number | undefined {
+    const others = this.membership.members.filter(({ id }) => id !== this.#options.id);
+    if (!others.every(({ id }) => this.#followers.has(id))) return undefined;
+    return Math.min(this.#options.versions.newest, ...others.map(({ id }) => this.#followers.get(id)!.newestVersion));
   }
 
   /** A voter that holds the whole log and answers, which is sure to win an election. */
   successor(): MemberId | undefined {
-    const candidates = this.#move === undefined ? this.membership.voters : [this.#move.to];
+    const candidates = this.#transfer === undefined ? this.membership.voters : [this.#transfer.to];
     return candidates.find((id) => this.#isInTouch(id) && this.#followers.get(id)!.durableZxid === this.#log.lastZxid);
   }
 
   /** Returns false if that voter is in no state to lead. */
-  moveTo(id: MemberId): boolean {
+  transferTo(id: MemberId): boolean {
     if (id === this.#options.id) return true;
     if (!this.#isCaughtUp(id)) return false;
-    this.#move = { to: id, until: this.#host.now() + this.#options.electionTimeoutMs };
+    this.#transfer = { to: id, until: this.#host.now() + this.#options.electionTimeoutMs };
     return true;
   }
 
@@ -114,47 +136,21 @@ export class Leadership {
     return joint.isQuorum(isReady) && joint.voters.every((id) => this.membership.isVoter(id) || isReady(id));
   }
 
-  #isInTouch(id: MemberId): boolean {
-    const heardAfter = this.#host.now() - this.#options.electionTimeoutMs / 2;
-    return this.#followers.get(id)?.trusted === true && this.#heardAt.get(id)! > heardAfter;
-  }
-
-  #isCaughtUp(id: MemberId): boolean {
-    const follower = this.#followers.get(id);
-    return (
-      this.#isInTouch(id) &&
-      follower!.durableZxid >= this.openingZxid &&
-      follower!.hasRoom &&
-      this.#log.recentAfter(follower!.sentZxid, 0) !== undefined
-    );
-  }
-
-  /** `awaitedBy` names the members whose clients can tell that the entry is there, if that is not all of them. */
-  propose(payload: Buffer, txnCount: number, membership?: Membership, awaitedBy?: readonly MemberId[]): void {
-    const log = this.#log;
+  propose(proposal: Proposal): void {
+    const { txnCount, membership } = proposal;
     invariant(txnCount > 0 && txnCount <= this.zxidsLeft, 'the counter never carries into the epoch');
-    this.#append(encodeEntry(log.lastZxid, log.lastZxid + txnCount, log.committedZxid, payload, membership), awaitedBy);
+    invariant(this.isEstablished && !this.#isChangingMembership, 'txns are prepared on a settled log');
+    invariant(membership === undefined || membership.isJoint !== this.membership.isJoint, 'a change has two steps');
+    this.#append(this.#log.lastZxid + txnCount, proposal);
   }
 
-  #append(entry: Entry, awaitedBy?: readonly MemberId[]): void {
-    this.#log.append(entry);
-    this.#lastEntryBytes = entry.payload.length;
-    for (const [id, follower] of this.#followers) {
-      if (awaitedBy?.includes(id) ?? true) follower.awaitedZxid = entry.lastZxid;
-    }
-  }
-
-  linkUp(id: MemberId): void {
-    this.#followers.set(id, new Progress(this.#log.lastZxid));
+  linkUp(id: MemberId, newestVersion: number): void {
+    this.#followers.set(id, new Progress(this.#log.lastZxid, newestVersion));
+    this.pacing.linkUp(id);
   }
 
   linkDown(id: MemberId): void {
     this.#followers.delete(id);
-  }
-
-  setHasClients(id: MemberId, hasClients: boolean): void {
-    const follower = this.#followers.get(id);
-    if (follower !== undefined) follower.hasClients = hasClients;
   }
 
   snapshotEnded(id: MemberId): void {
@@ -162,27 +158,23 @@ export class Leadership {
     if (follower?.awaiting === 'snapshot') follower.startOverFrom(this.#log.lastZxid);
   }
 
-  receive(from: MemberId, [, , round, matches, zxid, echoedAt, trusted]: Ack): void {
+  receive(from: MemberId, ack: Ack): void {
     const follower = this.#followers.get(from);
     if (follower === undefined) return;
     const now = this.#host.now();
     const { lastZxid } = this.#log;
-    follower.trusted = trusted;
-    follower.confirmedAt = echoedAt;
-    if (trusted) this.#heardAt.set(from, now);
-    // It may have forgotten a vote. A campaign that counted one is over within an election timeout, and if it won,
-    // no quorum will confirm this leader afterwards.
-    else follower.admission ??= { zxid: lastZxid, confirmAfter: now + this.#options.electionTimeoutMs };
-    if (matches) follower.acknowledged(Math.min(zxid, lastZxid));
-    else if (round === follower.round && follower.awaiting === 'nothing')
-      follower.startOverFrom(Math.min(zxid, lastZxid));
+    follower.acknowledged(ack, lastZxid);
+    // A member that lost its disk may have forgotten a vote for a rival. A campaign that counted that vote is over within
+    // an election timeout, and if it won, no quorum will confirm this leader after that.
+    if (ack.isTrusted) this.#heardAt.set(from, now);
+    else follower.requireAdmission({ zxid: lastZxid, confirmAfter: now + this.#options.electionTimeoutMs });
   }
 
   advanceCommit(): void {
     const log = this.#log;
     if (log.committedZxid === log.lastZxid) return;
     const zxid = this.#agreed(log.durableZxid, (follower) => follower.durableZxid);
-    // An older epoch's entry can still be replaced, even when a quorum holds it.
+    // An older epoch's entry can still be replaced, even when a quorum holds it (Raft, figure 8).
     if (epochOf(zxid) === this.epoch) log.commitThrough(zxid);
   }
 
@@ -191,40 +183,51 @@ export class Leadership {
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
       if (follower.awaiting === 'disk') this.#handOverIfReadHangs(follower, now);
-      if (follower.isIdle && follower.toldZxid < this.#log.lastZxid) {
-        const dueAt = Math.min(follower.restsUntil, follower.heartbeatAt);
-        if (now < dueAt && this.#canCommitWithout(id)) {
-          nextAt = Math.min(nextAt, dueAt);
-          continue;
-        }
-      }
-      while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid) {
-        const entries = this.#log.recentAfter(follower.sentZxid, MAX_APPEND_BYTES);
-        if (entries === undefined) this.#catchUp(id, follower);
-        else this.#send(id, follower, entries, now);
-      }
-      if (now >= follower.heartbeatAt || this.#hasNewsFor(follower)) this.#send(id, follower, [], now);
-      nextAt = Math.min(nextAt, follower.heartbeatAt);
+      const deferredUntil = this.pacing.deferral(id, follower, now);
+      if (deferredUntil === undefined) this.#replicateTo(id, follower, now);
+      nextAt = Math.min(nextAt, deferredUntil ?? follower.heartbeatAt);
     }
     return nextAt;
   }
 
-  /** A leader that cannot read its log would leave that follower behind for good, where another could feed it. */
-  #handOverIfReadHangs(follower: Progress, now: number): void {
-    if (now - follower.readingSince < this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS) return;
-    follower.readingSince = now;
-    this.membership.voters.some((id) => id !== this.#options.id && this.moveTo(id));
+  /** Nothing more is sent, not even what a read in flight brings. */
+  end(): void {
+    this.#followers.clear();
   }
 
-  /** Of several idle followers, those with lower ids make up the quorum. */
-  #canCommitWithout(idleId: MemberId): boolean {
-    if (this.#lastEntryBytes >= LARGE_ENTRY_BYTES) return false;
-    return this.membership.isQuorum((id) => {
-      const follower = this.#followers.get(id);
-      if (follower === undefined) return id === this.#options.id;
-      const takesPart = !follower.isIdle || id < idleId || (id !== idleId && follower.sentZxid === this.#log.lastZxid);
-      return takesPart && follower.trusted && follower.durableZxid >= this.#log.committedZxid;
-    });
+  get #isChangingMembership(): boolean {
+    return this.#log.membership !== this.#log.appliedMembership;
+  }
+
+  #isInTouch(id: MemberId): boolean {
+    const heardAfter = this.#host.now() - this.#options.electionTimeoutMs / 2;
+    return this.#followers.get(id)?.isTrusted === true && this.#heardAt.get(id)! > heardAfter;
+  }
+
+  #isCaughtUp(id: MemberId): boolean {
+    if (!this.#isInTouch(id)) return false;
+    const { durableZxid, hasRoom, sentZxid } = this.#followers.get(id)!;
+    return durableZxid >= this.openingZxid && hasRoom && this.#log.recentAfter(sentZxid, 0) !== undefined;
+  }
+
+  #append(
+    lastZxid: Zxid,
+    { payload, membership, version = this.version, awaitedBy }: Omit<Proposal, 'txnCount'>,
+  ): void {
+    const { lastZxid: prevZxid, committedZxid } = this.#log;
+    invariant(version <= this.#options.versions.newest, 'a leader writes only versions that it supports');
+    const entry = encodeEntry({ version, prevZxid, lastZxid, committedZxid, membership, payload });
+    this.#log.append(entry);
+    this.pacing.proposed(entry, awaitedBy);
+  }
+
+  #replicateTo(id: MemberId, follower: Progress, now: number): void {
+    while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid) {
+      const entries = this.#log.recentAfter(follower.sentZxid, MAX_APPEND_BYTES);
+      if (entries === undefined) this.#catchUp(id, follower, now);
+      else this.#send(id, follower, entries, now);
+    }
+    if (now >= follower.heartbeatAt || this.#hasNewsFor(follower)) this.#send(id, follower, [], now);
   }
 
   #hasNewsFor(follower: Progress): boolean {
@@ -232,7 +235,10 @@ export class Leadership {
     return this.#committedOnceDurableOn(follower) > follower.toldZxid;
   }
 
-  /** Spares a follower the round trip of hearing that its own acknowledgement made the quorum. */
+  /**
+   * The commit point if `receiver` held the whole log. A follower of three can then commit as soon as its own disk has
+   * the entry, without a round trip to hear that its acknowledgement made the quorum.
+   */
   #committedOnceDurableOn(receiver: Progress): Zxid {
     const log = this.#log;
     const zxid = this.#agreed(log.durableZxid, (follower) =>
@@ -243,68 +249,63 @@ export class Leadership {
 
   #send(id: MemberId, follower: Progress, entries: readonly Entry[], now: number): void {
     const isHeartbeat = now >= follower.heartbeatAt;
-    if (isHeartbeat) follower.heartbeatAt = now + this.#options.heartbeatMs;
-    const { round, sentZxid: prevZxid, admission } = follower;
-    const admit =
-      !follower.trusted &&
-      admission !== undefined &&
-      follower.durableZxid >= admission.zxid &&
-      this.confirmedAt > admission.confirmAfter &&
-      this.#mayAdmit(id);
-    const onceDurableZxid = this.#committedOnceDurableOn(follower);
-    follower.sent(entries);
-    if (entries.length > 0) follower.restsUntil = now + this.#options.heartbeatMs * REST_HEARTBEATS;
-    follower.toldZxid = Math.min(onceDurableZxid, follower.sentZxid);
-    const records = entries.map((entry) => entry.bytes);
-    const { committedZxid } = this.#log;
-    const sentAt = isHeartbeat ? now : null;
-    this.#host.send(id, [
-      Type.Append,
-      this.epoch,
-      round,
-      prevZxid,
-      records,
-      committedZxid,
-      onceDurableZxid,
-      sentAt,
-      admit,
-    ]);
+    if (isHeartbeat) follower.scheduleHeartbeat(now + this.#options.heartbeatMs);
+    const committedOnceDurableZxid = this.#committedOnceDurableOn(follower);
+    this.#host.send(id, {
+      type: 'append',
+      epoch: this.epoch,
+      round: follower.round,
+      prevZxid: follower.sentZxid,
+      entries: entries.map((entry) => entry.bytes),
+      committedZxid: this.#log.committedZxid,
+      committedOnceDurableZxid,
+      sentAt: isHeartbeat ? now : undefined,
+      admits: !follower.isTrusted && follower.hasEarnedAdmission(this.confirmedAt) && this.#mayAdmit(id),
+    });
+    follower.sent(entries, committedOnceDurableZxid);
+    if (entries.length > 0) this.pacing.sentEntries(id, now);
   }
 
-  /** Newcomers that go by their own files could outvote the ensemble together, so they join one at a time. */
+  /**
+   * With no reconfig, a server that this leader does not list goes by the longer list in its own file. Two of those and
+   * one old member could be a majority of five that shares nobody with a majority of three, so only one at a time gets a
+   * vote: the one with the lowest id.
+   */
   #mayAdmit(id: MemberId): boolean {
     if (this.#options.reconfigEnabled || this.membership.has(id)) return true;
     return [...this.#followers].every(
-      ([other, { trusted }]) => other === id || this.membership.has(other) || (!trusted && other > id),
+      ([other, { isTrusted }]) => other === id || this.membership.has(other) || (!isTrusted && other > id),
     );
   }
 
-  #catchUp(id: MemberId, follower: Progress): void {
+  #catchUp(id: MemberId, follower: Progress, now: number): void {
     if (follower.sentZxid < this.#host.log.floorZxid) {
-      follower.awaiting = 'snapshot';
-      this.#host.sendSnapshot(id);
-      return;
+      follower.await('snapshot', now);
+      return this.#host.sendSnapshot(id);
     }
-    follower.awaiting = 'disk';
-    follower.readingSince = this.#host.now();
+    follower.await('disk', now);
     const { round } = follower;
     this.#log.readAfter(follower.sentZxid, MAX_APPEND_BYTES, (entries) => {
       if (this.#followers.get(id) !== follower || follower.round !== round) return;
-      follower.awaiting = 'nothing';
-      if (entries !== undefined) this.#send(id, follower, entries, this.#host.now());
+      const readAt = this.#host.now();
+      follower.await('nothing', readAt);
+      if (entries !== undefined) this.#send(id, follower, entries, readAt);
     });
   }
 
-  /** Nothing more is sent, not even what a read in flight brings. */
-  end(): void {
-    this.#followers.clear();
+  /** A leader that cannot read its log would leave that follower behind for good, where another leader could feed it. */
+  #handOverIfReadHangs(follower: Progress, now: number): void {
+    if (now - follower.awaitingSince < this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS) return;
+    follower.await('disk', now);
+    this.membership.voters.some((id) => id !== this.#options.id && this.transferTo(id));
   }
 
+  /** The highest value that a quorum has reached. A follower that may have lost data counts for nothing. */
   #agreed(own: number, valueOf: (follower: Progress) => number): number {
     return this.membership.agreed((id) => {
       if (id === this.#options.id) return own;
       const follower = this.#followers.get(id);
-      return follower?.trusted ? valueOf(follower) : 0;
+      return follower?.isTrusted ? valueOf(follower) : 0;
     });
   }
 }

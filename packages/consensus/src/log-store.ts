@@ -9,13 +9,13 @@ export type MemberId = number;
  * - `repairing`: it lost data that it once had. It has no vote until a leader admits it, and founds nothing.
  * - `trusted`: it holds all that it ever acknowledged.
  */
-export type Standing = 'new' | 'repairing' | 'trusted';
+export type DataStatus = 'new' | 'repairing' | 'trusted';
 
 /** What a member must remember about elections. */
 export interface Ballot {
   readonly epoch: number;
   readonly votedFor: MemberId | null;
-  readonly standing: Standing;
+  readonly dataStatus: DataStatus;
 }
 
 /**

@@ -9,106 +9,166 @@ const DEFAULT_CACHE_BYTES = 256 << 10;
 /** What an entry costs in memory beyond its bytes. */
 const ENTRY_OVERHEAD_BYTES = 1024;
 
-/** What recovery found: the state's zxid, and the entries after it, which may not be committed. */
-export interface RecoveredLog {
+/** The applied state that a log continues from. */
+export interface LogBase {
   readonly appliedZxid: Zxid;
-  /** The last one in the applied entries. */
+  /** The ensemble version, and the last membership, in the applied entries. */
+  readonly version: number;
   readonly membership: Membership | undefined;
-  readonly tail: readonly Entry[];
-  readonly provisional?: Provisional | undefined;
+  readonly provisional: Provisional | undefined;
 }
 
-/**
- * The log's end in memory, and the writing of it to disk.
- * Always `appliedZxid <= min(committedZxid, durableZxid)`, so whatever has been served can be read back.
- */
+/** What recovery found: the state, and the entries after it, which may not be committed. */
+export interface RecoveredLog extends LogBase {
+  readonly tail: readonly Entry[];
+}
+
+type Host = Pick<ConsensusHost, 'log' | 'now' | 'wake'>;
+
+/** The log's end in memory, and the writing of it to disk. */
 export class Log {
   readonly #options: ConsensusOptions;
-  readonly #host: ConsensusHost;
+  readonly #host: Host;
   readonly #maxCachedBytes: number;
-  /** Every unapplied entry, behind some applied ones. */
+  /** Some applied entries, kept as a cache, and then every unapplied one. */
   #entries = new Queue<Entry>();
   #cachedCount = 0;
   #cachedBytes = 0;
+  #lastZxid: Zxid = 0;
+  #durableZxid: Zxid = 0;
+  #committedZxid: Zxid = 0;
+  #appliedZxid: Zxid = 0;
   /** How far the write in flight will make the log durable. A truncation lowers it. */
   #writingZxid: Zxid = 0;
-  writingSince: number | undefined;
-  lastZxid: Zxid;
-  durableZxid: Zxid;
-  committedZxid: Zxid;
-  appliedZxid: Zxid;
-  /** As of `lastZxid`, and as of `appliedZxid`. */
-  membership: Membership;
-  appliedMembership: Membership;
-  /** While this is set, the state at `committedZxid` is not known to be committed. */
-  provisional: Provisional | undefined;
-  /** The epoch whose leader's snapshot was last compared with the state. */
-  comparedIn: number | undefined;
+  #writingSince: number | undefined;
+  #membership: Membership;
+  #appliedMembership: Membership;
+  #appliedVersion = 0;
+  #provisional: Provisional | undefined;
+  /** The epoch whose leader's snapshot was last compared with a provisional state. */
+  #comparedInEpoch: number | undefined;
+  #isFrozen = false;
 
-  constructor(
-    options: ConsensusOptions,
-    host: ConsensusHost,
-    { appliedZxid, membership, tail, provisional }: RecoveredLog,
-  ) {
-    this.provisional = provisional;
+  constructor(options: ConsensusOptions, host: Host, recovered: RecoveredLog) {
     this.#options = options;
     this.#host = host;
     this.#maxCachedBytes = options.logCacheBytes ?? DEFAULT_CACHE_BYTES;
-    this.committedZxid = this.appliedZxid = appliedZxid;
-    for (const entry of tail) this.#entries.push(entry);
-    this.lastZxid = this.durableZxid = tail.at(-1)?.lastZxid ?? appliedZxid;
-    this.appliedMembership = this.#after(options.membership, membership);
-    this.membership = this.#latestMembership();
+    this.#membership = this.#appliedMembership = options.membership;
+    this.reset(recovered);
+    for (const entry of recovered.tail) this.append(entry);
+    this.#durableZxid = this.#lastZxid;
+  }
+
+  get lastZxid(): Zxid {
+    return this.#lastZxid;
+  }
+
+  get durableZxid(): Zxid {
+    return this.#durableZxid;
+  }
+
+  get committedZxid(): Zxid {
+    return this.#committedZxid;
+  }
+
+  get appliedZxid(): Zxid {
+    return this.#appliedZxid;
   }
 
   get unappliedCount(): number {
     return this.#entries.length - this.#cachedCount;
   }
 
+  /** When the write in flight began. */
+  get writingSince(): number | undefined {
+    return this.#writingSince;
+  }
+
+  /** As of `lastZxid`: in Raft a membership is in force as soon as it is in the log. */
+  get membership(): Membership {
+    return this.#membership;
+  }
+
+  get appliedMembership(): Membership {
+    return this.#appliedMembership;
+  }
+
+  /** The ensemble version as of `lastZxid`. */
+  get version(): number {
+    return this.#entries.at(this.#entries.length - 1)?.version ?? this.#appliedVersion;
+  }
+
+  get appliedVersion(): number {
+    return this.#appliedVersion;
+  }
+
+  /** While this is set, the state at `committedZxid` came from outside the ensemble, and is not known to be committed. */
+  get provisional(): Provisional | undefined {
+    return this.#provisional;
+  }
+
+  /** Whether no leader has written to it yet: it is empty, or holds only an imported or restored state. */
+  get isAtStart(): boolean {
+    return this.#lastZxid === 0 || (this.#provisional !== undefined && this.#lastZxid === this.#committedZxid);
+  }
+
   /** Orders logs that have the same `lastZxid`. */
   get tieBreak(): Zxid {
-    return this.lastZxid === this.committedZxid ? (this.provisional?.lastTxnZxid ?? 0) : 0;
+    return this.#lastZxid === this.#committedZxid ? (this.#provisional?.lastTxnZxid ?? 0) : 0;
   }
 
-  /** Whether the leader of `epoch` may have started from another state than this member did. */
+  /** While a leader's snapshot is being installed, nothing is appended or written. */
+  get isFrozen(): boolean {
+    return this.#isFrozen;
+  }
+
+  /** Whether the leader of `epoch` may have started from another imported or restored state than this member did. */
   isInDoubt(epoch: number): boolean {
-    return this.provisional !== undefined && this.comparedIn !== epoch;
+    return this.#provisional !== undefined && this.#comparedInEpoch !== epoch;
   }
 
-  /** For a zxid that ends an entry of a current leader's log, which holds all that is committed. */
+  comparedWithLeaderOf(epoch: number): void {
+    this.#comparedInEpoch = epoch;
+  }
+
+  /**
+   * Raft's consistency check, for a zxid that ends an entry in the log of a current leader. Such a leader holds all that
+   * is committed, so up to the commit point the logs agree without a look.
+   */
   matches(zxid: Zxid): boolean {
-    return zxid <= this.committedZxid || this.#entries.at(this.#indexAfter(zxid - 1))?.lastZxid === zxid;
+    return zxid <= this.#committedZxid || this.#entries.at(this.#indexAfter(zxid - 1))?.lastZxid === zxid;
   }
 
   /** Replaces whatever follows the entry's predecessor. */
   append(entry: Entry): void {
     const { prevZxid } = entry;
-    invariant(prevZxid >= this.committedZxid && this.matches(prevZxid), 'an entry continues the committed log');
-    if (this.lastZxid > prevZxid) {
-      while (this.lastZxid > prevZxid) this.lastZxid = this.#entries.pop()!.prevZxid;
-      this.membership = this.#latestMembership();
-    }
-    this.durableZxid = Math.min(this.durableZxid, prevZxid);
-    this.#writingZxid = Math.min(this.#writingZxid, prevZxid);
+    invariant(!this.#isFrozen, 'nothing is appended during the install of a snapshot');
+    invariant(prevZxid >= this.#committedZxid && this.matches(prevZxid), 'an entry continues the committed log');
+    if (this.#lastZxid > prevZxid) this.#truncateAfter(prevZxid);
+    invariant(entry.version >= this.version, 'the ensemble version never falls');
     this.#entries.push(entry);
-    this.lastZxid = entry.lastZxid;
-    this.membership = this.#after(this.membership, entry.membership);
+    this.#lastZxid = entry.lastZxid;
+    this.#membership = this.#after(this.#membership, entry.membership);
+    this.#assertOrder();
   }
 
   commitThrough(zxid: Zxid): void {
-    invariant(zxid <= this.lastZxid, 'the commit point lies inside the log');
-    if (zxid > this.committedZxid) this.provisional = undefined;
-    this.committedZxid = Math.max(this.committedZxid, zxid);
+    if (zxid <= this.#committedZxid) return;
+    invariant(this.matches(zxid), 'the commit point is the end of an entry in the log');
+    this.#provisional = undefined;
+    this.#committedZxid = zxid;
+    this.#assertOrder();
   }
 
   /** Starts the next write, unless one is in flight. */
   flush(): void {
-    if (this.writingSince !== undefined || this.durableZxid === this.lastZxid) return;
-    this.writingSince = this.#host.now();
-    this.#writingZxid = this.lastZxid;
-    this.#host.log.write(this.#slice(this.durableZxid, Infinity), () => {
-      this.writingSince = undefined;
-      this.durableZxid = this.#writingZxid;
+    if (this.#isFrozen || this.#writingSince !== undefined || this.#durableZxid === this.#lastZxid) return;
+    this.#writingSince = this.#host.now();
+    this.#writingZxid = this.#lastZxid;
+    this.#host.log.write(this.#slice(this.#durableZxid, Infinity), () => {
+      this.#writingSince = undefined;
+      this.#durableZxid = this.#writingZxid;
+      this.#assertOrder();
       this.#host.wake();
     });
   }
@@ -116,9 +176,11 @@ export class Log {
   /** The next entry to apply, which counts as applied from now on. */
   takeCommitted(): Entry | undefined {
     const entry = this.#entries.at(this.#cachedCount);
-    if (entry === undefined || entry.lastZxid > Math.min(this.committedZxid, this.durableZxid)) return undefined;
-    this.appliedZxid = entry.lastZxid;
-    this.appliedMembership = this.#after(this.appliedMembership, entry.membership);
+    if (entry === undefined || entry.lastZxid > Math.min(this.#committedZxid, this.#durableZxid)) return undefined;
+    invariant(entry.prevZxid === this.#appliedZxid, 'entries are applied in order, with no gap');
+    this.#appliedZxid = entry.lastZxid;
+    this.#appliedVersion = entry.version;
+    this.#appliedMembership = this.#after(this.#appliedMembership, entry.membership);
     this.#cachedCount++;
     this.#cachedBytes += entry.bytes.length + ENTRY_OVERHEAD_BYTES;
     for (; this.#cachedBytes > this.#maxCachedBytes; this.#cachedCount--) {
@@ -129,36 +191,63 @@ export class Log {
 
   /** The entries after `zxid`, until they pass `maxBytes`. Undefined if the first is only on disk. */
   recentAfter(zxid: Zxid, maxBytes: number): Entry[] | undefined {
-    return zxid < (this.#entries.at(0)?.prevZxid ?? this.lastZxid) ? undefined : this.#slice(zxid, maxBytes);
+    return zxid < (this.#entries.at(0)?.prevZxid ?? this.#lastZxid) ? undefined : this.#slice(zxid, maxBytes);
   }
 
   /** Reads applied entries from disk. Gives undefined if they are gone. */
   readAfter(zxid: Zxid, maxBytes: number, done: (entries: Entry[] | undefined) => void): void {
-    // Past this point the disk may still hold entries that have been replaced.
-    const { appliedZxid } = this;
+    // Past this point the disk may still hold entries that have been replaced in memory.
+    const appliedZxid = this.#appliedZxid;
     this.#host.log.read(zxid, maxBytes, (entries) => {
       done(entries?.filter((entry) => entry.lastZxid <= appliedZxid));
       this.#host.wake();
     });
   }
 
-  /** Starts over from an installed snapshot. */
-  reset(zxid: Zxid, membership: Membership | undefined, provisional?: Provisional): void {
-    invariant(this.writingSince === undefined, 'no write overlaps the install of a snapshot');
-    this.provisional = provisional;
+  /** Until `reset`. */
+  freeze(): void {
+    this.#isFrozen = true;
+  }
+
+  /** Starts over from a snapshot. */
+  reset({ appliedZxid, version, membership, provisional }: LogBase): void {
+    invariant(this.#writingSince === undefined, 'no write overlaps the install of a snapshot');
+    this.#isFrozen = false;
+    this.#provisional = provisional;
     this.#entries = new Queue();
     this.#cachedCount = this.#cachedBytes = 0;
-    this.lastZxid = this.durableZxid = this.committedZxid = this.appliedZxid = zxid;
-    this.membership = this.appliedMembership = this.#after(this.#options.membership, membership);
+    this.#lastZxid = this.#durableZxid = this.#committedZxid = this.#appliedZxid = appliedZxid;
+    this.#appliedVersion = version;
+    this.#membership = this.#appliedMembership = this.#after(this.#options.membership, membership);
   }
 
+  /** A member applies only what is on its own disk, so whatever it has served it can also read back. */
+  #assertOrder(): void {
+    invariant(
+      this.#appliedZxid <= Math.min(this.#committedZxid, this.#durableZxid),
+      'what is applied is committed and durable',
+    );
+    invariant(
+      Math.max(this.#committedZxid, this.#durableZxid) <= this.#lastZxid,
+      'what is committed or durable is in the log',
+    );
+  }
+
+  #truncateAfter(zxid: Zxid): void {
+    while (this.#lastZxid > zxid) this.#lastZxid = this.#entries.pop()!.prevZxid;
+    this.#durableZxid = Math.min(this.#durableZxid, zxid);
+    // The write in flight may hold dropped entries, and must not be taken to have made their replacements durable.
+    this.#writingZxid = Math.min(this.#writingZxid, zxid);
+    const unapplied = this.#slice(this.#appliedZxid, Infinity);
+    this.#membership = unapplied.reduce(
+      (before, entry) => this.#after(before, entry.membership),
+      this.#appliedMembership,
+    );
+  }
+
+  /** With reconfig off, a logged membership counts only if a reconfig made it. Otherwise each member's file does. */
   #after(before: Membership, logged: Membership | undefined): Membership {
     return logged !== undefined && (logged.version > 0 || this.#options.reconfigEnabled) ? logged : before;
-  }
-
-  #latestMembership(): Membership {
-    const unapplied = this.#slice(this.appliedZxid, Infinity);
-    return unapplied.reduce((before, entry) => this.#after(before, entry.membership), this.appliedMembership);
   }
 
   #slice(afterZxid: Zxid, maxBytes: number): Entry[] {

@@ -1,67 +1,132 @@
-import { Queue, type Zxid } from '@rookery/protocol';
+import { invariant, Queue, type Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
+import type { Ack } from './messages.js';
 
 /** Unacknowledged bytes on the way to one follower. Past this it gets only heartbeats, and later reads from the log. */
 export const MAX_IN_FLIGHT_BYTES = 4 << 20;
 
+/** What a follower that has lost data must wait for before it gets its vote back. */
+interface Admission {
+  /** The end of the leader's log when they met. Whatever the follower acknowledged before its loss lies within it. */
+  readonly zxid: Zxid;
+  /** A quorum must confirm the leader after this time, by when no vote that the follower forgot can elect another. */
+  readonly confirmAfter: number;
+}
+
 /** What the leader knows of one follower, over one link: a new link may lead to a process with another disk. */
 export class Progress {
+  readonly newestVersion: number;
   readonly #inFlight = new Queue<{ zxid: Zxid; bytes: number }>();
   #inFlightBytes = 0;
-  round = 0;
-  sentZxid: Zxid;
-  /** How far its disk equals the leader's log. */
-  durableZxid: Zxid = 0;
-  /** What the next entries for it are waiting for. */
-  awaiting: 'nothing' | 'disk' | 'snapshot' = 'nothing';
-  /** When the read of the log that it is waiting for began. */
-  readingSince = 0;
-  /** The highest commit point that it has been given the means to reach. */
-  toldZxid: Zxid = 0;
-  heartbeatAt = 0;
-  /** When the newest heartbeat that it answered was sent. */
-  confirmedAt = 0;
-  hasClients = true;
-  /** The last entry that its clients, if it has any, may be waiting for. */
-  awaitedZxid: Zxid;
-  /** When it is next sent entries while it is idle. */
-  restsUntil = 0;
-  /** Whether it counts toward a quorum. */
-  trusted = false;
-  /** For a follower without a vote: the log that it must hold, and when a quorum must confirm this leader. */
-  admission: { readonly zxid: Zxid; readonly confirmAfter: number } | undefined;
+  #round = 0;
+  #sentZxid: Zxid;
+  #durableZxid: Zxid = 0;
+  #toldZxid: Zxid = 0;
+  #awaiting: 'nothing' | 'disk' | 'snapshot' = 'nothing';
+  #awaitingSince = 0;
+  #heartbeatAt = 0;
+  #confirmedAt = 0;
+  #isTrusted = false;
+  #admission: Admission | undefined;
 
-  constructor(assumedZxid: Zxid) {
-    this.sentZxid = this.awaitedZxid = assumedZxid;
+  /** As in Raft, the follower is assumed to hold the leader's whole log until it says otherwise. */
+  constructor(assumedZxid: Zxid, newestVersion: number) {
+    this.#sentZxid = assumedZxid;
+    this.newestVersion = newestVersion;
   }
 
-  /** Whether nobody waits on its copy of the state. */
-  get isIdle(): boolean {
-    return !this.hasClients || this.toldZxid >= this.awaitedZxid;
+  get round(): number {
+    return this.#round;
+  }
+
+  /** Raft's nextIndex, less one. */
+  get sentZxid(): Zxid {
+    return this.#sentZxid;
+  }
+
+  /** Raft's matchIndex: how far its disk equals the leader's log. */
+  get durableZxid(): Zxid {
+    return this.#durableZxid;
+  }
+
+  /** How far it can commit on what it has been sent, once its own disk has caught up. */
+  get toldZxid(): Zxid {
+    return this.#toldZxid;
+  }
+
+  /** What the next entries for it are waiting for: a read of the leader's log, or the end of a snapshot's transfer. */
+  get awaiting(): 'nothing' | 'disk' | 'snapshot' {
+    return this.#awaiting;
+  }
+
+  get awaitingSince(): number {
+    return this.#awaitingSince;
+  }
+
+  get heartbeatAt(): number {
+    return this.#heartbeatAt;
+  }
+
+  /** When the newest heartbeat that it answered was sent. */
+  get confirmedAt(): number {
+    return this.#confirmedAt;
+  }
+
+  /** Whether it counts toward a quorum. */
+  get isTrusted(): boolean {
+    return this.#isTrusted;
   }
 
   get hasRoom(): boolean {
-    return this.awaiting === 'nothing' && this.#inFlightBytes < MAX_IN_FLIGHT_BYTES;
+    return this.#awaiting === 'nothing' && this.#inFlightBytes < MAX_IN_FLIGHT_BYTES;
   }
 
-  sent(entries: readonly Entry[]): void {
+  await(what: 'nothing' | 'disk' | 'snapshot', now: number): void {
+    this.#awaiting = what;
+    this.#awaitingSince = now;
+  }
+
+  sent(entries: readonly Entry[], committedOnceDurableZxid: Zxid): void {
     for (const { lastZxid, bytes } of entries) {
+      invariant(lastZxid > this.#sentZxid, 'entries are sent in order');
       this.#inFlight.push({ zxid: lastZxid, bytes: bytes.length });
       this.#inFlightBytes += bytes.length;
-      this.sentZxid = lastZxid;
+      this.#sentZxid = lastZxid;
+    }
+    this.#toldZxid = Math.min(committedOnceDurableZxid, this.#sentZxid);
+  }
+
+  scheduleHeartbeat(at: number): void {
+    this.#heartbeatAt = at;
+  }
+
+  acknowledged({ round, matches, zxid, echoedAt, isTrusted }: Ack, lastZxid: Zxid): void {
+    this.#isTrusted = isTrusted;
+    this.#confirmedAt = echoedAt;
+    const heldZxid = Math.min(zxid, lastZxid);
+    if (matches) {
+      this.#durableZxid = Math.max(this.#durableZxid, heldZxid);
+      this.#settleThrough(heldZxid);
+    } else if (round === this.#round && this.#awaiting === 'nothing') {
+      this.startOverFrom(heldZxid);
     }
   }
 
-  acknowledged(zxid: Zxid): void {
-    this.durableZxid = Math.max(this.durableZxid, zxid);
-    this.#settleThrough(zxid);
+  /** Only the first call counts. */
+  requireAdmission(admission: Admission): void {
+    this.#admission ??= admission;
+  }
+
+  hasEarnedAdmission(leaderConfirmedAt: number): boolean {
+    const admission = this.#admission;
+    return admission !== undefined && this.#durableZxid >= admission.zxid && leaderConfirmedAt > admission.confirmAfter;
   }
 
   startOverFrom(zxid: Zxid): void {
     this.#settleThrough(Infinity);
-    this.round++;
-    this.sentZxid = zxid;
-    this.awaiting = 'nothing';
+    this.#round++;
+    this.#sentZxid = zxid;
+    this.#awaiting = 'nothing';
   }
 
   #settleThrough(zxid: Zxid): void {

@@ -38,6 +38,7 @@ export const Op = {
   DeleteRecursive: 1003,
   CancelFetch: 1004,
   MoveLeader: 1005,
+  RaiseVersion: 1006,
   Backup: 1010,
   Inspect: 1020,
 } as const;

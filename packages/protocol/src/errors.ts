@@ -3,6 +3,12 @@ export class MalformedError extends Error {
   override readonly name = 'MalformedError';
 }
 
+/** Sound data from a later release. It is not a `MalformedError`, so that nothing ever takes it for damage. */
+export class NewerFormatError extends Error {
+  override readonly name = 'NewerFormatError';
+  readonly code = 'NEWER_FORMAT';
+}
+
 /** A fault in Rookery itself. Nothing catches it: the process must stop. */
 export class InvariantError extends Error {
   override readonly name = 'InvariantError';

@@ -6,6 +6,8 @@ export * from './extensions.js';
 export * from './frames.js';
 export * from './handshake.js';
 export * from './inspection.js';
+export * from './once.js';
+export * from './operations.js';
 export * from './paths.js';
 export * from './printable.js';
 export * from './queue.js';

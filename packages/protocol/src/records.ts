@@ -35,6 +35,10 @@ export function readStat(reader: Reader): Stat {
   };
 }
 
+/** For data that is no node's: all but its length is 0. */
+export const writeEmptyStat = (writer: Writer, dataLength: number): Writer =>
+  writer.long(0).long(0).long(0).long(0).int(0).int(0).int(0).long(0).int(dataLength).int(0).long(0);
+
 export const Perm = { Read: 1, Write: 2, Create: 4, Delete: 8, Admin: 16, All: 31 } as const;
 
 export interface AclEntry {

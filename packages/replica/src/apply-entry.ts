@@ -1,10 +1,15 @@
-import { type Entry, Membership } from '@rookery/consensus';
+import { type Entry, type LogBase, Membership } from '@rookery/consensus';
 import type { ApplyListener, State } from '@rookery/state';
 
-export const membershipOf = ({ membership }: State): Membership | undefined =>
-  membership === '' ? undefined : Membership.decode(membership);
+/** What consensus needs to know of a state. */
+export const logBaseOf = ({ appliedZxid, version, membership, provisional }: State): LogBase => ({
+  appliedZxid,
+  version,
+  membership: membership === '' ? undefined : Membership.decode(membership),
+  provisional,
+});
 
 export function applyEntry(state: State, entry: Entry, listener?: ApplyListener): void {
   state.apply(entry.payload, entry.lastZxid, listener);
-  if (entry.membership !== undefined) state.membership = entry.membership.encode();
+  state.noteEntry(entry.version, entry.membership?.encode());
 }

@@ -17,7 +17,7 @@ export class Enrolment {
     this.#options = options;
     this.#host = host;
     this.#consensus = consensus;
-    this.#mayHaveBeenMember = consensus.standing === 'trusted';
+    this.#mayHaveBeenMember = consensus.dataStatus === 'trusted';
   }
 
   get isRemoved(): boolean {

@@ -1,7 +1,7 @@
 import { invariant, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
 import type { Outcome } from '@rookery/state';
 import type { ReplicaHost } from './host.js';
-import { type Forward, type Run, Type } from './messages.js';
+import type { Forward, Run } from './messages.js';
 
 const MAX_BATCH_BYTES = 512 << 10;
 /**
@@ -30,11 +30,11 @@ interface Batch {
 
 /** Carries this member's requests to whoever leads, and holds each until its outcome has been applied. */
 export class Forwarder {
-  readonly #host: ReplicaHost;
+  readonly #host: Pick<ReplicaHost, 'now' | 'randomBytes'>;
   readonly #onLatency: (latencyMs: number, requests: number) => void;
   readonly #askers = new Queue<Asker>();
   readonly #requests = new Writer(4096);
-  #runs: Run[] = [];
+  #runs: { -readonly [Name in keyof Run]: Run[Name] }[] = [];
   #batches = new Queue<Batch>();
   #batchBytes = 0;
   #identityBytes = 0;
@@ -45,12 +45,16 @@ export class Forwarder {
   #batchedSequence = 0;
   /** Stands for the link to the leader over which the batches were sent. */
   #sentOver: object | undefined;
-  readonly origin: number;
+  /** Tells this process from the member's earlier ones, whose requests may still be on their way into the log. */
+  readonly incarnation: number;
 
-  constructor(host: ReplicaHost, onLatency: (latencyMs: number, requests: number) => void) {
+  constructor(
+    host: Pick<ReplicaHost, 'now' | 'randomBytes'>,
+    onLatency: (latencyMs: number, requests: number) => void,
+  ) {
     this.#host = host;
     this.#onLatency = onLatency;
-    this.origin = 1 + host.randomBytes(6).readUIntBE(0, 6);
+    this.incarnation = 1 + host.randomBytes(6).readUIntBE(0, 6);
   }
 
   get unanswered(): number {
@@ -61,12 +65,12 @@ export class Forwarder {
     return this.#askers.length >= MAX_FORWARDED_REQUESTS || this.#batchBytes >= MAX_FORWARDED_BYTES;
   }
 
-  forward(asker: Asker, attachment: Zxid, identities: readonly string[], opcode: number, body: Reader): void {
+  forward(asker: Asker, connectionZxid: Zxid, identities: readonly string[], opcode: number, body: Reader): void {
     const run = this.#runs[this.#runs.length - 1];
-    if (run !== undefined && run[0] === attachment && run[1] === identities) {
-      run[2]++;
+    if (run !== undefined && run.connectionZxid === connectionZxid && run.identities === identities) {
+      run.count++;
     } else {
-      this.#runs.push([attachment, identities, 1]);
+      this.#runs.push({ connectionZxid, identities, count: 1 });
       for (const identity of identities) this.#identityBytes += identity.length;
     }
     this.#requests
@@ -89,12 +93,22 @@ export class Forwarder {
     while (this.#sentCount < batches.length && this.#sentBytes < MAX_FORWARDED_BYTES) {
       const { firstSequence, runs, requests, bytes } = batches.at(this.#sentCount++)!;
       this.#sentBytes += bytes;
-      send([Type.Forward, epoch, this.origin, this.#oldestSequence, firstSequence, runs, requests]);
+      const { incarnation } = this;
+      send({
+        type: 'forward',
+        epoch,
+        incarnation,
+        oldestSequence: this.#oldestSequence,
+        firstSequence,
+        runs,
+        requests,
+      });
     }
   }
 
-  answer(sequence: number, outcome: Outcome): void {
-    if (sequence < this.#oldestSequence) return;
+  /** Takes the outcome of any txn. It is this process's own only if the incarnation is. */
+  answer(incarnation: number, sequence: number, outcome: Outcome): void {
+    if (incarnation !== this.incarnation || sequence < this.#oldestSequence) return;
     const batch = this.#batches.at(0);
     invariant(sequence === this.#oldestSequence && batch !== undefined, 'forwards commit once each, in order');
     if (++this.#oldestSequence === batch.endSequence) {

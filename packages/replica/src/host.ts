@@ -59,6 +59,8 @@ export interface ReplicaHost {
   flush(): void;
   /** Asks for `Replica.step` to be called soon, after the input that is already waiting. */
   wake(): void;
+  /** For metrics: a batch of this member's requests has been applied, this long after it was forwarded. */
+  committed?(latencyMs: number, requests: number): void;
   /** As in `ConsensusHost`. */
   mayFound(): boolean;
   /**

@@ -1,101 +1,98 @@
-import { is, type Shape } from '@rookery/codec';
-import { type ConsensusMessage, consensusMessageShape } from '@rookery/consensus';
-import type { Zxid } from '@rookery/protocol';
+import { type Decoded, is, listOf, type MessageOf, type MessageTable, optional, record } from '@rookery/codec';
+import { CONSENSUS_MESSAGES, type ConsensusMessage } from '@rookery/consensus';
 
-export const Type = { Forward: 16, Poll: 17, Report: 18, Diverged: 19, SnapshotChunk: 20, SnapshotAck: 21 } as const;
+const { natural, number, boolean } = is;
+const [epoch, zxid] = [natural, natural];
 
-/** Consecutive requests of one connection. An attachment of 0 marks a handshake. */
-export type Run = [attachment: Zxid, identities: readonly string[], count: number];
+/** Consecutive requests of one connection. */
+const run = record('a run of requests', {
+  /** The zxid at which the connection took its session, or 0 for a handshake. */
+  connectionZxid: zxid,
+  identities: (value: unknown): value is readonly string[] => Array.isArray(value) && value.every(is.string),
+  count: natural,
+});
+export type Run = Decoded<typeof run>;
 
-/** Requests for the leader. Each process numbers its own, and the leader sequences each number once, in order. */
-export type Forward = [
-  type: typeof Type.Forward,
-  epoch: number,
-  /** Names the sending process, as against an earlier one of the same member. */
-  origin: number,
-  /** Every lower number has been answered or given up. */
-  oldestSequence: number,
-  firstSequence: number,
-  runs: Run[],
-  /** Each is a length, an opcode and a body. */
-  requests: Buffer,
-];
+/** Between a leader and the other members. One whose `epoch` is not the receiver's is dropped. */
+const REPLICA_MESSAGES = {
+  /** Requests for the leader. Each process numbers its own, and the leader sequences each number once, in order. */
+  forward: {
+    code: 16,
+    since: 2,
+    fields: {
+      epoch,
+      /** A random number that tells the sending process from earlier ones of the same member. */
+      incarnation: natural,
+      /** Every lower number has been answered or given up. */
+      oldestSequence: natural,
+      firstSequence: natural,
+      runs: listOf(run),
+      /** Each is a length, an opcode and a body. */
+      requests: is.buffer,
+    },
+  },
+  /** As in ZooKeeper, the leader pings each member, which answers with the sessions that it has heard from. */
+  ping: {
+    code: 17,
+    since: 2,
+    fields: {
+      epoch,
+      /** On the leader's clock. */
+      sentAt: number,
+      /** The `sentAt` of the last report that has arrived. */
+      reportedAt: optional(number),
+      /** How long before that arrival a quorum had last confirmed this leader. */
+      unconfirmedMs: number,
+    },
+  },
+  /** The answer to a ping. */
+  report: {
+    code: 18,
+    since: 2,
+    fields: {
+      epoch,
+      /** On the member's clock. */
+      sentAt: number,
+      /** Every touch before the ping with this `sentAt` is in this report or an earlier one. */
+      pingedAt: number,
+      incarnation: natural,
+      uptimeMs: number,
+      touchedSessions: is.list(is.bigint),
+      appliedZxid: zxid,
+      digest: natural,
+      hasClients: boolean,
+      /** The largest snapshot that its disk can take. */
+      capacityBytes: number,
+    },
+  },
+  /** The receiver's state differs from the leader's. If `isOutvoted`, a quorum showed that it is the wrong one. */
+  diverged: { code: 19, since: 2, fields: { epoch, isOutvoted: boolean } },
+  snapshotChunk: {
+    code: 20,
+    since: 2,
+    fields: {
+      epoch,
+      transfer: natural,
+      zxid,
+      index: natural,
+      /** Absent in the message that ends the snapshot. */
+      chunk: optional(is.buffer),
+    },
+  },
+  snapshotAck: { code: 21, since: 2, fields: { epoch, transfer: natural, wantsMore: boolean } },
+} as const satisfies MessageTable;
 
-export type Poll = [
-  type: typeof Type.Poll,
-  epoch: number,
-  sentAt: number,
-  /** The `sentAt` of the last report that arrived, or null. */
-  reportedAt: number | null,
-  /** How long before that arrival a quorum had last confirmed this leader. */
-  unconfirmedMs: number,
-];
+/** All that one replica says to another. */
+export const PEER_MESSAGES = { ...CONSENSUS_MESSAGES, ...REPLICA_MESSAGES };
 
-export type Report = [
-  type: typeof Type.Report,
-  epoch: number,
-  sentAt: number,
-  /** Every touch before the poll with this `sentAt` is in this report or an earlier one. */
-  polledAt: number,
-  /** As in a forward. */
-  origin: number,
-  uptimeMs: number,
-  touchedSessions: bigint[],
-  appliedZxid: Zxid,
-  digest: number,
-  hasClients: boolean,
-  /** The largest snapshot that its disk can take. */
-  capacityBytes: number,
-];
-
-export type Diverged = [type: typeof Type.Diverged, epoch: number, outvoted: boolean];
-
-/** A null chunk ends the snapshot. */
-export type SnapshotChunk = [
-  type: typeof Type.SnapshotChunk,
-  epoch: number,
-  transfer: number,
-  zxid: Zxid,
-  index: number,
-  chunk: Buffer | null,
-];
-
-export type SnapshotAck = [type: typeof Type.SnapshotAck, epoch: number, transfer: number, wantsMore: boolean];
-
-type OwnMessages = [Forward, Poll, Report, Diverged, SnapshotChunk, SnapshotAck];
-export type ReplicaMessage = OwnMessages[number];
+type Messages = typeof REPLICA_MESSAGES;
+export type Forward = MessageOf<Messages, 'forward'>;
+export type Ping = MessageOf<Messages, 'ping'>;
+export type Report = MessageOf<Messages, 'report'>;
+export type SnapshotChunk = MessageOf<Messages, 'snapshotChunk'>;
+export type SnapshotAck = MessageOf<Messages, 'snapshotAck'>;
+export type ReplicaMessage = MessageOf<Messages>;
 export type PeerMessage = ConsensusMessage | ReplicaMessage;
 
-const { natural, number, boolean, tuple, oneOf, list } = is;
-
-export const peerMessageShape: Shape<PeerMessage> = is.either<[ConsensusMessage, ...OwnMessages]>(
-  consensusMessageShape,
-  tuple(
-    oneOf(Type.Forward),
-    natural,
-    natural,
-    natural,
-    natural,
-    list(tuple(natural, list(is.string), natural)),
-    is.buffer,
-  ),
-  tuple(oneOf(Type.Poll), natural, number, is.nullable(number), number),
-  tuple(
-    oneOf(Type.Report),
-    natural,
-    number,
-    number,
-    natural,
-    number,
-    list(is.bigint),
-    natural,
-    natural,
-    boolean,
-    number,
-  ),
-  tuple(oneOf(Type.Diverged), natural, boolean),
-  tuple(oneOf(Type.SnapshotChunk), natural, natural, natural, natural, is.nullable(is.buffer)),
-  tuple(oneOf(Type.SnapshotAck), natural, natural, boolean),
-);
-
-export const isConsensusMessage = (message: PeerMessage): message is ConsensusMessage => message[0] < Type.Forward;
+export const isConsensusMessage = (message: PeerMessage): message is ConsensusMessage =>
+  message.type in CONSENSUS_MESSAGES;

@@ -1,32 +1,41 @@
-import type { Replica } from './replica.js';
+import type { Consensus } from '@rookery/consensus';
+import type { Clients } from './clients/clients.js';
+import type { Forwarder } from './forwarder.js';
+
+export interface RetirementParts {
+  readonly consensus: Pick<Consensus, 'retire' | 'leadership' | 'epoch' | 'isCaughtUp'>;
+  readonly clients: Pick<Clients, 'stopReading' | 'closeAll' | 'flush'>;
+  readonly forwarder: Pick<Forwarder, 'unanswered'>;
+  readonly electionTimeoutMs: number;
+}
 
 /** An orderly stop. Each stage waits an election timeout at most. */
 export class Retirement {
-  readonly #replica: Replica;
+  readonly #parts: RetirementParts;
   readonly #done: () => void;
   #stage: 'draining' | 'handing over' | 'done' = 'draining';
   #stageEndsAt: number;
   /** The epoch that this member led, if it did. */
   #ledEpoch: number | undefined;
 
-  constructor(replica: Replica, now: number, done: () => void) {
-    this.#replica = replica;
+  constructor(parts: RetirementParts, now: number, done: () => void) {
+    this.#parts = parts;
     this.#done = done;
-    this.#stageEndsAt = now + replica.options.electionTimeoutMs;
-    replica.clients.isRetiring = true;
+    this.#stageEndsAt = now + parts.electionTimeoutMs;
+    parts.clients.stopReading();
   }
 
   step(now: number): void {
-    const { clients, consensus, options } = this.#replica;
-    if (this.#stage === 'draining' && (clients.forwarder.unanswered === 0 || now >= this.#stageEndsAt)) {
+    const { clients, consensus, forwarder, electionTimeoutMs } = this.#parts;
+    if (this.#stage === 'draining' && (forwarder.unanswered === 0 || now >= this.#stageEndsAt)) {
       this.#stage = 'handing over';
-      this.#stageEndsAt = now + options.electionTimeoutMs;
+      this.#stageEndsAt = now + electionTimeoutMs;
       this.#ledEpoch = consensus.leadership?.followers.size ? consensus.epoch : undefined;
       consensus.retire();
       clients.closeAll('this member is stopping');
       clients.flush();
     }
-    // It stays until its successor leads, since that may take its vote.
+    // It stays until its successor leads, since the successor may need its vote.
     const isReplaced = this.#ledEpoch === undefined || (consensus.epoch > this.#ledEpoch && consensus.isCaughtUp);
     if (this.#stage === 'handing over' && (isReplaced || now >= this.#stageEndsAt)) {
       this.#stage = 'done';

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { getHeapStatistics } from 'node:v8';
+import { SUPPORTED_VERSIONS } from '@rookery/codec';
 import { hex } from '@rookery/protocol';
 import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions } from '@rookery/replica';
 import { openStorage, type Storage } from '@rookery/storage';
@@ -67,7 +68,6 @@ export class Member {
     const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
     this.#replica = replica;
     const meters = this.#meters;
-    replica.clients.traffic.onLatency = (latencyMs, requests) => meters.commit.observe(latencyMs, requests);
     const gossip = new Gossip(2 * config.electionTimeoutMs, () => ownVitals(this.observed));
     this.#mesh = new Mesh(config, replica, logger, gossip);
     this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(this.observed, letters));
@@ -84,6 +84,7 @@ export class Member {
       storage,
       meters,
       gossip,
+      certificateExpiries: () => ({ clients: this.#listener.certificateExpiry, peers: this.#mesh.certificateExpiry }),
     };
   }
 
@@ -113,15 +114,15 @@ export class Member {
 
   #explainWaiting(): void {
     const { logger } = this.#context;
-    const { leaderId, standing } = this.#replica.consensus;
+    const { leaderId, dataStatus } = this.#replica.consensus;
     if (leaderId !== undefined) return;
     const why = {
       new: 'this member has no data, so it waits for a leader, or for every member to start so as to found the ensemble',
       repairing: 'this member lost its data, so it waits for the others to elect a leader without it',
       trusted: 'a leader needs a majority of members that have their data',
     };
-    const objection = standing === 'new' ? this.#founding.objection : undefined;
-    const reason = objection ? `this member has no data, and waits for a leader: ${objection}` : why[standing];
+    const objection = dataStatus === 'new' ? this.#founding.objection : undefined;
+    const reason = objection ? `this member has no data, and waits for a leader: ${objection}` : why[dataStatus];
     const isRemoved = this.#replica.isRemoved;
     logger.warn(
       { unreachable: this.#mesh.unreachable },
@@ -143,6 +144,7 @@ export class Member {
       send: (to, message) => this.#mesh.send(to, message),
       flush: () => this.#mesh.flush(),
       wake: this.#stepper.wake,
+      committed: (latencyMs, requests) => this.#meters.commit.observe(latencyMs, requests),
       mayFound: () => this.#founding.objection === undefined,
       membershipChanged: () => this.#reconfigurer.follow(),
       diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),
@@ -163,6 +165,7 @@ function replicaOptions(config: ServerConfig): ReplicaOptions {
   return {
     ...config,
     id: config.myId,
+    versions: SUPPORTED_VERSIONS,
     membership: configuredMembership(config),
     minVoters: config.standaloneEnabled ? 2 : 1,
     parseMembers: (items) => parseMembers(config, items),

@@ -15,8 +15,8 @@ const MAX_STOP_MS = 5000;
 
 function describe(member: Member | undefined): object {
   if (member === undefined) return { phase: 'starting' };
-  const { consensus, state } = member.observed.replica;
-  return { phase: 'running', leader: consensus.leaderId, zxid: hex(state.appliedZxid), nodes: state.tree.nodeCount };
+  const status = member.observed.replica.status();
+  return { phase: 'running', leader: status.leaderId, zxid: hex(status.appliedZxid), nodes: status.nodes };
 }
 
 async function start(configFile: string | undefined, version: string): Promise<void> {

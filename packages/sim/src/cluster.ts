@@ -155,10 +155,10 @@ export class SimCluster {
   }
 
   /** Stops a member and empties its disk. A `repairing` one knows that it once had data. */
-  wipe(member: SimMember, standing: 'new' | 'repairing' = 'new'): void {
+  wipe(member: SimMember, dataStatus: 'new' | 'repairing' = 'new'): void {
     this.crash(member);
     this.world.note(member, 'erasing');
-    member.disk.erase(standing);
+    member.disk.erase(dataStatus);
   }
 
   /** Starts those that are down. */
@@ -226,10 +226,11 @@ export class SimCluster {
   settle(members = this.members.filter(({ process }) => process?.isPaused === false)): void {
     const isAt = ({ process }: SimMember, zxid: number): boolean => {
       if (process === undefined) return true;
-      const { isInStep, consensus, clients } = process.replica;
+      const { replica } = process;
+      const { isInStep, consensus } = replica;
       const { appliedZxid, lastZxid } = consensus.log;
-      const isIdle = clients.forwarder.unanswered === 0 && !process.storage.isDoing('ballot');
-      return isInStep && isIdle && appliedZxid === zxid && lastZxid === zxid;
+      if (!isInStep || appliedZxid !== zxid || lastZxid !== zxid) return false;
+      return replica.status().forwarded === 0 && !process.storage.isDoing('ballot');
     };
     // Long enough for requests, replies and news of a crash to cross the network.
     const quietMs = this.world.settings.heartbeatMs;

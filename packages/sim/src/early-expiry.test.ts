@@ -1,5 +1,4 @@
 import { requests } from '@rookery/harness';
-import { PeerType } from '@rookery/replica';
 import { describe, expect, test } from 'vitest';
 import type { SimClient } from './clients/client.js';
 import { SimCluster } from './cluster.js';
@@ -88,7 +87,7 @@ test("a member's restart is noticed even if a report from before it is read afte
   cluster.run(1000);
   let isReporting = false;
   cluster.world.observers.push({
-    sent: (from, _to, [type]) => (isReporting ||= from === member.process && type === PeerType.Report),
+    sent: (from, _to, { type }) => (isReporting ||= from === member.process && type === 'report'),
   });
   cluster.runUntil(() => isReporting);
   cluster.pause(leader);

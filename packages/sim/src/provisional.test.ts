@@ -31,7 +31,7 @@ function seed({ disk }: SimMember, start: Start) {
       password,
       timeoutMs: 40_000,
       member: 1,
-      attachment: index + 1,
+      connectionZxid: index + 1,
       closing: start.closing,
       window,
     });
@@ -41,7 +41,7 @@ function seed({ disk }: SimMember, start: Start) {
   const chunks = [];
   for (let chunk; (chunk = capture.next());) chunks.push(Buffer.from(chunk));
   disk.install({ zxid, chunks, isDamaged: false });
-  disk.ballot = { epoch: acceptedEpoch, votedFor: null, standing: 'trusted' };
+  disk.ballot = { epoch: acceptedEpoch, votedFor: null, dataStatus: 'trusted' };
 }
 
 /** Every member is down. One without a start has an empty disk. */
@@ -121,7 +121,7 @@ test('empty members found nothing over the data of another, and one is filled by
 
 test('a member with data does not follow a leader that was told to start empty', () => {
   const cluster = clusterOf([undefined, undefined, at('data', 5)]);
-  for (const { disk } of cluster.members.slice(0, 2)) disk.ballot = { epoch: 9, votedFor: null, standing: 'trusted' };
+  for (const { disk } of cluster.members.slice(0, 2)) disk.ballot = { epoch: 9, votedFor: null, dataStatus: 'trusted' };
   bringUp(cluster, 1, 2);
   expect(() => bringUp(cluster, 3)).toThrow('founded empty');
 });

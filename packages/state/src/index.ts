@@ -1,7 +1,7 @@
 export { Acl } from './access/acl.js';
 export { Caller, splitIdentity, SUPER_IDENTITY } from './access/caller.js';
 export { BatchReader } from './batch/batch-reader.js';
-export { CloseReason, Kind, NO_ORIGIN, type NodeDelta, type Outcome } from './batch/deltas.js';
+export { CloseReason, Kind, NO_INCARNATION, type NodeDelta, type Outcome } from './batch/deltas.js';
 export { OutcomeWindow } from './outcome-window.js';
 export { Draft } from './prepare/draft.js';
 export { writeStat } from './prepare/node-state.js';
@@ -22,5 +22,5 @@ export { Field, NO_NODE, type NodeId } from './tree/rows.js';
 export { Lifetime, type Tree } from './tree/tree.js';
 export { SessionClose } from './writes/close-session.js';
 export { type Action, type ActionResult, describeWrite, readResults } from './writes/describe.js';
-export { isWrite, prepareWrite } from './writes/index.js';
+export { prepareWrite } from './writes/index.js';
 export { snapshotBytesOf } from './snapshot/size.js';

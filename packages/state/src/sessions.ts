@@ -10,7 +10,7 @@ export interface Session {
   /** The member that holds, or last held, its connection. */
   readonly member: number;
   /** The zxid that opened or last resumed it. Requests carry this, which fences every earlier connection. */
-  readonly attachment: Zxid;
+  readonly connectionZxid: Zxid;
   /** Set while a close that takes several txns is under way. */
   readonly closing: CloseReason | undefined;
   readonly window: OutcomeWindow;
@@ -29,18 +29,18 @@ export function newSessionId(member: number, zxid: Zxid, sessions: SessionTable)
 
 /**
  * A zxid since which the session has been open. An id from `newSessionId` holds it, and it is never above the
- * attachment. An imported session is older than the whole log, so any answer is true of it. Its id holds a time, which
- * nearly always reads as a zxid far above the attachment, and the answer is then 0.
+ * `connectionZxid`. An imported session is older than the whole log, so any answer is true of it. Its id holds a time, which
+ * nearly always reads as a zxid far above the connectionZxid, and the answer is then 0.
  */
-export function openingZxidOf({ id, attachment }: Pick<Session, 'id' | 'attachment'>): Zxid {
+export function openingZxidOf({ id, connectionZxid }: Pick<Session, 'id' | 'connectionZxid'>): Zxid {
   const zxid = Number(id & (ABOVE_ZXID - 1n));
-  return zxid <= attachment ? zxid : 0;
+  return zxid <= connectionZxid ? zxid : 0;
 }
 
 /** The committed sessions. When they expire is the leader's business. */
 export class SessionTable {
   readonly #byId = new Map<bigint, Session>();
-  readonly #byAttachment = new Map<Zxid, Session>();
+  readonly #byConnectionZxid = new Map<Zxid, Session>();
   digest = 0;
 
   get size(): number {
@@ -59,15 +59,15 @@ export class SessionTable {
     return this.#byId.get(id) ?? unknownSession();
   }
 
-  attached(attachment: Zxid): Session {
-    return this.#byAttachment.get(attachment) ?? unknownSession();
+  attached(connectionZxid: Zxid): Session {
+    return this.#byConnectionZxid.get(connectionZxid) ?? unknownSession();
   }
 
   /** Adds a session, or replaces the one with its id. */
   put(session: Session): void {
     this.remove(session.id);
     this.#byId.set(session.id, session);
-    this.#byAttachment.set(session.attachment, session);
+    this.#byConnectionZxid.set(session.connectionZxid, session);
     this.digest = (this.digest + digestOf(session)) | 0;
   }
 
@@ -75,12 +75,13 @@ export class SessionTable {
     const session = this.#byId.get(id);
     if (session === undefined) return;
     this.#byId.delete(id);
-    this.#byAttachment.delete(session.attachment);
+    this.#byConnectionZxid.delete(session.connectionZxid);
     this.digest = (this.digest - digestOf(session)) | 0;
   }
 }
 
-const digestOf = ({ id, timeoutMs, attachment }: Session): number => hashText(`${id} ${timeoutMs} ${attachment}`);
+const digestOf = ({ id, timeoutMs, connectionZxid }: Session): number =>
+  hashText(`${id} ${timeoutMs} ${connectionZxid}`);
 
 function unknownSession(): never {
   throw new MalformedError('a txn names a session that does not exist');

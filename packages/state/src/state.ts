@@ -1,3 +1,4 @@
+import { FIRST_VERSION } from '@rookery/codec';
 import { bytesOf, Code, type Zxid } from '@rookery/protocol';
 import { BatchReader } from './batch/batch-reader.js';
 import { type CloseReason, type Delta, Kind, type NodeDelta, type Outcome } from './batch/deltas.js';
@@ -13,7 +14,7 @@ export interface ApplyListener {
   sessionAttached(session: Session, previous: Session | undefined): void;
   sessionClosed(session: Session, reason: CloseReason, final: boolean): void;
   /** The txn is whole, and the state may be read. */
-  txnApplied(origin: number, sequence: number, outcome: Outcome): void;
+  txnApplied(incarnation: number, sequence: number, outcome: Outcome): void;
 }
 
 type RetryDelta = Extract<Delta, { kind: typeof Kind.Remember | typeof Kind.Repeat }>;
@@ -23,6 +24,8 @@ export class State {
   readonly tree: Tree;
   readonly sessions = new SessionTable();
   appliedZxid: Zxid = 0;
+  /** The ensemble version of the last applied entry. A snapshot of this state is of that version. */
+  version = FIRST_VERSION;
   /** Lets members of different ensembles tell. It is empty, or a stem that ends in `-`, until the first leader adds to it. */
   ensembleId = '';
   /**
@@ -62,7 +65,7 @@ export class State {
         case Kind.End: {
           const outcome = retry === undefined ? delta : this.#settleRetry(retry, delta);
           retry = undefined;
-          listener?.txnApplied(batch.origin, batch.sequence, outcome);
+          listener?.txnApplied(batch.incarnation, batch.sequence, outcome);
           break;
         }
         case Kind.Create:
@@ -95,7 +98,7 @@ export class State {
             delta.kind === Kind.OpenSession
               ? { password: delta.password, window: new OutcomeWindow() }
               : this.sessions.existing(id);
-          const session = { id, password, timeoutMs, member, attachment: batch.zxid, closing: undefined, window };
+          const session = { id, password, timeoutMs, member, connectionZxid: batch.zxid, closing: undefined, window };
           this.sessions.put(session);
           listener?.sessionAttached(session, previous);
           break;
@@ -119,8 +122,14 @@ export class State {
     this.provisional = undefined;
   }
 
+  /** Keeps what an entry carries beside its txns, so that snapshots hold it. */
+  noteEntry(version: number, membership: string | undefined): void {
+    this.version = version;
+    this.membership = membership ?? this.membership;
+  }
+
   #settleRetry(retry: RetryDelta, outcome: Outcome): Outcome {
-    const { window } = this.sessions.attached(retry.attachment);
+    const { window } = this.sessions.attached(retry.connectionZxid);
     if (retry.kind === Kind.Remember) {
       const body = outcome.bytes.buffer.toString('latin1', outcome.at, outcome.at + outcome.length);
       window.add({ requestId: retry.requestId, code: outcome.code, body }, retry.answeredThrough);

@@ -20,6 +20,6 @@ test('the ticket key passes through the log and a snapshot, and leaves the diges
 test("a session's opening is known after it has moved, and an imported one is older than the log", () => {
   const [opened, moved] = [makeZxid(3, 9), makeZxid(4, 1)];
   const id = newSessionId(255, opened, State.initial(1).sessions);
-  expect(openingZxidOf({ id, attachment: moved })).toBe(opened);
-  expect(openingZxidOf({ id: 0x0100_0a3c_51f2_0004n, attachment: moved })).toBe(0);
+  expect(openingZxidOf({ id, connectionZxid: moved })).toBe(opened);
+  expect(openingZxidOf({ id: 0x0100_0a3c_51f2_0004n, connectionZxid: moved })).toBe(0);
 });

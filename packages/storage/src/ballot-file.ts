@@ -16,10 +16,10 @@ const record = is.tuple(
 );
 
 export async function readBallot(path: string): Promise<StoredBallot> {
-  const [storeId, epoch, votedFor, standing] = await readSealed(path, record);
-  return { storeId, ballot: { epoch, votedFor, standing } };
+  const [storeId, epoch, votedFor, dataStatus] = await readSealed(path, record);
+  return { storeId, ballot: { epoch, votedFor, dataStatus } };
 }
 
 export function writeBallot(path: string, { storeId, ballot }: StoredBallot): Promise<void> {
-  return replaceFile(path, seal([storeId, ballot.epoch, ballot.votedFor, ballot.standing]));
+  return replaceFile(path, seal([storeId, ballot.epoch, ballot.votedFor, ballot.dataStatus]));
 }

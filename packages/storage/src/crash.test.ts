@@ -21,9 +21,9 @@ import {
 
 vi.mock('node:fs/promises', async (original) => (await import('./testing/disk.js')).interceptable(await original()));
 
-const NEW = { epoch: 0, votedFor: null, standing: 'new' };
-const BUILT = { epoch: 4, votedFor: 2, standing: 'trusted' };
-const EMPTIED = { history: [], ballot: { ...BUILT, standing: 'repairing' } };
+const NEW = { epoch: 0, votedFor: null, dataStatus: 'new' };
+const BUILT = { epoch: 4, votedFor: 2, dataStatus: 'trusted' };
+const EMPTIED = { history: [], ballot: { ...BUILT, dataStatus: 'repairing' } };
 const withPeers = { hasPeers: true };
 const outcomeOf = ({ history, ballot }) => ({ history, ballot });
 
@@ -86,7 +86,7 @@ describe('a crash at any step', () => {
     const home = scratchFolder();
     mkdirSync(join(home, 'data'));
     writeFileSync(join(home, 'data/initialize'), '');
-    await crashEverywhere(home, () => reopen(home), [{ history: [], ballot: { ...NEW, standing: 'trusted' } }]);
+    await crashEverywhere(home, () => reopen(home), [{ history: [], ballot: { ...NEW, dataStatus: 'trusted' } }]);
   });
 
   async function crashBuiltStore(use, laterOutcomes, options) {
@@ -102,7 +102,7 @@ describe('a crash at any step', () => {
   });
 
   test('R2: of saving a ballot leaves the old one or the new', async () => {
-    const ballot = { epoch: 5, votedFor: 1, standing: 'trusted' };
+    const ballot = { epoch: 5, votedFor: 1, dataStatus: 'trusted' };
     await crashBuiltStore(
       (store) => store.saveBallot(ballot),
       () => [{ ballot }],
@@ -153,7 +153,7 @@ describe('a crash at any step', () => {
 /** Every kind of write. `onAcknowledged` runs after each. */
 async function writeEverything(store, onAcknowledged) {
   const steps = [
-    () => store.saveBallot({ epoch: 5, votedFor: 1, standing: 'trusted' }),
+    () => store.saveBallot({ epoch: 5, votedFor: 1, dataStatus: 'trusted' }),
     () => store.append(zxids(5, 1, 1)),
     () => store.append(zxids(5, 2, 2)),
     () => store.write(makeZxid(5, 2), zxids(5, 3, 4)),

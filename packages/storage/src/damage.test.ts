@@ -42,7 +42,7 @@ async function expectDamageAt(home, named) {
     expect(refusal).toMatchObject({ code: 'DAMAGED', message: expect.stringContaining(named) });
     expect(refusal.message).toMatch(/^.* from a backup.*$/);
   }
-  const emptied = { history: [], ballot: { standing: 'repairing' } };
+  const emptied = { history: [], ballot: { dataStatus: 'repairing' } };
   const first = await reopen(member, { hasPeers: true });
   expect(first).toMatchObject(emptied);
   expect(first.logged[0]).toMatchObject({ level: 'error', reason: expect.stringContaining(relative(home, named)) });
@@ -166,14 +166,14 @@ test('files set aside are replaced only after a repair, and the vote is carried 
   expect(snapshotsAside()).toEqual([2]);
   await expect(reopen(home)).rejects.toMatchObject({ code: 'DAMAGED' });
   const store = await withStore(home, (member) => member.install([1]), withPeers);
-  expect(store.ballot).toEqual({ epoch: 4, votedFor: 2, standing: 'repairing' });
+  expect(store.ballot).toEqual({ epoch: 4, votedFor: 2, dataStatus: 'repairing' });
   await store.setAside('it differs again');
   expect(snapshotsAside()).toEqual([2, 1]);
   expect(existsSync(stateFolder(home))).toBe(false);
 
   const repaired = await withStore(
     home,
-    (member) => member.saveBallot({ ...store.ballot, standing: 'trusted' }),
+    (member) => member.saveBallot({ ...store.ballot, dataStatus: 'trusted' }),
     withPeers,
   );
   await repaired.setAside('it differs once more');
@@ -304,7 +304,7 @@ test('no damage to any files yields a wrong state, a wrong read or an unnamed er
         return;
       }
       try {
-        expect(store).toMatchObject({ history, ballot: { epoch: 4, votedFor: 2, standing: 'trusted' } });
+        expect(store).toMatchObject({ history, ballot: { epoch: 4, votedFor: 2, dataStatus: 'trusted' } });
         const following = history.filter((zxid) => zxid > store.log.floorZxid);
         const read = (await store.read(store.log.floorZxid)) ?? [];
         expect(read).toEqual(following.slice(0, read.length));

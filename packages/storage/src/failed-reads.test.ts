@@ -56,7 +56,7 @@ test('a failed read at a start costs nothing, not even the entries past a mark t
     const store = await failing(() => openStore(home, withPeers));
     if (store !== undefined) expect(store.history).toEqual(history);
     await store?.close();
-    expect(await reopen(home, withPeers)).toMatchObject({ history, ballot: { standing: 'trusted' } });
+    expect(await reopen(home, withPeers)).toMatchObject({ history, ballot: { dataStatus: 'trusted' } });
     expect(asideIn(home)).toEqual([]);
   });
   expect(refusals).toBeGreaterThan(50);

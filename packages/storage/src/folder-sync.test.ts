@@ -31,7 +31,7 @@ test.each(['EINVAL', 'ENOTSUP'])('a store works where syncing a folder gives %s'
   const home = scratchFolder();
   const restore = failFolderSyncs(code);
   const { history } = await withStore(home, async (store) => {
-    await store.saveBallot({ epoch: 1, votedFor: 1, standing: 'trusted' });
+    await store.saveBallot({ epoch: 1, votedFor: 1, dataStatus: 'trusted' });
     await store.install([1, 2]);
     await store.append(zxids(1, 1, 20), 100_000);
     await store.keep(store.history.slice(0, 10));

@@ -29,7 +29,7 @@ test('a new store is private, and stays new until a ballot says otherwise', asyn
   put(join(home, 'data/myid'), '1');
   mkdirSync(join(home, 'data/version-2'));
   for (let start = 0; start < 2; start++) {
-    expect((await reopen(home)).ballot).toEqual({ epoch: 0, votedFor: null, standing: 'new' });
+    expect((await reopen(home)).ballot).toEqual({ epoch: 0, votedFor: null, dataStatus: 'new' });
   }
   expect(statSync(join(home, 'data/rookery')).mode & 0o777).toBe(0o700);
 });
@@ -49,11 +49,11 @@ test('the initialize file vouches for a new store once, and never for a damaged 
   const home = scratchFolder();
   const initialize = join(home, 'data/initialize');
   put(initialize);
-  expect((await reopen(home, withPeers)).ballot.standing).toBe('trusted');
+  expect((await reopen(home, withPeers)).ballot.dataStatus).toBe('trusted');
   expect(existsSync(initialize)).toBe(false);
   put(initialize);
   put(join(stateFolder(home), 'ballot'), 'noise');
-  expect((await reopen(home, withPeers)).ballot.standing).toBe('repairing');
+  expect((await reopen(home, withPeers)).ballot.dataStatus).toBe('repairing');
 });
 
 test('dataLogDir may be dataDir, under any spelling', async () => {

@@ -102,8 +102,8 @@ export class Folders {
   /** Makes the store if it is new, finishes what a crash cut short, and checks that the two halves belong together. */
   async prepare(): Promise<StoredBallot & { mark: Mark }> {
     if (await this.isNew()) {
-      const standing = (await exists(this.#initialize)) ? 'trusted' : 'new';
-      await writeBallot(this.#creating, { storeId: randomUUID(), ballot: { epoch: 0, votedFor: null, standing } });
+      const dataStatus = (await exists(this.#initialize)) ? 'trusted' : 'new';
+      await writeBallot(this.#creating, { storeId: randomUUID(), ballot: { epoch: 0, votedFor: null, dataStatus } });
     }
     await remove(this.#settingAside + TEMPORARY);
     if (await exists(this.#settingAside)) await this.#moveAside();
@@ -138,9 +138,9 @@ export class Folders {
     const stored = await orDamage(readBallot(this.ballot));
     // A promise made in an election still binds, so it is carried over if it can be read.
     const { epoch, votedFor } = stored instanceof Damage ? { epoch: 0, votedFor: null } : stored.ballot;
-    const ballot: Ballot = { epoch, votedFor, standing: 'repairing' };
+    const ballot: Ballot = { epoch, votedFor, dataStatus: 'repairing' };
     // What was set aside before is needless only if a leader has repaired this member since.
-    if (!(stored instanceof Damage) && stored.ballot.standing === 'trusted') {
+    if (!(stored instanceof Damage) && stored.ballot.dataStatus === 'trusted') {
       for (const folder of [this.state, this.log]) for (const path of await listAside(folder)) await remove(path);
     }
     await writeBallot(this.#settingAside, { storeId: randomUUID(), ballot });

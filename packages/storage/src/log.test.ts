@@ -19,7 +19,7 @@ async function appendThroughRolls(store, home, epoch, count) {
 
 test('entries and the ballot come back after a restart', async () => {
   const home = scratchFolder();
-  const ballot = { epoch: 7, votedFor: 0, standing: 'trusted' };
+  const ballot = { epoch: 7, votedFor: 0, dataStatus: 'trusted' };
   await withStore(home, async (store) => {
     await store.write(0, zxids(1, 1, 3));
     await store.append(zxids(2 ** 21 - 1, 2 ** 32 - 2, 2 ** 32 - 1));

@@ -117,7 +117,7 @@ export class OpenStore {
     this.#handles = handles;
     this.#parts = { stateVolume, logVolume, log, snapshots, sources, aside, tasks, logger };
     const space = (this.#space = new Space(this.#parts));
-    space.isRepaired = found.stored.ballot.standing === 'trusted';
+    space.isRepaired = found.stored.ballot.dataStatus === 'trusted';
 
     this.log = {
       get floorZxid() {
@@ -200,6 +200,6 @@ export class OpenStore {
 
   async #saveBallot(ballot: Ballot): Promise<void> {
     await writeBallot(this.#found.folders.ballot, { storeId: this.#found.stored.storeId, ballot });
-    this.#space.isRepaired = ballot.standing === 'trusted';
+    this.#space.isRepaired = ballot.dataStatus === 'trusted';
   }
 }

@@ -57,14 +57,14 @@ async function setAside(folders: Folders, reason: string, logger: Logger): Promi
 async function openLocked<T extends RecoveryTarget>(folders: Folders, options: StorageOptions<T>): Promise<Storage<T>> {
   const { logger } = options;
   const { storeId, ballot, mark } = await folders.prepare();
-  if (ballot.standing === 'repairing' && !options.hasPeers) {
+  if (ballot.dataStatus === 'repairing' && !options.hasPeers) {
     throw new Damage(folders.state, 'its data was set aside, and there is no peer to repair it from');
   }
   const recovery = await recover(folders, mark, options.newTarget);
   const store = await OpenStore.start(folders, { storeId, ballot }, recovery, options);
   const lastZxid = recovery.segments.at(-1)?.lastZxid ?? 0;
   logger.info(
-    { snapshotZxid: hex(recovery.snapshotZxid), lastZxid: hex(lastZxid), standing: ballot.standing },
+    { snapshotZxid: hex(recovery.snapshotZxid), lastZxid: hex(lastZxid), dataStatus: ballot.dataStatus },
     'storage opened',
   );
 

@@ -1,17 +1,11 @@
 import { createHash } from 'node:crypto';
-import { Code, hex, MalformedError, Op, Reader } from '@rookery/protocol';
+import { Code, hex, MalformedError, ONCE_HEADER_BYTES, Op, Reader, readOnceHeader } from '@rookery/protocol';
 import { type Action, type ActionResult, type Caller, describeWrite, readResults, splitIdentity } from '@rookery/state';
 import type { Asker } from '../forwarder.js';
-import type { Connection } from './connection.js';
+import type { ClientSocket } from '../host.js';
+import type { Replicated } from '../replicated.js';
 
 const CODE_NAMES = new Map<number, string>(Object.entries(Code).map(([name, code]) => [code, name]));
-const OTHER_OPERATIONS = new Map<number, string>([
-  [Op.CloseSession, 'closeSession'],
-  [Op.Reconfig, 'reconfig'],
-  [Op.MoveLeader, 'moveLeader'],
-]);
-/** Its request id, what its client has had answered, and the opcode inside. */
-const ONCE_HEADER_BYTES = 20;
 /** A client chooses its names, and a multi can have tens of thousands of steps, which are logged in one go. */
 const MAX_REPEATED_USER_LENGTH = 256;
 
@@ -30,22 +24,27 @@ function resultsIn(opcode: number, reply: Reader): ActionResult[] | undefined {
   }
 }
 
+/** A connection, as the audit log names it. */
+export interface Audited {
+  readonly sessionId: bigint;
+  readonly socket: ClientSocket;
+  readonly caller: Caller;
+}
+
 /** Records who asked this member for what, and how it ended. Nothing here runs unless the audit log is on. */
 export class Audit {
   readonly #write: (record: object) => void;
   readonly #digestAlgorithm: string;
+  readonly #replicated: Replicated;
   readonly #users = new WeakMap<Caller, string[]>();
 
-  constructor(write: (record: object) => void, digestAlgorithm: string) {
+  constructor(write: (record: object) => void, digestAlgorithm: string, replicated: Replicated) {
+    this.#replicated = replicated;
     this.#write = write;
     this.#digestAlgorithm = digestAlgorithm;
   }
 
-  record(
-    connection: Connection,
-    action: Action & { scheme?: string | undefined; session?: string },
-    code: number,
-  ): void {
+  record(connection: Audited, action: Action & { scheme?: string | undefined; session?: string }, code: number): void {
     this.#write({ ...this.#who(connection), ...action, ...resultOf(code) });
   }
 
@@ -54,17 +53,11 @@ export class Audit {
   }
 
   /** Stands between a connection and the forwarder for one request, so its end is recorded even if the client has gone. */
-  follow(connection: Connection, sentOpcode: number, { bytes, at, end }: Reader): Asker {
+  follow(connection: Audited & Asker, sentOpcode: number, { bytes, at, end }: Reader): Asker {
     const request = new Reader().reset(bytes, at, end);
-    let opcode = sentOpcode;
-    let requestId: number | undefined;
-    if (opcode === Op.Once && request.remaining >= ONCE_HEADER_BYTES) {
-      requestId = request.long();
-      request.long();
-      opcode = request.int();
-    }
-    const operation = OTHER_OPERATIONS.get(opcode);
-    const actions = operation === undefined ? describeWrite(opcode, request) : [{ operation }];
+    const isOnce = sentOpcode === Op.Once && request.remaining >= ONCE_HEADER_BYTES;
+    const { opcode, requestId } = isOnce ? readOnceHeader(request) : { opcode: sentOpcode, requestId: undefined };
+    const actions = describeWrite(opcode, request);
     if (actions.length === 0) return connection;
     const who = { ...this.#who(connection), requestId, inMulti: opcode === Op.Multi || undefined };
     const isBrief = actions.length === 1 || JSON.stringify(who.user).length <= MAX_REPEATED_USER_LENGTH;
@@ -76,18 +69,18 @@ export class Audit {
       }
     };
     return {
-      answered(outcome) {
+      answered: (outcome) => {
         const { code, length } = outcome;
         const reply = new Reader().reset(outcome.bytes, outcome.at, outcome.at + length);
         const results = code === Code.Ok ? resultsIn(opcode, reply) : [];
-        finish(hex(connection.clients.state.appliedZxid), results ?? [], results && code);
+        finish(hex(this.#replicated.state.appliedZxid), results ?? [], results && code);
         connection.answered(outcome);
       },
       abandoned: () => finish(undefined, [], undefined),
     };
   }
 
-  #who({ sessionId, socket, caller }: Connection): { session: string; ip: string; user: string[] } {
+  #who({ sessionId, socket, caller }: Audited): { session: string; ip: string; user: string[] } {
     let user = this.#users.get(caller);
     if (user === undefined) this.#users.set(caller, (user = caller.identities.slice(1).map((one) => this.#shown(one))));
     return { session: hex(sessionId), ip: socket.address, user };

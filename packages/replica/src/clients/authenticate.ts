@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
-import { Code, Op, type Reader, Writer } from '@rookery/protocol';
+import { Code, Op, type Reader, traitsOf, Writer } from '@rookery/protocol';
 import { Caller, SUPER_IDENTITY } from '@rookery/state';
-import type { Connection } from './connection.js';
+import type { ReplicaHost, ReplicaOptions } from '../host.js';
+import type { Audit, Audited } from './audit.js';
+import type { Output } from './output.js';
 import { saslChallenge, verifySaslResponse } from './sasl.js';
 
 /** A connection's identities go to the leader with its writes, and into the ACLs that name `auth`. */
@@ -12,21 +14,46 @@ const NONCE_BYTES = 24;
 export const digestOf = (credentials: string, algorithm: string): string =>
   `${credentials.split(':', 1)[0]}:${createHash(algorithm).update(credentials).digest('base64')}`;
 
-/** Keeps one connection's `caller` in step with what it has proved. As in ZooKeeper, it answers out of turn. */
+export interface AuthenticationContext {
+  readonly options: Pick<ReplicaOptions, 'skipAcl' | 'security' | 'superDigest' | 'digestAlgorithm'>;
+  readonly host: Pick<ReplicaHost, 'now' | 'randomBytes'>;
+  readonly audit: Pick<Audit, 'record'> | undefined;
+}
+
+interface Claimant extends Audited {
+  readonly output: Output;
+  readonly openedAt: number;
+  readonly timeoutMs: number | undefined;
+  close(reason: string): void;
+}
+
+/** Holds what one connection has proved about itself. As in ZooKeeper, it answers out of turn. */
 export class Authenticator {
-  readonly #connection: Connection;
+  readonly #context: AuthenticationContext;
+  readonly #connection: Claimant;
+  #caller: Caller;
+  #isOwed: boolean;
   /** Of the SASL challenge that awaits its response. Each is good for one try. */
   #nonce: string | undefined;
-  /** Whether the connection has yet to authenticate in a way that this member insists on. */
-  isOwed: boolean;
 
-  constructor(connection: Connection) {
-    const { socket, clients } = connection;
-    const { skipAcl, security } = clients.options;
+  constructor(context: AuthenticationContext, connection: Claimant) {
+    const { socket } = connection;
+    const { skipAcl, security } = context.options;
+    this.#context = context;
     this.#connection = connection;
-    this.isOwed = security?.requiredSchemes !== undefined && !security.requiredSchemes.includes('ip');
-    connection.caller = new Caller([`ip:${socket.address}`], skipAcl);
+    this.#isOwed = security?.requiredSchemes !== undefined && !security.requiredSchemes.includes('ip');
+    this.#caller = new Caller([`ip:${socket.address}`], skipAcl);
     if (socket.certifiedName !== undefined) this.#grant('x509', socket.certifiedName);
+  }
+
+  /** A new object each time that the connection gains an identity. */
+  get caller(): Caller {
+    return this.#caller;
+  }
+
+  /** Whether the connection has yet to authenticate in a way that this member insists on. */
+  get isOwed(): boolean {
+    return this.#isOwed;
   }
 
   /** Takes auth and SASL requests, and any other while `isOwed`. */
@@ -34,8 +61,8 @@ export class Authenticator {
     if (opcode === Op.Auth) return this.#answerAuth(xid, request);
     if (opcode === Op.Sasl) return this.#answerSasl(xid, request.buffer());
     // A slow exchange must not fail just because the client's ping timer fired.
-    const { clients, openedAt, timeoutMs = 0 } = this.#connection;
-    const isExchanging = this.#nonce !== undefined && clients.host.now() - openedAt < timeoutMs;
+    const { openedAt, timeoutMs = 0 } = this.#connection;
+    const isExchanging = this.#nonce !== undefined && this.#context.host.now() - openedAt < timeoutMs;
     if (opcode === Op.Ping && isExchanging) return this.#connection.output.emptyReply(xid, 0, Code.Ok);
     this.#audit(undefined, Code.SessionClosedRequireSasl);
     this.#connection.output.emptyReply(xid, 0, Code.SessionClosedRequireSasl);
@@ -53,16 +80,16 @@ export class Authenticator {
   }
 
   #accept(scheme: string, credentials: Buffer | null): boolean {
-    const { socket, clients } = this.#connection;
+    const { socket } = this.#connection;
     if (scheme === 'ip') return true;
     if (scheme === 'x509') return socket.certifiedName !== undefined;
     if (scheme !== 'digest' || credentials === null) return false;
     // Any password proves some identity; only an ACL that names it makes it worth anything.
-    return this.#grant(scheme, digestOf(credentials.toString(), clients.options.digestAlgorithm));
+    return this.#grant(scheme, digestOf(credentials.toString(), this.#context.options.digestAlgorithm));
   }
 
   #answerSasl(xid: number, token: Buffer | null): void {
-    const { host, options } = this.#connection.clients;
+    const { host, options } = this.#context;
     const { security } = options;
     // A client that tries SASL on a server without it goes on unauthenticated.
     if (security?.saslUsers === undefined) return this.#replySasl(xid, Code.Ok, undefined);
@@ -95,23 +122,22 @@ export class Authenticator {
   }
 
   #audit(scheme: string | undefined, code: Code): void {
-    this.#connection.clients.audit?.record(this.#connection, { operation: 'authenticate', scheme }, code);
+    this.#context.audit?.record(this.#connection, { operation: traitsOf(Op.Auth)!.audit!, scheme }, code);
   }
 
   /** False if the connection has no room for another identity. */
   #grant(scheme: string, id: string): boolean {
-    const connection = this.#connection;
-    const { skipAcl, superDigest, security } = connection.clients.options;
+    const { skipAcl, superDigest, security } = this.#context.options;
     const identity = `${scheme}:${id}`;
-    // A new list goes to the leader whole, even with the smallest write.
-    if (connection.caller.identities.includes(identity)) return true;
-    const identities = new Set(connection.caller.identities);
+    // A new list of identities is sent to the leader again, so a repeated login must not make one.
+    if (this.#caller.identities.includes(identity)) return true;
+    const identities = new Set(this.#caller.identities);
     const isSuper = scheme === 'digest' ? id === superDigest : security?.superIdentities.includes(identity);
     if (isSuper) identities.add(SUPER_IDENTITY);
     identities.add(identity);
     if ([...identities].join('').length > MAX_IDENTITY_BYTES) return false;
-    connection.caller = new Caller([...identities], skipAcl);
-    if (security?.requiredSchemes?.includes(scheme)) this.isOwed = false;
+    this.#caller = new Caller([...identities], skipAcl);
+    if (security?.requiredSchemes?.includes(scheme)) this.#isOwed = false;
     return true;
   }
 }

@@ -1,5 +1,4 @@
 import { type Bytes, Op, Queue, type Reader } from '@rookery/protocol';
-import { isLight } from './local-requests.js';
 
 /** Past either of these, the connection is not read until some of its requests are answered. */
 const MAX_REQUESTS_IN_FLIGHT = 2048;
@@ -11,11 +10,25 @@ const MAX_RESERVED_BYTES = 128 << 20;
 export interface Waiting {
   readonly xid: number;
   readonly opcode: number;
+  readonly isLight: boolean;
   /** Its size and its reply's, as far as can be told. */
   readonly weight: number;
   readonly bytes: Bytes | undefined;
   readonly at: number;
   readonly end: number;
+}
+
+/** The weight of the waiting reads of all a member's connections. */
+export class ReadReservations {
+  #bytes = 0;
+
+  get hasRoom(): boolean {
+    return this.#bytes < MAX_RESERVED_BYTES;
+  }
+
+  add(bytes: number): void {
+    this.#bytes += bytes;
+  }
 }
 
 /**
@@ -24,14 +37,13 @@ export interface Waiting {
  */
 export class Backlog {
   readonly #waiting = new Queue<Waiting>();
-  /** Shared by a member's connections: the weight of all their waiting reads. */
-  readonly #member: { reservedBytes: number };
+  readonly #reservations: ReadReservations;
   #bytes = 0;
   #writes = 0;
   #largestWriteBytes = 0;
 
-  constructor(member: { reservedBytes: number }) {
-    this.#member = member;
+  constructor(reservations: ReadReservations) {
+    this.#reservations = reservations;
   }
 
   get length(): number {
@@ -50,34 +62,31 @@ export class Backlog {
   /** Ask only while something waits. */
   get hasRoom(): boolean {
     const { length } = this.#waiting;
-    const { bytes, opcode } = this.#waiting.at(length - 1)!;
-    const mayBeFollowed =
-      bytes === undefined
-        ? opcode !== Op.CloseSession
-        : isLight(opcode) && this.#member.reservedBytes < MAX_RESERVED_BYTES;
+    const { bytes, opcode, isLight } = this.#waiting.at(length - 1)!;
+    const mayBeFollowed = bytes === undefined ? opcode !== Op.CloseSession : isLight && this.#reservations.hasRoom;
     return mayBeFollowed && length < MAX_REQUESTS_IN_FLIGHT && this.#bytes < MAX_BYTES_IN_FLIGHT;
   }
 
   addWrite(xid: number, opcode: number, { at, end }: Reader): void {
     const weight = end - at;
-    this.#waiting.push({ xid, opcode, weight, bytes: undefined, at, end });
+    this.#waiting.push({ xid, opcode, isLight: true, weight, bytes: undefined, at, end });
     this.#bytes += weight;
     this.#writes++;
     if (weight > this.#largestWriteBytes) this.#largestWriteBytes = weight;
   }
 
-  addRead(xid: number, opcode: number, { bytes, at, end }: Reader, largestValueBytes: number): void {
+  addRead(xid: number, opcode: number, isLight: boolean, { bytes, at, end }: Reader, largestValueBytes: number): void {
     // It may read what a write before it is about to store.
     const weight = end - at + Math.max(largestValueBytes, this.#largestWriteBytes);
-    this.#waiting.push({ xid, opcode, weight, bytes, at, end });
+    this.#waiting.push({ xid, opcode, isLight, weight, bytes, at, end });
     this.#bytes += weight;
-    this.#member.reservedBytes += weight;
+    this.#reservations.add(weight);
   }
 
   take(): Waiting {
     const request = this.#waiting.shift()!;
     this.#bytes -= request.weight;
-    if (request.bytes !== undefined) this.#member.reservedBytes -= request.weight;
+    if (request.bytes !== undefined) this.#reservations.add(-request.weight);
     else if (--this.#writes === 0) this.#largestWriteBytes = 0;
     return request;
   }

@@ -1,249 +1,196 @@
-import type { Consensus, Log } from '@rookery/consensus';
-import { hex } from '@rookery/protocol';
-import {
-  type ApplyListener,
-  CloseReason,
-  type NodeDelta,
-  type Outcome,
-  type Session,
-  type State,
-} from '@rookery/state';
-import { Forwarder } from '../forwarder.js';
+import type { Log } from '@rookery/consensus';
+import type { ApplyListener } from '@rookery/state';
+import type { Forwarder } from '../forwarder.js';
 import type { ClientSocket, ReplicaHost, ReplicaOptions } from '../host.js';
+import { Inspector } from '../inspection/inspector.js';
+import { Listings } from '../inspection/listings.js';
 import { SessionHistory } from '../inspection/session-history.js';
 import type { SessionTracker } from '../leader/session-tracker.js';
-import { LEASE_SHARE, Reporter } from '../reporter.js';
+import type { Replicated } from '../replicated.js';
+import type { Reporter } from '../reporter.js';
+import type { Backups } from '../snapshots/backups.js';
 import { Audit } from './audit.js';
-import { Backups } from '../snapshots/backups.js';
-import { Connection } from './connection.js';
+import { ReadReservations } from './backlog.js';
+import { ConnectionTable } from './connection-table.js';
+import { Connection, type ConnectionContext, type ConnectionEvents } from './connection.js';
 import { Feeds } from './feeds.js';
+import { Leases } from './leases.js';
+import { localRequests } from './local-requests.js';
+import { Notifier } from './notifier.js';
 import { OutputPool } from './output.js';
-import { Traffic } from './traffic.js';
+import { Scheduler, TURN_MS } from './scheduler.js';
+import type { Traffic } from './traffic.js';
 import { WatchBudget } from './watch-budget.js';
 import { Watches } from './watches.js';
 
-/** How long one connection is served before the next has its turn. */
-const SLICE_MS = 2;
-/** How long connections are served before heartbeats and commits have theirs. */
-const TURN_MS = 10;
-
-/** This member's connections: it shares time among them, ends those it may not serve, and tells them what is applied. */
-export class Clients implements ApplyListener {
+/** What the client side of a member takes from the rest of it. */
+export interface ClientsParts {
   readonly options: ReplicaOptions;
-  readonly host: ReplicaHost;
+  readonly host: Pick<ReplicaHost, 'now' | 'wake' | 'logger' | 'audit' | 'randomBytes'>;
+  readonly replicated: Replicated;
   readonly log: Log;
   readonly forwarder: Forwarder;
   readonly reporter: Reporter;
-  readonly feeds: Feeds;
   readonly backups: Backups;
-  readonly history: SessionHistory;
-  readonly audit: Audit | undefined;
-  readonly watches: Watches;
-  readonly outputs = new OutputPool();
-  readonly traffic = new Traffic();
-  readonly connections = new Set<Connection>();
-  readonly #consensus: Consensus;
+  readonly traffic: Traffic;
+  /** These two are undefined unless this member leads. */
+  readonly tracker: () => SessionTracker | undefined;
+  readonly leadershipConfirmedAt: () => number | undefined;
+}
+
+/** Puts the client side of a member together, and takes each connection from its opening to its close. */
+export class Clients {
+  /** To be told of each txn as it is applied. */
+  readonly notifier: ApplyListener;
+  readonly listings: Listings;
+  readonly #parts: ClientsParts;
+  readonly #table = new ConnectionTable();
+  readonly #outputs = new OutputPool();
   readonly #budget: WatchBudget;
-  readonly #bySession = new Map<bigint, Connection>();
-  /** Connections with input that waits for its turn. */
-  readonly #queued = new Set<Connection>();
+  readonly #watches: Watches;
+  readonly #feeds: Feeds;
+  readonly #history: SessionHistory;
+  readonly #leases: Leases;
+  readonly #scheduler: Scheduler;
+  readonly #context: ConnectionContext;
+  /** Their sockets are let go at the end of the step, once their last replies are whole. */
   readonly #closed: Connection[] = [];
-  #turnEndsAt: number | undefined;
-  #sweepAt = 0;
-  /** The clock as of this step, and the last connection touched at it. */
+  readonly #mode = { isReadOnly: false, isRetiring: false };
+  /** The clock as of this step, and the last connection that was touched at it. */
   #steppedAt = 0;
   #lastAnswered: Connection | undefined;
-  state: State;
-  /** Undefined unless this member leads. */
-  tracker: () => SessionTracker | undefined = () => undefined;
-  /** Kept by the connections' backlogs. */
-  reservedBytes = 0;
-  isRetiring = false;
-  /** Whether handshakes are answered by this member alone, for reading only. */
-  isReadOnly = false;
 
-  constructor(options: ReplicaOptions, host: ReplicaHost, consensus: Consensus, state: State) {
-    this.options = options;
-    this.host = host;
-    this.log = consensus.log;
-    this.state = state;
-    this.#consensus = consensus;
-    this.forwarder = new Forwarder(host, (latencyMs, requests) => this.traffic.recordLatency(latencyMs, requests));
-    this.audit = host.audit && new Audit(host.audit, options.digestAlgorithm);
-    this.reporter = new Reporter(host, this.forwarder.origin);
-    this.history = new SessionHistory(host);
-    this.#budget = new WatchBudget(options.maxWatchBytes, this.connections);
-    this.watches = new Watches(this.#budget);
-    this.backups = new Backups(host);
-    this.feeds = new Feeds(
-      consensus.log,
-      this.#budget,
-      () => this.state.tree,
-      () => host.now(),
-    );
+  constructor(parts: ClientsParts) {
+    const { options, host, replicated, log, forwarder, backups, tracker } = parts;
+    const connections = this.#table;
+    this.#parts = parts;
+    this.#budget = new WatchBudget(options.maxWatchBytes);
+    const watches = (this.#watches = new Watches(this.#budget));
+    const feeds = (this.#feeds = new Feeds(log, this.#budget, replicated, host));
+    const history = (this.#history = new SessionHistory(host, replicated));
+    const audit = host.audit && new Audit(host.audit, options.digestAlgorithm, replicated);
+    this.#leases = new Leases(options, parts.reporter, parts.leadershipConfirmedAt);
+    this.#scheduler = new Scheduler(host, this.#leases);
+
+    const { id, maxFrameBytes } = options;
+    const { logger } = host;
+    this.notifier = new Notifier({
+      id,
+      replicated,
+      connections,
+      watches,
+      feeds,
+      forwarder,
+      history,
+      audit,
+      logger,
+      tracker,
+    });
+    this.listings = new Listings({ host, replicated, connections, watches, history, tracker, traffic: parts.traffic });
+    const inspector = new Inspector(id, log, this.listings);
+    this.#context = {
+      options,
+      host,
+      replicated,
+      log,
+      forwarder,
+      watches,
+      audit,
+      mode: this.#mode,
+      outputs: this.#outputs,
+      reservations: new ReadReservations(),
+      localRequests: localRequests({ replicated, watches, feeds, backups, inspector, maxFrameBytes }),
+      events: this.#connectionEvents(),
+    };
+  }
+
+  get connections(): ReadonlySet<Connection> {
+    return this.#table.open;
+  }
+
+  /** Whether handshakes are answered by this member alone, for reading only. */
+  get isReadOnly(): boolean {
+    return this.#mode.isReadOnly;
+  }
+
+  counts() {
+    const { count: watches, pathCount: watchedPaths, watcherCount: watchers } = this.#watches;
+    return { watches, watchedPaths, watchers, endedSessions: this.#history.totals };
   }
 
   accept(socket: ClientSocket): Connection {
-    const connection = new Connection(this, socket);
-    this.connections.add(connection);
+    const connection = new Connection(this.#context, socket);
+    this.#table.add(connection);
     return connection;
   }
 
-  connectionOf(sessionId: bigint): Connection | undefined {
-    return this.#bySession.get(sessionId);
-  }
-
-  /** Input has come. It is served at once, unless this turn is used up. */
-  heard(connection: Connection): void {
-    const now = this.host.now();
-    if (this.#turnEndsAt === undefined) {
-      this.#turnEndsAt = now + TURN_MS;
-      this.host.wake();
-    }
-    if (now < this.#turnEndsAt && !this.#queued.has(connection)) return this.#serve(connection, now);
-    this.#touch(connection, now);
-    this.queue(connection);
-  }
-
-  queue(connection: Connection): void {
-    this.#queued.add(connection);
-    this.host.wake();
-  }
-
-  attached(connection: Connection): void {
-    if (!connection.isReadOnly) this.#bySession.set(connection.sessionId, connection);
-  }
-
-  /** The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it. */
-  answered(connection: Connection): void {
-    if (connection !== this.#lastAnswered) this.#touch((this.#lastAnswered = connection), this.#steppedAt);
-  }
-
-  /** The socket is let go at the end of the step, once its last reply is whole. */
-  closed(connection: Connection, reason: string | undefined): void {
-    this.history.disconnected(connection, reason);
-    this.connections.delete(connection);
-    this.#queued.delete(connection);
-    if (this.#bySession.get(connection.sessionId) === connection) this.#bySession.delete(connection.sessionId);
-    this.#budget.release(connection, connection.heldBytes);
-    this.watches.removeAll(connection);
-    this.feeds.cancelAll(connection);
-    this.backups.cancel(connection);
-    this.#closed.push(connection);
-    this.host.wake();
-  }
-
   closeAll(reason: string): void {
-    for (const connection of this.connections) connection.close(reason);
+    for (const connection of this.#table.open) connection.close(reason);
+  }
+
+  /** For a member that is about to stop: what is in flight is answered, and no new request is read. */
+  stopReading(): void {
+    this.#mode.isRetiring = true;
   }
 
   setReadOnly(isReadOnly: boolean): void {
-    if (isReadOnly === this.isReadOnly) return;
-    this.isReadOnly = isReadOnly;
+    if (isReadOnly === this.#mode.isReadOnly) return;
+    this.#mode.isReadOnly = isReadOnly;
     const reason = isReadOnly ? 'this member has no quorum, and serves only reads' : 'this member has a quorum again';
-    this.host.logger.warn({}, reason);
+    this.#parts.host.logger.warn({}, reason);
     this.closeAll(reason);
   }
 
-  /** A snapshot hides both the outcomes of forwards and the events that watches were owed. */
-  replaceState(state: State): void {
-    this.closeAll('this member took a snapshot from the leader');
-    this.forwarder.giveUp();
-    this.history.keepOnly(state);
-    this.state = state;
+  /** A snapshot ends sessions without a txn that says so. */
+  stateReplaced(): void {
+    this.#history.forgetMissingSessions();
   }
 
-  /** Ends the connections whose sessions the leader may by now be about to expire. */
+  /** Call it before applying, so that no connection whose lease has run out is answered. */
   beginStep(now: number): void {
     this.#steppedAt = now;
     this.#lastAnswered = undefined;
-    const { minSessionTimeoutMs, heartbeatMs } = this.options;
-    if (now < this.#sweepAt || this.#isConfirmedSince(now - minSessionTimeoutMs * LEASE_SHARE)) return;
-    this.#sweepAt = now + heartbeatMs / 2;
-    for (const connection of this.connections) this.#enforceLease(connection, now);
+    this.#leases.sweep(this.#table.open, now);
   }
 
-  serveQueued(): void {
-    const start = this.host.now();
-    this.#turnEndsAt = undefined;
-    let left = this.#queued.size;
-    for (const connection of this.#queued) {
-      const now = this.host.now();
-      if (left-- === 0 || now >= start + TURN_MS) break;
-      this.#queued.delete(connection);
-      this.#serve(connection, now);
-    }
-    if (this.watches.step()) this.host.wake();
-    if (this.feeds.step(start, this.host.now() + TURN_MS) || this.#queued.size > 0) this.host.wake();
+  serve(): void {
+    const { host } = this.#parts;
+    const startedAt = host.now();
+    const hasRequests = this.#scheduler.step(startedAt);
+    const hasWatchesToClear = this.#watches.step();
+    if (this.#feeds.step(startedAt, host.now() + TURN_MS) || hasRequests || hasWatchesToClear) host.wake();
   }
 
   flush(): void {
-    this.outputs.flush();
+    this.#outputs.flush();
     for (let connection = this.#closed.pop(); connection !== undefined; connection = this.#closed.pop()) {
-      this.traffic.recordClosed(connection);
+      this.#parts.traffic.recordClosed(connection);
       connection.socket.close();
     }
   }
 
-  nodeChanged(delta: NodeDelta): void {
-    const { tree, appliedZxid } = this.state;
-    this.watches.nodeChanged(delta, tree, appliedZxid);
-    this.feeds.nodeChanged(delta, appliedZxid);
+  #connectionEvents(): ConnectionEvents {
+    return {
+      received: (connection) => this.#scheduler.received(connection),
+      unblocked: (connection) => this.#scheduler.queue(connection),
+      tookSession: (connection) => this.#table.tookSession(connection),
+      // The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it.
+      answered: (connection) => {
+        if (connection !== this.#lastAnswered) this.#leases.touch((this.#lastAnswered = connection), this.#steppedAt);
+      },
+      closed: (connection, reason) => this.#release(connection, reason),
+    };
   }
 
-  sessionAttached({ id, member, timeoutMs }: Session, previous: Session | undefined): void {
-    this.#bySession.get(id)?.close('its session was resumed on another connection');
-    this.history.attached(id);
-    // Logging this everywhere would slow a storm of new sessions.
-    if (previous === undefined && member !== this.options.id && this.#consensus.leadership === undefined) return;
-    const [message, reason] =
-      previous === undefined
-        ? ['session created', 'a client asked for one']
-        : ['session moved', 'its client reconnected'];
-    this.host.logger.info({ session: hex(id), member, timeoutMs, from: previous?.member, reason }, message);
-  }
-
-  sessionClosed(session: Session, why: CloseReason, final: boolean): void {
-    const { id, member, timeoutMs } = session;
-    this.history.ended(session, why, this.#bySession.get(id), this.tracker()?.takeLastHeard(id));
-    const [message, reason] =
-      why === CloseReason.Expired
-        ? ['session expired', `nothing was heard from its client for ${timeoutMs} ms`]
-        : ['session closed', 'its client closed it'];
-    this.#bySession.get(id)?.sessionClosed(message, final);
-    if (final && why === CloseReason.Expired) this.audit?.expired(id);
-    if (final) this.host.logger.info({ session: hex(id), member, reason }, message);
-  }
-
-  txnApplied(origin: number, sequence: number, outcome: Outcome): void {
-    if (origin === this.forwarder.origin) this.forwarder.answer(sequence, outcome);
-  }
-
-  #serve(connection: Connection, now: number): void {
-    if (!this.#enforceLease(connection, now)) return;
-    this.#touch(connection, now);
-    if (connection.pump(now + SLICE_MS) && !connection.isClosed) this.queue(connection);
-  }
-
-  #touch(connection: Connection, now: number): void {
-    connection.heardAt = now;
-    if (connection.attachment !== 0) this.reporter.touch(connection);
-  }
-
-  /** Returns whether the connection may still be served. */
-  #enforceLease(connection: Connection, now: number): boolean {
-    if (connection.isReadOnly) {
-      if (now - connection.heardAt > connection.timeoutMs!) connection.close('it was silent for its whole timeout');
-      return !connection.isClosed;
-    }
-    const since = now - (connection.timeoutMs ?? Infinity) * LEASE_SHARE;
-    // The txn of its handshake confirms the connection as of when that was asked for.
-    if (connection.openedAt >= since || this.#isConfirmedSince(since)) return true;
-    connection.close('this member has had no word from a leader for a third of the session timeout');
-    return false;
-  }
-
-  #isConfirmedSince(since: number): boolean {
-    return this.reporter.confirmedAt >= since || (this.#consensus.leadership?.confirmedAt ?? -Infinity) >= since;
+  #release(connection: Connection, reason: string | undefined): void {
+    this.#history.disconnected(connection, reason);
+    this.#table.remove(connection);
+    this.#scheduler.remove(connection);
+    this.#budget.releaseAll(connection);
+    this.#watches.removeAll(connection);
+    this.#feeds.cancelAll(connection);
+    this.#parts.backups.cancel(connection);
+    this.#closed.push(connection);
+    this.#parts.host.wake();
   }
 }

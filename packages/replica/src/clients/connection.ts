@@ -6,36 +6,63 @@ import {
   Op,
   Reader,
   readMultiHeader,
+  traitsOf,
   type Writer,
   type Zxid,
 } from '@rookery/protocol';
-import { type Caller, type Outcome, READS, type Session, type Viewer } from '@rookery/state';
-import type { Asker } from '../forwarder.js';
-import type { ClientSocket } from '../host.js';
-import { Authenticator } from './authenticate.js';
-import { Backlog, MAX_BYTES_IN_FLIGHT } from './backlog.js';
-import type { Clients } from './clients.js';
+import { type Caller, type Outcome, READS, type Session } from '@rookery/state';
+import type { Asker, Forwarder } from '../forwarder.js';
+import type { ClientSocket, ReplicaHost } from '../host.js';
+import type { Audit } from './audit.js';
+import { type AuthenticationContext, Authenticator } from './authenticate.js';
+import { Backlog, MAX_BYTES_IN_FLIGHT, type ReadReservations } from './backlog.js';
 import { FeedRights } from './feed-rights.js';
-import type { FeedReader } from './feeds.js';
-import { Handshake } from './handshake.js';
-import { goesToLeader, isLight, LOCAL_REQUESTS, sendsEvents } from './local-requests.js';
-import { Output } from './output.js';
-import { Mode, type Watcher } from './watches.js';
+import { Handshake, type HandshakeContext } from './handshake.js';
+import type { LocalClient, LocalRequest } from './local-requests.js';
+import { Output, type OutputPool } from './output.js';
+import type { Packets } from './traffic.js';
+import { Mode, type Watches } from './watches.js';
 
 /** Events cannot wait, so a client that lets this many bytes of them pile up unread is dropped. */
 export const MAX_UNREAD_EVENT_BYTES = 32 << 20;
 /** The clock is read once in this many light requests. */
 const REQUESTS_PER_CLOCK_CHECK = 256;
 
+/** What a connection tells the member that it belongs to. */
+export interface ConnectionEvents {
+  received(connection: Connection): void;
+  /** It had stopped with input left over, and may now be able to go on. */
+  unblocked(connection: Connection): void;
+  tookSession(connection: Connection): void;
+  /** The outcome of one of its writes has come. */
+  answered(connection: Connection): void;
+  closed(connection: Connection, reason: string | undefined): void;
+}
+
+/** What all of a member's connections share. */
+export type ConnectionContext = HandshakeContext &
+  AuthenticationContext & {
+    readonly options: { readonly maxFrameBytes: number };
+    readonly host: Pick<ReplicaHost, 'now' | 'wake' | 'logger'>;
+    readonly mode: { readonly isRetiring: boolean };
+    readonly forwarder: Pick<Forwarder, 'forward' | 'isFull'>;
+    readonly audit: Audit | undefined;
+    readonly watches: Pick<Watches, 'add'>;
+    readonly outputs: OutputPool;
+    readonly reservations: ReadReservations;
+    readonly localRequests: ReadonlyMap<number, LocalRequest>;
+    readonly events: ConnectionEvents;
+  };
+
 /**
  * One client's requests, answered in the order sent. Writes go to the leader at once. A read behind a write waits, and
  * runs after that write is applied and before the next one is.
  */
-export class Connection implements Asker, Viewer, Watcher, FeedReader {
-  readonly clients: Clients;
+export class Connection implements Asker, LocalClient {
   readonly socket: ClientSocket;
   readonly output: Output;
-  readonly feedRights: FeedRights = new FeedRights(this);
+  readonly feedRights: FeedRights;
+  readonly #context: ConnectionContext;
   readonly #frames: FrameSplitter;
   readonly #backlog: Backlog;
   readonly #reader = new Reader();
@@ -45,34 +72,64 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   /** Whether reading stopped with input possibly left over. */
   #isStalled = false;
   #handshake: Handshake | undefined;
-  heardAt = 0;
-  touchedRound = 0;
-  /** When the handshake arrived. */
-  openedAt = 0;
-  /** Set by the authenticator. */
-  caller!: Caller;
-  sessionId = 0n;
-  attachment: Zxid = 0;
-  received = 0;
-  heldBytes = 0;
-  isClosed = false;
+  #heardAt = 0;
+  #openedAt = 0;
+  #sessionId = 0n;
+  #connectionZxid: Zxid = 0;
+  #received = 0;
+  #isClosed = false;
 
-  constructor(clients: Clients, socket: ClientSocket) {
-    this.clients = clients;
+  constructor(context: ConnectionContext, socket: ClientSocket) {
+    this.#context = context;
     this.socket = socket;
-    this.output = new Output(clients.outputs, socket);
-    this.#authenticator = new Authenticator(this);
-    this.#backlog = new Backlog(clients);
-    this.#frames = new FrameSplitter(clients.options.maxFrameBytes);
+    this.output = new Output(context.outputs, socket);
+    this.#authenticator = new Authenticator(context, this);
+    this.feedRights = new FeedRights(this, context.replicated, context.options.skipAcl);
+    this.#backlog = new Backlog(context.reservations);
+    this.#frames = new FrameSplitter(context.options.maxFrameBytes);
+  }
+
+  get caller(): Caller {
+    return this.#authenticator.caller;
+  }
+
+  /** 0 until the handshake is answered. */
+  get sessionId(): bigint {
+    return this.#sessionId;
+  }
+
+  /**
+   * The txn by which this connection took its session. Its requests carry it to the leader as a fencing token: once the
+   * session has moved on, they match no session and change nothing.
+   */
+  get connectionZxid(): Zxid {
+    return this.#connectionZxid;
+  }
+
+  /** When the handshake arrived. */
+  get openedAt(): number {
+    return this.#openedAt;
+  }
+
+  get heardAt(): number {
+    return this.#heardAt;
+  }
+
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  get packets(): Packets {
+    return { received: this.#received, sent: this.output.sent };
   }
 
   get timeoutMs(): number | undefined {
     return this.#handshake?.timeoutMs;
   }
 
-  /** Such a connection has no attachment: it sends the leader nothing, and keeps no session alive. */
+  /** The ensemble knows nothing of such a connection: it sends the leader nothing, and keeps no session alive. */
   get isReadOnly(): boolean {
-    return this.attachment === 0 && this.sessionId !== 0n;
+    return this.#connectionZxid === 0 && this.#sessionId !== 0n;
   }
 
   get inFlight(): number {
@@ -83,22 +140,26 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     return this.output.isCongested;
   }
 
+  heard(now: number): void {
+    this.#heardAt = now;
+  }
+
   /** Takes ownership of `chunk`. */
   receive(chunk: Buffer): void {
-    if (this.isClosed) return;
+    if (this.#isClosed) return;
     this.#frames.push(chunk);
     if (this.#isStalled && !this.#isPaused) {
       this.#isPaused = true;
       this.socket.pause();
     }
-    this.clients.heard(this);
+    this.#context.events.received(this);
   }
 
   /** The client has read what was holding it up. */
   drained(): void {
     this.#unreadEventBytes = 0;
     this.#resumeSoon();
-    this.clients.host.wake();
+    this.#context.host.wake();
   }
 
   /** Handles requests until they run out, a limit is reached, or the time is `until`. Returns true in the last case. */
@@ -108,7 +169,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       for (let count = 1; ; count++) {
         const wasLight = this.#serveOne();
         if (wasLight === undefined) break;
-        if ((!wasLight || count % REQUESTS_PER_CLOCK_CHECK === 0) && this.clients.host.now() >= until) return true;
+        if ((!wasLight || count % REQUESTS_PER_CLOCK_CHECK === 0) && this.#context.host.now() >= until) return true;
       }
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
@@ -120,27 +181,27 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     return wasCongested && !this.isCongested;
   }
 
-  attached(session: Pick<Session, 'id' | 'attachment'>): void {
-    this.sessionId = session.id;
-    this.attachment = session.attachment;
+  tookSession(session: Pick<Session, 'id' | 'connectionZxid'>): void {
+    this.#sessionId = session.id;
+    this.#connectionZxid = session.connectionZxid;
     this.feedRights.attached(session.id);
-    this.clients.attached(this);
+    this.#context.events.tookSession(this);
     this.#resumeSoon();
   }
 
   answered(outcome: Outcome): void {
     const write = this.#backlog.first;
     // A close is answered when the last ephemeral has gone, which may be some txns later.
-    if (this.isClosed || write === undefined || write.opcode === Op.CloseSession) return;
+    if (this.#isClosed || write === undefined || write.opcode === Op.CloseSession) return;
     if (!this.#holdsAnotherReply()) return;
     const { code, bytes, at, length } = outcome;
     const { output } = this;
-    const start = output.beginReply(this.#backlog.take().xid, this.clients.state.appliedZxid);
+    const start = output.beginReply(this.#backlog.take().xid, this.#appliedZxid);
     output.writer.range(bytes, at, length);
     const replyBytes = output.endReply(start, code);
-    if (replyBytes > this.clients.options.maxFrameBytes) this.#warnOfLargeReply(write.opcode, replyBytes, undefined);
+    if (replyBytes > this.#context.options.maxFrameBytes) this.#warnOfLargeReply(write.opcode, replyBytes, undefined);
     this.#answerReadsThatAreDue();
-    this.clients.answered(this);
+    this.#context.events.answered(this);
     this.#resumeSoon();
   }
 
@@ -148,24 +209,20 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     const request = this.#backlog.first;
     if (request?.opcode !== Op.CloseSession) return this.close(reason);
     if (!final) return;
-    this.output.emptyReply(request.xid, this.clients.state.appliedZxid, Code.Ok);
+    this.output.emptyReply(request.xid, this.#appliedZxid, Code.Ok);
     this.close(undefined);
   }
 
-  watch(path: string, mode: number): void {
-    if (!this.isClosed) this.clients.watches.add(path, this, mode);
-  }
-
   watchData(path: string): void {
-    this.watch(path, Mode.Data);
+    this.#context.watches.add(path, this, Mode.Data);
   }
 
   watchChildren(path: string): void {
-    this.watch(path, Mode.Children);
+    this.#context.watches.add(path, this, Mode.Children);
   }
 
   sendEvent(frame: Writer): void {
-    if (this.isClosed) return;
+    if (this.#isClosed) return;
     this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.output.unsentBytes) + frame.length;
     if (this.#unreadEventBytes > MAX_UNREAD_EVENT_BYTES) this.close('it does not read its watch events');
     else this.output.frame(frame);
@@ -177,18 +234,22 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   /** What is already written is still sent. With no reason it is an ordinary end, and is not logged. */
   close(reason: string | undefined): void {
-    if (this.isClosed) return;
-    this.isClosed = true;
+    if (this.#isClosed) return;
+    this.#isClosed = true;
     this.#backlog.clear();
-    this.clients.closed(this, reason);
-    if (reason !== undefined) this.clients.host.logger.info({ ...this.#describe(), reason }, 'closed a connection');
+    this.#context.events.closed(this, reason);
+    if (reason !== undefined) this.#context.host.logger.info({ ...this.#describe(), reason }, 'closed a connection');
+  }
+
+  get #appliedZxid(): Zxid {
+    return this.#context.replicated.state.appliedZxid;
   }
 
   /** Reads with no write behind them are left to `pump` if they may be costly, which shares out the time. */
   #answerReadsThatAreDue(): void {
     const backlog = this.#backlog;
     for (let read = backlog.first; read?.bytes !== undefined; read = backlog.first) {
-      if (!backlog.hasWrite && (!isLight(read.opcode) || this.isCongested)) {
+      if (!backlog.hasWrite && (!read.isLight || this.isCongested)) {
         this.#isStalled = true;
         return;
       }
@@ -202,10 +263,10 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
    * value larger than any before, can take it this far: a multi's own reply is under four times its size.
    */
   #holdsAnotherReply(): boolean {
-    if (this.output.unsentBytes > 4 * (MAX_BYTES_IN_FLIGHT + this.clients.options.maxFrameBytes)) {
+    if (this.output.unsentBytes > 4 * (MAX_BYTES_IN_FLIGHT + this.#context.options.maxFrameBytes)) {
       this.close('the replies to its pipelined requests are too large to hold');
     }
-    return !this.isClosed;
+    return !this.#isClosed;
   }
 
   /** Returns whether it surely took little time, or undefined if there is nothing to do now. */
@@ -221,48 +282,36 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
       this.#readOn();
       return undefined;
     }
-    this.received++;
+    this.#received++;
     return this.#handle(frame);
   }
 
   #takesRequests(): boolean {
-    if (this.isClosed || this.clients.isRetiring || this.isCongested) return false;
-    if (this.sessionId === 0n) return this.#handshake === undefined;
-    return this.#backlog.length === 0 || (this.#backlog.hasRoom && !this.clients.forwarder.isFull);
+    if (this.#isClosed || this.#context.mode.isRetiring || this.isCongested) return false;
+    if (this.#sessionId === 0n) return this.#handshake === undefined;
+    return this.#backlog.length === 0 || (this.#backlog.hasRoom && !this.#context.forwarder.isFull);
   }
 
   /** Returns whether it surely took little time. */
   #handle(frame: Reader): boolean {
-    const { clients } = this;
-    if (this.#handshake === undefined) {
-      this.openedAt = clients.host.now();
-      this.#handshake = new Handshake(this, frame);
-      this.#handshake.start();
-      clients.host.wake();
-      return true;
-    }
+    if (this.#handshake === undefined) return this.#startHandshake(frame);
     const xid = frame.int();
     const opcode = frame.int();
+    const traits = traitsOf(opcode);
     if (this.#authenticator.isOwed && opcode !== Op.CloseSession) {
       this.#authenticate(xid, opcode, frame);
-      return true;
-    }
-    if (LOCAL_REQUESTS.has(opcode)) {
-      if (this.#backlog.length === 0) this.#answerLocally(xid, opcode, frame);
-      else this.#backlog.addRead(xid, opcode, frame, clients.state.tree.largestValueBytes);
-      return isLight(opcode);
-    }
-    if (goesToLeader(opcode)) {
-      if (this.isReadOnly) return this.#refuseWrite(xid, opcode);
-      const asker = clients.audit?.follow(this, opcode, frame) ?? this;
-      clients.forwarder.forward(asker, this.attachment, this.caller.identities, opcode, frame);
-      this.#backlog.addWrite(xid, opcode, frame);
-      clients.host.wake();
-    } else if (opcode === Op.Ping) {
-      // Out of turn, so that a client whose writes wait out an election still hears from its member.
-      this.output.emptyReply(xid, clients.state.appliedZxid, Code.Ok);
-    } else if (opcode === Op.Auth || opcode === Op.Sasl) {
-      this.#authenticate(xid, opcode, frame);
+    } else if (traits?.route === 'local') {
+      const isLight = traits.cost === 'light';
+      if (this.#backlog.length === 0) this.#answerLocally(xid, opcode, frame, traits.sendsEvents);
+      else this.#backlog.addRead(xid, opcode, isLight, frame, this.#context.replicated.state.tree.largestValueBytes);
+      return isLight;
+    } else if (traits?.route === 'leader') {
+      if (this.isReadOnly) this.#refuseWrite(xid, opcode);
+      else this.#forward(xid, opcode, frame);
+    } else if (traits?.route === 'immediate') {
+      // A ping is answered out of turn, so that a client whose writes wait out an election still hears from its member.
+      if (opcode === Op.Ping) this.output.emptyReply(xid, this.#appliedZxid, Code.Ok);
+      else this.#authenticate(xid, opcode, frame);
     } else {
       if (this.#backlog.length === 0) this.output.emptyReply(xid, -1, Code.Unimplemented);
       this.close(`it sent the unknown opcode ${opcode}`);
@@ -270,34 +319,52 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
     return true;
   }
 
+  #startHandshake(frame: Reader): true {
+    const context = this.#context;
+    this.#openedAt = context.host.now();
+    this.#handshake = new Handshake(context, this, frame);
+    this.#handshake.start();
+    context.host.wake();
+    return true;
+  }
+
+  #forward(xid: number, opcode: number, request: Reader): void {
+    const { audit, forwarder, host } = this.#context;
+    const asker = audit?.follow(this, opcode, request) ?? this;
+    forwarder.forward(asker, this.#connectionZxid, this.caller.identities, opcode, request);
+    this.#backlog.addWrite(xid, opcode, request);
+    host.wake();
+  }
+
   #authenticate(xid: number, opcode: number, frame: Reader): void {
     this.#authenticator.answer(xid, opcode, frame);
     this.feedRights.authenticated();
   }
 
-  #refuseWrite(xid: number, opcode: number): true {
+  #refuseWrite(xid: number, opcode: number): void {
     const closes = opcode === Op.CloseSession;
     // A session that the ensemble knows can only be left to expire.
-    const code = closes && this.clients.state.sessions.get(this.sessionId) === undefined ? Code.Ok : Code.NotReadOnly;
-    this.output.emptyReply(xid, this.clients.state.appliedZxid, code);
+    const code =
+      closes && this.#context.replicated.state.sessions.get(this.#sessionId) === undefined ? Code.Ok : Code.NotReadOnly;
+    this.output.emptyReply(xid, this.#appliedZxid, code);
     if (closes) this.close(undefined);
-    return true;
   }
 
   #answerWaitingRead(): void {
     const { xid, opcode, bytes, at, end } = this.#backlog.take();
-    this.#answerLocally(xid, opcode, this.#reader.reset(bytes!, at, end));
+    const traits = traitsOf(opcode)!;
+    this.#answerLocally(xid, opcode, this.#reader.reset(bytes!, at, end), 'sendsEvents' in traits);
   }
 
-  #answerLocally(xid: number, opcode: number, request: Reader): void {
-    const { output, clients } = this;
-    const zxid = clients.state.appliedZxid;
-    if (sendsEvents(opcode)) return output.emptyReply(xid, zxid, this.#run(opcode, request));
+  #answerLocally(xid: number, opcode: number, request: Reader, sendsEvents = false): void {
+    const { output } = this;
+    const zxid = this.#appliedZxid;
+    if (sendsEvents) return output.emptyReply(xid, zxid, this.#run(opcode, request));
     const { at } = request;
     const start = output.beginReply(xid, zxid);
     const bytes = output.endReply(start, this.#run(opcode, request));
-    if (bytes <= clients.options.maxFrameBytes || opcode === Op.Backup) return;
-    request.at = at;
+    if (bytes <= this.#context.options.maxFrameBytes || opcode === Op.Backup) return;
+    request.reset(request.bytes, at, request.end);
     if (opcode === Op.MultiRead) readMultiHeader(request);
     const hasPath = READS.has(opcode) && opcode !== Op.WhoAmI;
     this.#warnOfLargeReply(opcode, bytes, hasPath ? request.string() : undefined);
@@ -305,7 +372,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   /** A stock client drops its connection over such a reply, and says nothing of which it was. */
   #warnOfLargeReply(opcode: number, bytes: number, path: string | undefined): void {
-    this.clients.host.logger.warn(
+    this.#context.host.logger.warn(
       { ...this.#describe(), opcode, path, bytes },
       'a reply is larger than jute.maxbuffer',
     );
@@ -313,7 +380,7 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
 
   #run(opcode: number, request: Reader): Code {
     try {
-      return LOCAL_REQUESTS.get(opcode)!(this, request, this.output.writer);
+      return this.#context.localRequests.get(opcode)!(this, request, this.output.writer);
     } catch (error) {
       if (error instanceof MalformedError) return Code.MarshallingError;
       throw error;
@@ -328,13 +395,13 @@ export class Connection implements Asker, Viewer, Watcher, FeedReader {
   }
 
   #resumeSoon(): void {
-    if (this.#isStalled) this.clients.queue(this);
+    if (this.#isStalled) this.#context.events.unblocked(this);
   }
 
   #describe(): object {
     return {
       client: `${this.socket.address}:${this.socket.port}`,
-      session: this.sessionId === 0n ? undefined : hex(this.sessionId),
+      session: this.#sessionId === 0n ? undefined : hex(this.#sessionId),
     };
   }
 }

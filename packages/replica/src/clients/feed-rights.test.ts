@@ -9,8 +9,8 @@ const network = (id: string) => new Acl([{ scheme: 'ip', id, perms: Perm.Read }]
 function connectAt(zxid: number, identities: string[], { sessionId = BigInt(zxid), skipAcl = false } = {}) {
   const session = { password: Buffer.alloc(16), timeoutMs: 1, member: 1, closing: undefined };
   state.appliedZxid = zxid;
-  state.sessions.put({ ...session, id: sessionId, attachment: zxid, window: new OutcomeWindow() });
-  const rights = new FeedRights({ caller: new Caller(identities, skipAcl), clients: { state, options: { skipAcl } } });
+  state.sessions.put({ ...session, id: sessionId, connectionZxid: zxid, window: new OutcomeWindow() });
+  const rights = new FeedRights({ caller: new Caller(identities, skipAcl) }, { state }, skipAcl);
   rights.attached(sessionId);
   return (afterZxid: number, ticket?: Buffer) => rights.admit('/', { zxid: afterZxid, ordinal: WHOLE_TXN, ticket });
 }

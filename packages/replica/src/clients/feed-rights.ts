@@ -8,7 +8,8 @@ import {
   WHOLE_TXN,
   type Zxid,
 } from '@rookery/protocol';
-import { type Acl, Caller, openingZxidOf, type State, SUPER_IDENTITY } from '@rookery/state';
+import { type Acl, Caller, openingZxidOf, SUPER_IDENTITY } from '@rookery/state';
+import type { Replicated } from '../replicated.js';
 import { covers, scopeOf, sealTicket, type Ticket, unsealTicket } from './feed-tickets.js';
 
 /** Stands among a ticket's identities for the time in which ACLs were not checked. */
@@ -20,7 +21,6 @@ const NO_TICKET = Buffer.alloc(0);
 interface Holder {
   /** Its list of identities only ever grows at the end. */
   readonly caller: Caller;
-  readonly clients: { readonly state: State; readonly options: { readonly skipAcl: boolean } };
 }
 
 /**
@@ -30,6 +30,8 @@ interface Holder {
  */
 export class FeedRights {
   readonly #holder: Holder;
+  readonly #replicated: Replicated;
+  readonly #skipsAcls: boolean;
   /**
    * For each of the caller's identities, the last txn that this member had applied when it was proved.
    * The first is its address, which is as old as the connection.
@@ -40,8 +42,10 @@ export class FeedRights {
   #restoredCount: number | undefined;
   #endOrdinal: { readonly ensembleId: string; readonly ordinal: number } | undefined;
 
-  constructor(holder: Holder) {
+  constructor(holder: Holder, replicated: Replicated, skipsAcls: boolean) {
     this.#holder = holder;
+    this.#replicated = replicated;
+    this.#skipsAcls = skipsAcls;
   }
 
   get caller(): Caller {
@@ -53,7 +57,7 @@ export class FeedRights {
    * back with each fetch, so that even its cursors are refused by another ensemble.
    */
   get endOrdinal(): number {
-    const { ensembleId } = this.#holder.clients.state;
+    const { ensembleId } = this.#replicated.state;
     if (this.#endOrdinal?.ensembleId !== ensembleId) {
       const hash = createHash('sha256').update(ensembleId).digest().readUInt32BE();
       this.#endOrdinal = { ensembleId, ordinal: FIRST_END_ORDINAL + (hash % (WHOLE_TXN - FIRST_END_ORDINAL)) };
@@ -62,7 +66,7 @@ export class FeedRights {
   }
 
   attached(sessionId: bigint): void {
-    const { sessions, appliedZxid } = this.#holder.clients.state;
+    const { sessions, appliedZxid } = this.#replicated.state;
     const session = sessions.get(sessionId);
     // A read-only member's own sessions are in no table, and anyone may claim their ids.
     this.#openingZxid = session === undefined ? appliedZxid : openingZxidOf(session);
@@ -71,13 +75,14 @@ export class FeedRights {
 
   /** Call it whenever the caller may have gained an identity. */
   authenticated(): void {
-    const { caller, clients } = this.#holder;
-    while (this.#provedZxids.length < caller.identities.length) this.#provedZxids.push(clients.state.appliedZxid);
+    const { caller } = this.#holder;
+    while (this.#provedZxids.length < caller.identities.length)
+      this.#provedZxids.push(this.#replicated.state.appliedZxid);
   }
 
   /** What a fetch may see. Undefined if its cursor is another ensemble's, or is older than the caller may go. */
   admit(path: string, after: FeedCursor): FeedAccess | undefined {
-    const { appliedZxid, ticketKey } = this.#holder.clients.state;
+    const { appliedZxid, ticketKey } = this.#replicated.state;
     this.#restoredCount ??= this.caller.identities.length;
     if (endsTxn(after) && after.ordinal !== WHOLE_TXN && after.ordinal !== this.endOrdinal) return undefined;
     const isSuper = this.caller.identities.includes(SUPER_IDENTITY);
@@ -112,7 +117,7 @@ export class FeedRights {
 
   /** Empty until a leader has made the key. The next fetch then has no proof, and is judged by its session. */
   seal(ticket: Ticket): Buffer {
-    const { ticketKey } = this.#holder.clients.state;
+    const { ticketKey } = this.#replicated.state;
     return ticketKey === undefined ? NO_TICKET : sealTicket(ticketKey, ticket);
   }
 
@@ -130,7 +135,7 @@ export class FeedRights {
   /** `sinceOf` is given an index into the caller's identities. */
   #grants(sinceOf: (index: number) => Zxid): Map<string, Zxid> {
     const grants = new Map(this.caller.identities.map((identity, index) => [identity, sinceOf(index)]));
-    return this.#holder.clients.options.skipAcl ? grants.set(SKIP_ACL_IDENTITY, sinceOf(0)) : grants;
+    return this.#skipsAcls ? grants.set(SKIP_ACL_IDENTITY, sinceOf(0)) : grants;
   }
 }
 

@@ -12,7 +12,9 @@ import {
   Xid,
   type Zxid,
 } from '@rookery/protocol';
-import { BatchReader, type Caller, Field, imageBytes, Kind, NO_NODE, type NodeDelta, type Tree } from '@rookery/state';
+import { BatchReader, type Caller, imageBytes, Kind, NO_NODE, type NodeDelta, type Tree } from '@rookery/state';
+import type { ReplicaHost } from '../host.js';
+import type { Replicated } from '../replicated.js';
 import { FairQueue } from './fair-queue.js';
 import { FeedDiskReads, SCAN_BYTES } from './feed-disk-reads.js';
 import type { FeedAccess, FeedRights } from './feed-rights.js';
@@ -69,16 +71,16 @@ export class Feeds {
   readonly #disk: FeedDiskReads<Fetch>;
   readonly #decoded = new WeakMap<Entry, Change[]>();
   readonly #frame = new Writer();
-  readonly #now: () => number;
-  readonly #tree: () => Tree;
+  readonly #host: Pick<ReplicaHost, 'now' | 'wake'>;
+  readonly #replicated: Replicated;
   #marksAt = 0;
 
-  constructor(log: Log, budget: WatchBudget, tree: () => Tree, now: () => number) {
+  constructor(log: Log, budget: WatchBudget, replicated: Replicated, host: Pick<ReplicaHost, 'now' | 'wake'>) {
     this.#log = log;
     this.#budget = budget;
     this.#disk = new FeedDiskReads(log);
-    this.#tree = tree;
-    this.#now = now;
+    this.#replicated = replicated;
+    this.#host = host;
   }
 
   /** A fetch with no `access` is answered with HistoryCompacted. */
@@ -97,13 +99,14 @@ export class Feeds {
       wantsTicket: after.ticket !== undefined,
       // A cursor that the client made itself names no ensemble. A mark replaces it, even if nothing else happens.
       markedZxid: ordinal === WHOLE_TXN ? zxid - 1 : zxid,
-      askedAt: this.#now(),
+      askedAt: this.#host.now(),
       heldBytes,
       position: { zxid, ordinal },
       isCaughtUp: false,
     };
     this.#fetches.set(reader, fetches.set(feedId, fetch));
     this.#behind.add(fetch);
+    this.#host.wake();
     this.#budget.charge(reader, heldBytes);
     return Code.Ok;
   }
@@ -138,7 +141,7 @@ export class Feeds {
     let fetch = this.#nextTurn();
     for (; fetch !== undefined; fetch = this.#nextTurn()) {
       this.#advance(fetch, until);
-      if (this.#now() >= until) break;
+      if (this.#host.now() >= until) break;
     }
     this.#disk.startNext();
     return fetch !== undefined;
@@ -196,8 +199,8 @@ export class Feeds {
     let hasWorked = false;
     for (const entry of entries) {
       if (this.#decoded.has(entry)) continue;
-      if (hasWorked && this.#now() >= until) return false;
-      this.#decoded.set(entry, changesOf(entry, this.#tree()));
+      if (hasWorked && this.#host.now() >= until) return false;
+      this.#decoded.set(entry, changesOf(entry, this.#replicated.state.tree));
       hasWorked = true;
     }
     return true;
@@ -206,7 +209,7 @@ export class Feeds {
   #scan(fetch: Fetch, access: FeedAccess, entries: readonly Entry[]): void {
     const frame = this.#beginDelivery(fetch, Code.Ok);
     const countAt = frame.reserve(4);
-    const until = this.#now() + MAX_SCAN_MS;
+    const until = this.#host.now() + MAX_SCAN_MS;
     let count = 0;
     let { zxid } = fetch.position;
     for (const entry of entries) {
@@ -218,11 +221,11 @@ export class Feeds {
         count++;
       }
       zxid = entry.lastZxid;
-      if (this.#now() >= until) break;
+      if (this.#host.now() >= until) break;
     }
     fetch.position = { zxid, ordinal: WHOLE_TXN };
     this.#dequeue(fetch);
-    if (count > 0 || (zxid > fetch.markedZxid && this.#now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
+    if (count > 0 || (zxid > fetch.markedZxid && this.#host.now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
       const ticket = fetch.wantsTicket ? access.sealedTicket : undefined;
       writeFeedCursor(frame, { zxid, ordinal: fetch.reader.feedRights.endOrdinal, ticket });
       frame.bytes.view.setInt32(countAt, count);
@@ -241,10 +244,10 @@ export class Feeds {
     // A ticket is no credential: the present caller must be allowed too.
     if (!reader.caller.may(Perm.Read, delta.acl) || !access.couldRead(delta.acl, zxid)) return false;
     // Tightening an ACL must also close the node's history.
-    const tree = this.#tree();
+    const tree = this.#replicated.state.tree;
     const node = tree.find(delta.path);
     if (node === NO_NODE || reader.caller.may(Perm.Read, tree.acl(node))) return true;
-    return tree.rows.long(node, Field.Czxid) > zxid;
+    return tree.czxid(node) > zxid;
   }
 
   #refuse(fetch: Fetch): void {

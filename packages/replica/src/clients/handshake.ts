@@ -1,4 +1,5 @@
 import { timingSafeEqual } from 'node:crypto';
+import type { Log } from '@rookery/consensus';
 import {
   Code,
   type ConnectRequest,
@@ -11,31 +12,53 @@ import {
   Writer,
 } from '@rookery/protocol';
 import type { Outcome, Session } from '@rookery/state';
-import type { Asker } from '../forwarder.js';
-import type { Connection } from './connection.js';
+import type { Asker, Forwarder } from '../forwarder.js';
+import type { ReplicaHost, ReplicaOptions } from '../host.js';
+import type { Replicated } from '../replicated.js';
+import type { Audit, Audited } from './audit.js';
+import type { Output } from './output.js';
 
 const NO_PASSWORD = Buffer.alloc(PASSWORD_BYTES);
 /** No zxid reaches these bits, so they mark an id that a read-only member made up. */
 const READ_ONLY_ID_BITS = 7n << 53n;
 const AHEAD = 'the client has seen a later zxid than this member has';
 
+export interface HandshakeContext {
+  readonly options: Pick<ReplicaOptions, 'minSessionTimeoutMs' | 'maxSessionTimeoutMs'>;
+  readonly host: Pick<ReplicaHost, 'randomBytes'>;
+  readonly mode: { readonly isReadOnly: boolean };
+  readonly replicated: Replicated;
+  readonly log: Pick<Log, 'lastZxid'>;
+  readonly forwarder: Pick<Forwarder, 'forward'>;
+  readonly audit: Pick<Audit, 'record'> | undefined;
+}
+
+interface Opening extends Audited {
+  readonly output: Output;
+  readonly isClosed: boolean;
+  tookSession(session: Pick<Session, 'id' | 'connectionZxid'>): void;
+  close(reason: string): void;
+}
+
 /** Opens or resumes a connection's session. Both are txns, so the member is up to date by the time it answers. */
 export class Handshake implements Asker {
-  readonly #connection: Connection;
+  readonly #context: HandshakeContext;
+  readonly #connection: Opening;
   readonly #request: ConnectRequest;
   readonly timeoutMs: number;
 
-  constructor(connection: Connection, frame: Reader) {
-    const { minSessionTimeoutMs, maxSessionTimeoutMs } = connection.clients.options;
+  constructor(context: HandshakeContext, connection: Opening, frame: Reader) {
+    const { minSessionTimeoutMs, maxSessionTimeoutMs } = context.options;
+    this.#context = context;
     this.#connection = connection;
     this.#request = readConnectRequest(frame);
     this.timeoutMs = Math.min(Math.max(this.#request.timeoutMs, minSessionTimeoutMs), maxSessionTimeoutMs);
   }
 
   start(): void {
-    const { forwarder, log } = this.#connection.clients;
+    const { forwarder, log, mode } = this.#context;
     const { lastZxidSeen, sessionId } = this.#request;
-    if (this.#connection.clients.isReadOnly) return this.#startReadOnly();
+    if (mode.isReadOnly) return this.#startReadOnly();
     // No reply, so that it tries another member: a timeout of 0 would tell it that its session is gone.
     if (lastZxidSeen > log.lastZxid) return this.#connection.close(AHEAD);
     const body = new Writer(32).int(this.timeoutMs).bigLong(sessionId);
@@ -45,7 +68,7 @@ export class Handshake implements Asker {
 
   answered({ code, bytes, at }: Outcome): void {
     const connection = this.#connection;
-    const { state } = connection.clients;
+    const { state } = this.#context.replicated;
     const { sessionId } = this.#request;
     const id = code === Code.Ok ? bytes.view.getBigInt64(at) : sessionId;
     this.#audit(id, code);
@@ -54,7 +77,7 @@ export class Handshake implements Asker {
     if (code === Code.Ok) {
       const session = state.sessions.existing(id);
       this.#respond(session);
-      return connection.attached(session);
+      return connection.tookSession(session);
     }
     this.#refuse(code);
   }
@@ -65,7 +88,8 @@ export class Handshake implements Asker {
 
   #startReadOnly(): void {
     const connection = this.#connection;
-    const { state, host } = connection.clients;
+    const { host, replicated } = this.#context;
+    const { state } = replicated;
     const { readOnly, lastZxidSeen, sessionId } = this.#request;
     if (readOnly !== true)
       return connection.close('this member has no quorum, and the client takes no read-only server');
@@ -82,12 +106,12 @@ export class Handshake implements Asker {
     const id = sessionId || READ_ONLY_ID_BITS | BigInt(host.randomBytes(6).readUIntBE(0, 6));
     this.#audit(id, Code.Ok);
     this.#respond({ id, timeoutMs: this.timeoutMs, password: this.#password }, true);
-    connection.attached({ id, attachment: 0 });
+    connection.tookSession({ id, connectionZxid: 0 });
   }
 
   #audit(id: bigint, code: number): void {
     const operation = this.#request.sessionId === 0n ? 'openSession' : 'resumeSession';
-    this.#connection.clients.audit?.record(this.#connection, { operation, session: hex(id) }, code);
+    this.#context.audit?.record(this.#connection, { operation, session: hex(id) }, code);
   }
 
   #refuse(code: number): void {

@@ -11,21 +11,18 @@ export const bytesToHold = ({ length }: string): number =>
   HOLDING_BYTES + 2 * length + (length > MAX_HASHED_LENGTH ? UNHASHED_PATH_BYTES : 0);
 
 export interface Holder {
-  /** Kept by the budget. */
-  heldBytes: number;
+  /** This must lead to `releaseAll`. */
   close(reason: string): void;
 }
 
 /** Bounds the heap that watches and feeds take on a member, at the cost of the connection that holds the most. */
 export class WatchBudget {
   readonly #maxBytes: number;
-  readonly #holders: ReadonlySet<Holder>;
+  readonly #held = new Map<Holder, number>();
   #bytes = 0;
 
-  /** Closing a holder takes it out of `holders`, and releases all that it held. */
-  constructor(maxBytes: number, holders: ReadonlySet<Holder>) {
+  constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
-    this.#holders = holders;
   }
 
   countPaths(change: number): void {
@@ -34,17 +31,24 @@ export class WatchBudget {
 
   /** It may close any holder, so call it last. */
   charge(holder: Holder, bytes: number): void {
-    holder.heldBytes += bytes;
+    this.#held.set(holder, (this.#held.get(holder) ?? 0) + bytes);
     this.#bytes += bytes;
     if (this.#bytes <= this.#maxBytes) return;
     let largest = holder;
-    for (const other of this.#holders) if (other.heldBytes > largest.heldBytes) largest = other;
+    for (const [other, held] of this.#held) if (held > this.#held.get(largest)!) largest = other;
     largest.close("this member's memory for watches and feeds ran out, and it held the most");
   }
 
+  /** Does nothing after `releaseAll`: a closed connection's watches are let go over several steps. */
   release(holder: Holder, bytes: number): void {
-    const released = Math.min(bytes, holder.heldBytes);
-    holder.heldBytes -= released;
-    this.#bytes -= released;
+    const held = this.#held.get(holder);
+    if (held === undefined) return;
+    this.#held.set(holder, held - bytes);
+    this.#bytes -= bytes;
+  }
+
+  releaseAll(holder: Holder): void {
+    this.#bytes -= this.#held.get(holder) ?? 0;
+    this.#held.delete(holder);
   }
 }

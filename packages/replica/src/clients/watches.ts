@@ -15,6 +15,7 @@ export interface Watcher extends Holder {
   readonly caller: Caller;
   readonly sessionId: bigint;
   readonly socket: ClientSocket;
+  readonly isClosed: boolean;
   sendEvent(frame: Writer): void;
 }
 
@@ -40,11 +41,21 @@ export class Watches {
   readonly #frame = new Writer();
   readonly #budget: WatchBudget;
   #event = 0;
-  /** Pairs of a connection and a path. */
-  count = 0;
+  #count = 0;
 
   constructor(budget: WatchBudget) {
     this.#budget = budget;
+  }
+
+  /** Pairs of a connection and a path. */
+  get count(): number {
+    return this.#count;
+  }
+
+  get watcherCount(): number {
+    let count = 0;
+    for (const { paths } of this.#subscribers.values()) if (paths.size > 0) count++;
+    return count;
   }
 
   get pathCount(): number {
@@ -69,6 +80,7 @@ export class Watches {
   }
 
   add(path: string, watcher: Watcher, mode: number): void {
+    if (watcher.isClosed) return;
     let subscriber = this.#subscribers.get(watcher);
     if (subscriber === undefined) {
       this.#subscribers.set(watcher, (subscriber = { watcher, paths: new Set(), seenEvent: 0 }));
@@ -82,7 +94,7 @@ export class Watches {
     modes.set(subscriber, old | mode);
     if (mode === Mode.Recursive) this.#recursive.add(path, subscriber);
     if (old !== 0) return;
-    this.count++;
+    this.#count++;
     subscriber.paths.add(path);
     this.#budget.charge(watcher, bytesToHold(path));
   }
@@ -111,7 +123,7 @@ export class Watches {
   }
 
   nodeChanged({ kind, path, acl }: NodeDelta, tree: Tree, zxid: Zxid): void {
-    if (this.count === 0) return;
+    if (this.#count === 0) return;
     const type = EVENT_TYPES[kind];
     this.#fire(path, type, Mode.Persistent | (kind === Kind.Delete ? ONE_SHOT : Mode.Data), acl, zxid);
     if (!this.#recursive.isEmpty) {
@@ -169,6 +181,6 @@ export class Watches {
     }
     subscriber.paths.delete(path);
     this.#budget.release(subscriber.watcher, bytesToHold(path));
-    this.count--;
+    this.#count--;
   }
 }

@@ -1,7 +1,8 @@
 import { type ConnectionFacts, type EndedRow, hex } from '@rookery/protocol';
-import { CloseReason, type Session, type State } from '@rookery/state';
+import { CloseReason, type Session } from '@rookery/state';
 import type { Connection } from '../clients/connection.js';
 import type { ReplicaHost } from '../host.js';
+import type { Replicated } from '../replicated.js';
 
 /** For each reason, so that a stream of ordinary closes cannot push an expiry out. The oldest is forgotten first. */
 export const MAX_ENDED_SESSIONS = 1000;
@@ -31,19 +32,25 @@ export const ageOf = (at: number | undefined, now: number): number | undefined =
 
 /** What this process saw of sessions' last connections and of their ends. Nothing is decided by it. */
 export class SessionHistory {
-  readonly #host: ReplicaHost;
+  readonly #host: Pick<ReplicaHost, 'now'>;
+  readonly #replicated: Replicated;
   /** Of live sessions that have not connected anywhere since. */
   readonly #lost = new Map<bigint, Contact>();
   readonly #ended = { expired: new Map<bigint, Ending>(), closed: new Map<bigint, Ending>() };
-  readonly totals = { expired: 0, closed: 0 };
+  readonly #totals = { expired: 0, closed: 0 };
 
-  constructor(host: ReplicaHost) {
+  constructor(host: Pick<ReplicaHost, 'now'>, replicated: Replicated) {
+    this.#replicated = replicated;
     this.#host = host;
   }
 
+  get totals(): { readonly expired: number; readonly closed: number } {
+    return { ...this.#totals };
+  }
+
   disconnected(connection: Connection, reason = 'the client or the network closed it'): void {
-    const session = connection.clients.state.sessions.get(connection.sessionId);
-    if (session?.attachment !== connection.attachment || session.closing !== undefined) return;
+    const session = this.#replicated.state.sessions.get(connection.sessionId);
+    if (session?.connectionZxid !== connection.connectionZxid || session.closing !== undefined) return;
     this.#lost.set(session.id, contactOf(connection, { at: this.#host.now(), reason }));
   }
 
@@ -61,11 +68,11 @@ export class SessionHistory {
     endings.set(id, { member, timeoutMs, endedAt: this.#host.now(), leaderHeardAt, contact });
     if (endings.size > MAX_ENDED_SESSIONS) endings.delete(endings.keys().next().value!);
     this.#lost.delete(id);
-    this.totals[reason]++;
+    this.#totals[reason]++;
   }
 
-  /** A snapshot ends sessions without a word. */
-  keepOnly({ sessions }: State): void {
+  forgetMissingSessions(): void {
+    const { sessions } = this.#replicated.state;
     for (const id of this.#lost.keys()) if (sessions.get(id) === undefined) this.#lost.delete(id);
   }
 

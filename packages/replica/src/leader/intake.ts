@@ -4,7 +4,7 @@ import type { Forward, Run } from '../messages.js';
 
 interface Waiting {
   readonly member: MemberId;
-  readonly origin: number;
+  readonly incarnation: number;
   readonly runs: readonly Run[];
   readonly requests: Reader;
   /** Lower numbers were seen before. */
@@ -17,9 +17,9 @@ interface Waiting {
 /** One forwarded request. The object is reused. */
 export interface Request {
   member: MemberId;
-  origin: number;
+  incarnation: number;
   sequence: number;
-  attachment: Zxid;
+  connectionZxid: Zxid;
   identities: readonly string[];
   /** Its opcode and body. */
   readonly reader: Reader;
@@ -28,31 +28,31 @@ export interface Request {
 /** The forwards that wait to be sequenced in this epoch, each once and in its member's order. */
 export class Intake {
   readonly #waiting = new Queue<Waiting>();
-  readonly #expected = new Map<MemberId, { origin: number; sequence: number }>();
+  readonly #expected = new Map<MemberId, { incarnation: number; sequence: number }>();
   readonly #request: Request = {
     member: 0,
-    origin: 0,
+    incarnation: 0,
     sequence: 0,
-    attachment: 0,
+    connectionZxid: 0,
     identities: [],
     reader: new Reader(),
   };
 
   /** Throws `MalformedError`, having taken nothing, unless the runs and the bytes agree. */
-  add(member: MemberId, [, , origin, oldestSequence, firstSequence, runs, bytes]: Forward): void {
+  add(member: MemberId, { incarnation, oldestSequence, firstSequence, runs, requests: bytes }: Forward): void {
     const requests = new Reader().reset(bytesOf(bytes), 0, bytes.length);
     let count = 0;
-    for (const run of runs) count += run[2];
+    for (const run of runs) count += run.count;
     for (let i = 0; i < count; i++) requests.skip(requestLength(requests));
-    requests.at = 0;
+    requests.reset(requests.bytes, 0, bytes.length);
     const known = this.#expected.get(member);
-    const fromSequence = Math.max(oldestSequence, known?.origin === origin ? known.sequence : 0);
-    // After a gap the member starts again from its oldest, over a new link.
+    const fromSequence = Math.max(oldestSequence, known?.incarnation === incarnation ? known.sequence : 0);
+    // A gap means that a link broke. The member then sends everything again from its oldest, so this batch can go.
     if (firstSequence > fromSequence || firstSequence + count <= fromSequence) return;
-    this.#expected.set(member, { origin, sequence: firstSequence + count });
+    this.#expected.set(member, { incarnation, sequence: firstSequence + count });
     this.#waiting.push({
       member,
-      origin,
+      incarnation,
       runs,
       requests,
       fromSequence,
@@ -67,7 +67,7 @@ export class Intake {
       const run = batch.runs[batch.runIndex];
       if (run === undefined) {
         this.#waiting.shift();
-      } else if (batch.takenOfRun++ === run[2]) {
+      } else if (batch.takenOfRun++ === run.count) {
         batch.runIndex++;
         batch.takenOfRun = 0;
       } else {
@@ -76,10 +76,10 @@ export class Intake {
         if (batch.sequence++ < batch.fromSequence) continue;
         const request = this.#request;
         request.member = batch.member;
-        request.origin = batch.origin;
+        request.incarnation = batch.incarnation;
         request.sequence = batch.sequence - 1;
-        request.attachment = run[0];
-        request.identities = run[1];
+        request.connectionZxid = run.connectionZxid;
+        request.identities = run.identities;
         request.reader.reset(requests.bytes, at, requests.at);
         return request;
       }

@@ -1,22 +1,14 @@
 import type { Consensus, Leadership, MemberId } from '@rookery/consensus';
-import type { Zxid } from '@rookery/protocol';
 import type { State } from '@rookery/state';
 import type { ReplicaHost, ReplicaOptions } from '../host.js';
-import { type Forward, type ReplicaMessage, type Report, type SnapshotAck, Type } from '../messages.js';
+import type { Forward, ReplicaMessage, Report, SnapshotAck } from '../messages.js';
 import { SnapshotSender } from '../snapshots/sender.js';
 import { DigestAudit } from './digest-audit.js';
 import { Intake } from './intake.js';
 import { Sequencer } from './sequencer.js';
 import type { SessionTracker } from './session-tracker.js';
 
-interface LastReport {
-  /** On its sender's clock. */
-  readonly sentAt: number;
-  readonly arrivedAt: number;
-  readonly appliedZxid: Zxid;
-  readonly digest: number;
-  readonly capacityBytes: number;
-}
+type LastReport = Pick<Report, 'sentAt' | 'appliedZxid' | 'digest' | 'capacityBytes'> & { readonly arrivedAt: number };
 
 /** All that a member does only while it leads. It lasts for one epoch, and treats its own member like any other. */
 export class Leader {
@@ -31,7 +23,7 @@ export class Leader {
   /** Made once every earlier epoch is applied. */
   #sequencer: Sequencer | undefined;
   #transfers = 0;
-  pollAt = Infinity;
+  #pingAt = Infinity;
 
   /** `send` reaches this member too. */
   constructor(
@@ -47,21 +39,26 @@ export class Leader {
     this.leadership = leadership;
   }
 
+  get pingAt(): number {
+    return this.#pingAt;
+  }
+
   get tracker(): SessionTracker | undefined {
     return this.#sequencer?.tracker;
   }
 
   receive(from: MemberId, message: Forward | Report | SnapshotAck): void {
-    if (message[0] === Type.Forward) {
+    const { pacing } = this.leadership;
+    if (message.type === 'forward') {
       this.#intake.add(from, message);
-      this.leadership.setHasClients(from, true);
-    } else if (message[0] === Type.SnapshotAck) {
+      pacing.setHasClients(from, true);
+    } else if (message.type === 'snapshotAck') {
       this.#senders.get(from)?.acknowledged(message);
     } else {
       const now = this.#host.now();
-      const [, , sentAt, , , , , appliedZxid, digest, hasClients, capacityBytes] = message;
+      const { sentAt, appliedZxid, digest, capacityBytes, hasClients } = message;
       this.#reports.set(from, { sentAt, arrivedAt: now, appliedZxid, digest, capacityBytes });
-      this.leadership.setHasClients(from, hasClients);
+      pacing.setHasClients(from, hasClients);
       this.#sequencer?.tracker.reported(from, message, now);
     }
   }
@@ -80,9 +77,16 @@ export class Leader {
       return false;
     }
     this.#host.logger.info({ member: to }, 'sending a snapshot');
-    const sender = new SnapshotSender(this.#host, to, this.leadership.epoch, ++this.#transfers, source, () => {
-      this.#senders.delete(to);
-      this.leadership.snapshotEnded(to);
+    const sender = new SnapshotSender({
+      epoch: this.leadership.epoch,
+      transfer: ++this.#transfers,
+      source,
+      send: (message) => this.#send(to, message),
+      wake: () => this.#host.wake(),
+      ended: () => {
+        this.#senders.delete(to);
+        this.leadership.snapshotEnded(to);
+      },
     });
     this.#senders.set(to, sender);
     return true;
@@ -93,24 +97,25 @@ export class Leader {
     this.#audit.applied(state.appliedZxid, state.digest);
     if (this.#sequencer !== undefined || !this.leadership.isEstablished) return;
     this.#sequencer = new Sequencer(this.#options, this.#host, this.leadership, state);
-    this.pollAt = 0;
+    this.#pingAt = 0;
   }
 
-  poll(now: number): void {
-    if (now < this.pollAt) return;
+  /** Asks each member for its report, once a heartbeat, and acts on the last ones. */
+  ping(now: number): void {
+    if (now < this.#pingAt) return;
     const { id: self, heartbeatMs } = this.#options;
     const { epoch, confirmedAt, followers, membership } = this.leadership;
-    this.pollAt = now + heartbeatMs;
+    this.#pingAt = now + heartbeatMs;
     for (const id of [self, ...followers.keys()]) {
       const last = this.#reports.get(id);
       // A follower can apply an entry before the leader does, so its digest is compared a little later.
       if (last !== undefined) this.#audit.compare(id, last.appliedZxid, last.digest, now);
       const unconfirmedMs = last === undefined ? 0 : Math.max(0, last.arrivedAt - confirmedAt);
-      this.#send(id, [Type.Poll, epoch, now, last?.sentAt ?? null, unconfirmedMs]);
+      this.#send(id, { type: 'ping', epoch, sentAt: now, reportedAt: last?.sentAt, unconfirmedMs });
     }
     this.#sequencer?.limitTo(this.#capacityBytes());
     for (const { member, outvoted } of this.#audit.verdicts(membership, now)) {
-      this.#send(member, [Type.Diverged, epoch, outvoted]);
+      this.#send(member, { type: 'diverged', epoch, isOutvoted: outvoted });
     }
   }
 
@@ -125,7 +130,7 @@ export class Leader {
 
   sequence(consensus: Consensus): void {
     if (consensus.proposer !== this.leadership) return;
-    this.#sequencer?.sequence(this.#intake, !consensus.isPatient);
+    this.#sequencer?.sequence(this.#intake, !consensus.wasJustPaused);
   }
 
   end(): void {

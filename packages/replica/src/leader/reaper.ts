@@ -1,4 +1,4 @@
-import { type Draft, Field, Lifetime, type NodeId } from '@rookery/state';
+import { type Draft, Lifetime, type NodeId } from '@rookery/state';
 import type { ReplicaOptions } from '../host.js';
 
 const MAX_LOOKS_PER_ENTRY = 5000;
@@ -32,9 +32,9 @@ export class Reaper {
       const { done, value } = this.#sweep.next();
       if (done) {
         this.#sweep = undefined;
-      } else if (tree.rows.int(value[0], Field.ChildCount) === 0) {
+      } else if (tree.childCount(value[0]) === 0) {
         const path = tree.paths.path(value[0]);
-        if (this.#isDue(path, tree.rows.long(value[0], Field.Czxid), value[1])) return path;
+        if (this.#isDue(path, tree.czxid(value[0]), value[1])) return path;
       }
     }
     return undefined;

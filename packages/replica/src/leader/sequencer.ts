@@ -1,13 +1,25 @@
 import { timingSafeEqual } from 'node:crypto';
 import type { Leadership, MemberId, Membership } from '@rookery/consensus';
-import { Code, MalformedError, Op, PASSWORD_BYTES, Queue, type Reader, Writer, type Zxid } from '@rookery/protocol';
+import {
+  Code,
+  invariant,
+  MalformedError,
+  ONCE_HEADER_BYTES,
+  Op,
+  PASSWORD_BYTES,
+  Queue,
+  type Reader,
+  readOnceHeader,
+  Writer,
+  type Zxid,
+} from '@rookery/protocol';
 import {
   Caller,
   CloseReason,
   CONFIG_PATH,
   Draft,
   newSessionId,
-  NO_ORIGIN,
+  NO_INCARNATION,
   Pending,
   prepareWrite,
   SessionClose,
@@ -16,9 +28,9 @@ import {
   valueOf,
 } from '@rookery/state';
 import type { ReplicaHost, ReplicaOptions } from '../host.js';
+import { describeMembership, prepareMoveLeader, prepareRaiseVersion, prepareReconfig } from './administration.js';
 import type { Intake, Request } from './intake.js';
 import { Reaper } from './reaper.js';
-import { describeMembership, prepareMoveLeader, prepareReconfig } from './reconfig.js';
 import { type LiveSession, SessionTracker } from './session-tracker.js';
 
 /** An entry ends with the txn that takes it past this. */
@@ -29,7 +41,6 @@ const MAX_SEQUENCING_MS = 20;
 const MAX_OWN_TXNS_PER_ENTRY = 500;
 const FULL_DISK_NOTICE_MS = 5000;
 const HANDSHAKE_BYTES = 12 + PASSWORD_BYTES;
-const ONCE_HEADER_BYTES = 20;
 
 /** Turns requests, expiries and housekeeping into txns: the only place where anything is decided. */
 export class Sequencer {
@@ -47,8 +58,8 @@ export class Sequencer {
   #lastZxid: Zxid;
   #txnsLeft = 0;
   #quietUntil = 0;
-  /** The membership that the entry being built brings in. Nothing may follow the txn that set it. */
-  #membership: Membership | undefined;
+  /** What the entry being built changes about the ensemble. Nothing may follow the txn that set it. */
+  #change: { readonly membership?: Membership; readonly version?: number } | undefined;
   readonly tracker: SessionTracker;
 
   /** `state` holds the whole log. Every session gets a full timeout from now. */
@@ -58,6 +69,10 @@ export class Sequencer {
     this.#host = host;
     this.#leadership = leadership;
     this.#state = state;
+    invariant(
+      state.appliedZxid === leadership.openingZxid,
+      'a leader prepares txns on a state that holds its whole log',
+    );
     this.#lastZxid = state.appliedZxid;
     this.#draft = new Draft(new Pending(state.tree), {
       enforcesHardLimits: options.security?.enforceQuota ?? false,
@@ -100,24 +115,24 @@ export class Sequencer {
     while (this.#hasRoom(MAX_ENTRY_BYTES)) {
       const request = intake.take();
       if (request === undefined) break;
-      if (request.attachment === 0) handshakesOn.push(request.member);
-      this.#begin(request.origin, request.sequence);
+      if (request.connectionZxid === 0) handshakesOn.push(request.member);
+      this.#begin(request.incarnation, request.sequence);
       draft.finish(this.#prepare(request));
       if (this.#host.now() >= until) break;
     }
     const { txnCount } = batch;
     if (txnCount === 0) return;
     const awaitedBy = handshakesOn.length === txnCount ? handshakesOn : undefined;
-    leadership.propose(batch.take(), txnCount, this.#membership, awaitedBy);
-    this.#membership = undefined;
+    leadership.propose({ payload: batch.take(), txnCount, awaitedBy, ...this.#change });
+    this.#change = undefined;
     pending.seal(this.#lastZxid);
   }
 
   /** Requests wait until a change is whole, so none of them ever finds one in progress. */
   #completeChange(joint: Membership): void {
-    this.#begin(NO_ORIGIN, 0);
+    this.#begin(NO_INCARNATION, 0);
     this.#draft.finish(Code.Ok);
-    this.#membership = joint.completed();
+    this.#change = { membership: joint.completed() };
   }
 
   #sequenceOwn(mayExpire: boolean): void {
@@ -132,7 +147,7 @@ export class Sequencer {
         this.#nextExpiry(mayExpire, now) ??
         (stepsLeft-- > 0 ? () => this.#advance(this.#closing.shift()!) : this.#nextReaping());
       if (prepare === undefined) return;
-      this.#begin(NO_ORIGIN, 0);
+      this.#begin(NO_INCARNATION, 0);
       prepare();
       draft.finish(Code.Ok);
     }
@@ -170,36 +185,40 @@ export class Sequencer {
   }
 
   #hasRoom(maxBytes: number): boolean {
-    return this.#txnsLeft > 0 && this.#membership === undefined && this.#draft.batch.sizeBytes < maxBytes;
+    return this.#txnsLeft > 0 && this.#change === undefined && this.#draft.batch.sizeBytes < maxBytes;
   }
 
-  #begin(origin: number, sequence: number): void {
+  #begin(incarnation: number, sequence: number): void {
     this.#txnsLeft--;
-    this.#draft.begin(++this.#lastZxid, origin, sequence);
+    this.#draft.begin(++this.#lastZxid, incarnation, sequence);
   }
 
-  #prepare({ member, attachment, identities, reader }: Request): Code {
+  #prepare({ member, connectionZxid, identities, reader }: Request): Code {
     const opcode = reader.int();
-    if (attachment === 0) return this.#attach(member, reader);
-    const session = this.tracker.attached(attachment);
+    if (connectionZxid === 0) return this.#attach(member, reader);
+    const session = this.tracker.attached(connectionZxid);
     // No client sees this code: the txn that moved or closed the session comes first, and ends the connection.
     if (session === undefined) return Code.SessionMoved;
     if (opcode === Op.CloseSession) return this.#close(session.id, CloseReason.Requested);
     const requester = this.#requester;
     if (requester.caller.identities !== identities) requester.caller = new Caller(identities, this.#options.skipAcl);
     requester.sessionId = session.id;
-    if (opcode === Op.Reconfig || opcode === Op.MoveLeader) return this.#administer(opcode, reader);
+    if (opcode === Op.Reconfig || opcode === Op.MoveLeader || opcode === Op.RaiseVersion)
+      return this.#administer(opcode, reader);
     return opcode === Op.Once ? this.#once(session, reader) : prepareWrite(this.#draft, opcode, reader, requester);
   }
 
   #administer(opcode: number, request: Reader): Code {
     const { caller } = this.#requester;
+    const [draft, leadership, options] = [this.#draft, this.#leadership, this.#options];
     try {
-      if (opcode === Op.MoveLeader)
-        return prepareMoveLeader(this.#draft, request, caller, this.#leadership, this.#options.id);
-      const joint = prepareReconfig(this.#draft, request, caller, this.#leadership, this.#options);
-      if (typeof joint === 'number') return joint;
-      this.#membership = joint;
+      if (opcode === Op.MoveLeader) return prepareMoveLeader(draft, request, caller, leadership, options.id);
+      const change =
+        opcode === Op.Reconfig
+          ? prepareReconfig(draft, request, caller, leadership, options)
+          : prepareRaiseVersion(draft, request, caller, leadership);
+      if (typeof change === 'number') return change;
+      this.#change = change;
       return Code.Ok;
     } catch (error) {
       if (error instanceof MalformedError) return Code.MarshallingError;
@@ -210,28 +229,26 @@ export class Sequencer {
   #once(session: LiveSession, request: Reader): Code {
     if (request.remaining < ONCE_HEADER_BYTES) return Code.MarshallingError;
     const { batch } = this.#draft;
-    const requestId = request.long();
-    const answeredThrough = request.long();
+    const { requestId, answeredThrough, opcode } = readOnceHeader(request);
     if (requestId < 1 || !Number.isSafeInteger(requestId)) return Code.BadArguments;
-    if (requestId <= session.lastRequestId) {
-      batch.repeat(session.attachment, requestId);
+    if (!this.tracker.claimRequestId(session, requestId)) {
+      batch.repeat(session.connectionZxid, requestId);
       return Code.Ok;
     }
-    session.lastRequestId = requestId;
-    const code = prepareWrite(this.#draft, request.int(), request, this.#requester);
-    batch.remember(session.attachment, requestId, answeredThrough);
+    const code = prepareWrite(this.#draft, opcode, request, this.#requester);
+    batch.remember(session.connectionZxid, requestId, answeredThrough);
     return code;
   }
 
   /** Opens or resumes a session. The reply is its id. */
   #attach(member: MemberId, request: Reader): Code {
     if (request.remaining !== HANDSHAKE_BYTES) return Code.MarshallingError;
-    const { batch, reply, zxid: attachment } = this.#draft;
+    const { batch, reply, zxid: connectionZxid } = this.#draft;
     const timeoutMs = request.int();
     const askedId = request.bigLong();
     let session: Pick<LiveSession, 'id' | 'password' | 'lastRequestId'> | undefined;
     if (askedId === 0n) {
-      const id = newSessionId(member, attachment, this.#state.sessions);
+      const id = newSessionId(member, connectionZxid, this.#state.sessions);
       session = { id, password: this.#host.randomBytes(PASSWORD_BYTES), lastRequestId: 0 };
       batch.openSession(id, timeoutMs, member, session.password);
     } else {
@@ -242,7 +259,7 @@ export class Sequencer {
       batch.attachSession(askedId, timeoutMs, member);
     }
     const { id, password, lastRequestId } = session;
-    this.tracker.track({ id, password, lastRequestId, timeoutMs, member, attachment }, this.#host.now());
+    this.tracker.track({ id, password, lastRequestId, timeoutMs, member, connectionZxid }, this.#host.now());
     reply.bigLong(id);
     return Code.Ok;
   }

@@ -1,8 +1,16 @@
 import { BackupStatus, Code, type Reader, type Writer, type Zxid } from '@rookery/protocol';
-import { SUPER_IDENTITY } from '@rookery/state';
-import type { Connection } from '../clients/connection.js';
+import { type Caller, SUPER_IDENTITY } from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
+import type { Replicated } from '../replicated.js';
+import type { Snapshotter } from './snapshotter.js';
 import type { SnapshotSource } from './store.js';
+
+export interface BackupReader {
+  readonly caller: Caller;
+  readonly isClosed: boolean;
+}
+
+type Host = Pick<ReplicaHost, 'snapshots' | 'wake'>;
 
 interface Transfer {
   /** The snapshot must hold this. */
@@ -15,36 +23,38 @@ interface Transfer {
 
 /** Hands out snapshot files to clients, a chunk for each request. A reader holds one open file and one chunk. */
 export class Backups {
-  readonly #host: ReplicaHost;
-  readonly #transfers = new Map<Connection, Transfer>();
-  /** Whether a reader waits for a newer snapshot than there is. */
-  #wantsSnapshot = false;
+  readonly #host: Host;
+  readonly #replicated: Replicated;
+  readonly #snapshotter: Pick<Snapshotter, 'demand'>;
+  readonly #transfers = new Map<BackupReader, Transfer>();
 
-  constructor(host: ReplicaHost) {
+  constructor(host: Host, replicated: Replicated, snapshotter: Pick<Snapshotter, 'demand'>) {
+    this.#replicated = replicated;
+    this.#snapshotter = snapshotter;
     this.#host = host;
   }
 
-  answer(connection: Connection, request: Reader, reply: Writer): Code {
-    if (!connection.caller.identities.includes(SUPER_IDENTITY)) return Code.NoAuth;
+  answer(reader: BackupReader, request: Reader, reply: Writer): Code {
+    if (!reader.caller.identities.includes(SUPER_IDENTITY)) return Code.NoAuth;
     const index = request.int();
-    if (connection.isClosed) return Code.BadArguments;
-    if (index === 0 && this.#transfers.get(connection)?.index !== 0) {
-      this.cancel(connection);
-      this.#transfers.set(connection, {
-        wantedZxid: connection.clients.state.appliedZxid,
+    if (reader.isClosed) return Code.BadArguments;
+    if (index === 0 && this.#transfers.get(reader)?.index !== 0) {
+      this.cancel(reader);
+      this.#transfers.set(reader, {
+        wantedZxid: this.#replicated.state.appliedZxid,
         source: undefined,
         index,
         chunk: undefined,
       });
     }
-    const transfer = this.#transfers.get(connection);
+    const transfer = this.#transfers.get(reader);
     if (transfer?.index !== index) return Code.BadArguments;
     const { chunk, source } = transfer;
     if (source === undefined) this.#open(transfer);
     if (source === undefined || chunk === undefined) {
       reply.int(BackupStatus.NotYet).long(0).buffer(null);
     } else if (typeof chunk === 'string') {
-      this.cancel(connection);
+      this.cancel(reader);
       if (chunk === 'damaged') return Code.DataInconsistency;
       reply.int(BackupStatus.End).long(source.zxid).buffer(null);
     } else {
@@ -55,23 +65,16 @@ export class Backups {
     return Code.Ok;
   }
 
-  cancel(connection: Connection): void {
-    this.#transfers.get(connection)?.source?.close();
-    this.#transfers.delete(connection);
-  }
-
-  /** True once for each time that a snapshot was asked for. */
-  takeDemand(): boolean {
-    const wanted = this.#wantsSnapshot;
-    this.#wantsSnapshot = false;
-    return wanted;
+  cancel(reader: BackupReader): void {
+    this.#transfers.get(reader)?.source?.close();
+    this.#transfers.delete(reader);
   }
 
   #open(transfer: Transfer): void {
     const source = this.#host.snapshots.openNewest();
     if (source !== undefined && source.zxid >= transfer.wantedZxid) return readAhead(transfer, source);
     source?.close();
-    this.#wantsSnapshot = true;
+    this.#snapshotter.demand();
     this.#host.wake();
   }
 }

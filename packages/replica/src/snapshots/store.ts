@@ -15,9 +15,10 @@ export interface SnapshotStore {
   readonly needsSnapshot: boolean;
   /**
    * Two sinks may be open at once: one for a member's own snapshot, and one for a leader's. If the disk has no room for
-   * one marked `isOwn`, the store discards its chunks and `keep` says so.
+   * one marked `isOwn`, the store discards its chunks and `keep` says so. A leader's comes with its ensemble
+   * `version`, which may be above any that the store has held.
    */
-  create(zxid: Zxid, options?: { readonly isOwn?: boolean }): SnapshotSink;
+  create(zxid: Zxid, options?: { readonly isOwn?: boolean; readonly version?: number }): SnapshotSink;
   /**
    * The newest snapshot that the log continues from, if there is one. It stays readable even if it is purged, unless
    * the store then needs its space or its descriptor: it reads as `damaged` from there on.

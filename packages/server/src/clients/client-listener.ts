@@ -16,7 +16,6 @@ export type WordHandler = (word: string) => string | undefined;
 export class ClientListener {
   readonly #config: ServerConfig;
   readonly #replica: Replica;
-  readonly #logger: Logger;
   readonly #warn: Logger['warn'];
   readonly #answerWord: WordHandler;
   readonly #securePorts: Listeners;
@@ -29,7 +28,6 @@ export class ClientListener {
   constructor(config: ServerConfig, replica: Replica, logger: Logger, answerWord: WordHandler) {
     this.#config = config;
     this.#replica = replica;
-    this.#logger = logger;
     this.#warn = throttledWarnings(logger);
     this.#answerWord = answerWord;
     const { security, handshakeTimeoutMs } = config;
@@ -49,6 +47,10 @@ export class ClientListener {
   async start(): Promise<void> {
     const { secureAddress } = this.#config.security;
     if (secureAddress !== undefined) await this.#securePorts.open([secureAddress]);
+  }
+
+  get certificateExpiry(): number | undefined {
+    return this.#tls?.expiresAtMs;
   }
 
   close(): void {

@@ -46,6 +46,7 @@ test('with no file it is a standalone server on loopback, with every default', (
       membersVersion: 0,
       clientHost: '127.0.0.1',
       usesIpv4Only: false,
+      trustsEmptySnapshot: false,
       prefersIpv6: false,
       openFileLimit: expect.any(Number),
       myId: 0,

@@ -80,6 +80,8 @@ export interface ServerConfig {
   readonly adminPort: number | undefined;
   /** A snapshot is taken once the log has grown by this much, or by more for a large tree. */
   readonly snapshotAfterBytes: number;
+  /** Whether ZooKeeper's logs may be imported with no snapshot before them. */
+  readonly trustsEmptySnapshot: boolean;
   readonly snapshotsRetained: number;
   /** The log is kept at least this far back, for change feeds and for members that were away. */
   readonly historyRetainedBytes: number;

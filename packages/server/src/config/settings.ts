@@ -53,6 +53,7 @@ export const SETTINGS = {
   adminHost: setting('admin.serverAddress', type.host, '127.0.0.1'),
   adminPort: setting('admin.serverPort', integer(0, 65535)),
   snapshotAfterKib: setting('snapSizeLimitInKb', orDefault(integer(1)), 64 * 1024),
+  trustsEmptySnapshot: setting('snapshot.trust.empty', type.boolean, false),
   snapshotsRetained: setting('autopurge.snapRetainCount', integer(0), 3),
   historyRetainedBytes: setting('rookery.historyRetainedBytes', integer(0, 2 ** 50), 512 * MIB),
   logLevel: setting('rookery.logLevel', type.oneOf('debug', 'info', 'warn', 'error'), 'info'),

@@ -68,7 +68,7 @@ export class AdminServer {
     const { members, myId, adminHost } = this.#config;
     const peerHost = members.find(({ id }) => id === myId)?.peerAddresses[0]?.host ?? adminHost;
     const host = isWildcard(adminHost) ? peerHost : adminHost;
-    if (!isWildcard(host) && isLoopback(host) === isLoopback(peerHost)) observed.gossip.page = this.#urlAt(host);
+    if (!isWildcard(host) && isLoopback(host) === isLoopback(peerHost)) observed.gossip.announce(this.#urlAt(host));
   }
 
   #urlAt(host: string): string {
@@ -103,7 +103,7 @@ export class AdminServer {
 
   #readiness(): Reply {
     if (this.#observed === undefined) return text(503, 'loading its data');
-    const { isReady, isRemoved } = this.#observed.replica;
+    const { isReady, isRemoved } = this.#observed.replica.status();
     if (isReady) return text(200, 'ok');
     return text(503, isRemoved ? 'removed from the ensemble' : 'not in step with a leader');
   }

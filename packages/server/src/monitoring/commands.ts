@@ -1,17 +1,6 @@
 import { counterOf, epochOf, hex, printable } from '@rookery/protocol';
-import { describeMembership, listSessions } from '@rookery/replica';
-import {
-  Allowance,
-  briefConnection,
-  ephemeralsBySession,
-  fullConnection,
-  type Groups,
-  sessionsByExpiry,
-  watchesByPath,
-  watchesBySession,
-  watchSummary,
-} from './listings.js';
-import { resetConnectionStats, resetServerStats } from './packets.js';
+import { describeMembership } from '@rookery/replica';
+import { Allowance, briefConnection, fullConnection, type ListedGroups, sessionsByExpiry } from './listings.js';
 import { configurationValues, environmentValues, isServing, monitorValues, type Observed } from './status.js';
 
 export const NOT_SERVING = 'This ZooKeeper instance is not currently serving requests';
@@ -59,7 +48,7 @@ function command<Values extends object>({ values, json, text, ...traits }: Defin
 export const lines = (...texts: string[]): string => texts.map((text) => `${text}\n`).join('');
 const pairs = (values: object, between: string, prefix = ''): string =>
   lines(...Object.entries(values).map(([key, value]) => `${prefix}${key}${between}${value}`));
-const groups = (listed: Groups, heading: (key: string, items: string[]) => string = printable): string =>
+const groups = (listed: ListedGroups, heading: (key: string, items: string[]) => string = printable): string =>
   listed
     .map(([key, items]) => lines(heading(key, items)) + items.map((item) => `\t${printable(item)}\n`).join(''))
     .join('');
@@ -71,11 +60,12 @@ function connectionLine(info: ReturnType<typeof fullConnection>): string {
 }
 
 function serverStats(observed: Observed) {
-  const values = monitorValues(observed);
+  const status = observed.replica.status();
+  const values = monitorValues(observed, status);
   const { min_latency, avg_latency, max_latency, packets_received, packets_sent, outstanding_requests } = values;
   return {
     version: values.version,
-    read_only: observed.replica.clients.isReadOnly,
+    read_only: status.isReadOnly,
     server_stats: {
       min_latency,
       avg_latency,
@@ -84,15 +74,19 @@ function serverStats(observed: Observed) {
       packets_sent,
       outstanding_requests,
       num_alive_client_connections: values.num_alive_connections,
-      last_processed_zxid: observed.replica.state.appliedZxid,
+      last_processed_zxid: status.appliedZxid,
       server_state: values.server_state,
       uptime: values.uptime,
     },
     node_count: values.znode_count,
+    rookery_versions: { ensemble: status.ensembleVersion, ...status.supportedVersions },
   };
 }
 
-function summary({ version, server_stats: stats, node_count }: ReturnType<typeof serverStats>, clients = ''): string {
+function summary(
+  { version, server_stats: stats, node_count, rookery_versions: versions }: ReturnType<typeof serverStats>,
+  clients = '',
+): string {
   return (
     lines(`Zookeeper version: ${version}`) +
     clients +
@@ -105,6 +99,7 @@ function summary({ version, server_stats: stats, node_count }: ReturnType<typeof
       `Zxid: ${hex(stats.last_processed_zxid)}`,
       `Mode: ${stats.server_state}`,
       `Node count: ${node_count}`,
+      `Ensemble version: ${versions.ensemble}, supported ${versions.oldest} to ${versions.newest}`,
     )
   );
 }
@@ -114,11 +109,15 @@ export const COMMANDS: readonly Command[] = [
   command({
     names: ['is_read_only', 'isro'],
     answersAlways: true,
-    values: ({ replica }) => ({ read_only: replica.clients.isReadOnly }),
-    text: ({ read_only }, observed) => (read_only ? 'ro' : isServing(observed) ? 'rw' : 'null'),
+    values: ({ replica }) => ({ read_only: replica.status().isReadOnly }),
+    text: ({ read_only }, observed) => (read_only ? 'ro' : isServing(observed.replica.status()) ? 'rw' : 'null'),
   }),
   command({ names: ['server_stats', 'srvr'], values: serverStats, text: (values) => summary(values) }),
-  command({ names: ['monitor', 'mntr'], values: monitorValues, text: (values) => pairs(values, '\t', 'zk_') }),
+  command({
+    names: ['monitor', 'mntr'],
+    values: (observed) => monitorValues(observed),
+    text: (values) => pairs(values, '\t', 'zk_'),
+  }),
   command({
     names: ['configuration', 'config', 'conf'],
     values: configurationValues,
@@ -127,7 +126,7 @@ export const COMMANDS: readonly Command[] = [
         Object.entries(values).map(([key, value]) => [key.replace(/[A-Z]/g, '_$&').toLowerCase(), value]),
       ),
     text(values, { replica }) {
-      const members = describeMembership(replica.consensus.membership);
+      const members = describeMembership(replica.status().membership);
       return pairs(values, '=') + (members && `membership: \n${members}`);
     },
   }),
@@ -147,67 +146,77 @@ export const COMMANDS: readonly Command[] = [
   }),
   command({
     names: ['hash'],
-    values: ({ replica: { state } }) => ({ digests: [{ zxid: state.appliedZxid, digest: state.digest }] }),
+    values({ replica }) {
+      const { appliedZxid: zxid, digest } = replica.status();
+      return { digests: [{ zxid, digest }] };
+    },
     text: ({ digests }) => lines(...digests.map(({ zxid, digest }) => `${zxid.toString(16)}: ${digest}`)),
   }),
   command({
     names: ['watch_summary', 'wchs'],
-    values: ({ replica }) => watchSummary(replica),
+    values({ replica }) {
+      const { watchers, watchedPaths, watches } = replica.status();
+      return { num_connections: watchers, num_paths: watchedPaths, num_total_watches: watches };
+    },
     text: ({ num_connections, num_paths, num_total_watches }) =>
       lines(`${num_connections} connections watching ${num_paths} paths`, `Total watches:${num_total_watches}`),
   }),
   command({
     names: ['leader', 'lead'],
-    values({ replica: { consensus } }) {
-      const address = consensus.membership.members.find(({ id }) => id === consensus.leaderId)?.address ?? '';
+    values({ replica }) {
+      const { membership, leaderId, isLeader } = replica.status();
+      const address = membership.members.find(({ id }) => id === leaderId)?.address ?? '';
       return {
-        is_leader: consensus.leadership !== undefined,
-        leader_id: consensus.leaderId ?? -1,
+        is_leader: isLeader,
+        leader_id: leaderId ?? -1,
         leader_ip: address.replace(/:\d+:\d+.*/, ''),
       };
     },
   }),
   command({
     names: ['voting_view'],
-    values({ replica: { consensus } }) {
-      const voters = consensus.membership.members.filter(({ isVoter, address }) => isVoter && address !== '');
+    values({ replica }) {
+      const voters = replica.status().membership.members.filter(({ isVoter, address }) => isVoter && address !== '');
       return { current_config: Object.fromEntries(voters.map(({ id, address }) => [id, address])) };
     },
   }),
   command({
     names: ['zabstate'],
     answersAlways: true,
-    values: ({ config, replica: { consensus, state, isReady } }) => ({
-      myid: config.myId,
-      is_leader: consensus.leadership !== undefined,
-      voting: consensus.membership.isVoter(config.myId),
-      last_zxid: hex(state.appliedZxid),
-      zab_epoch: epochOf(state.appliedZxid),
-      zab_counter: counterOf(state.appliedZxid),
-      zabstate: isReady ? 'broadcast' : consensus.leaderId === undefined ? 'election' : 'synchronization',
-    }),
+    values({ config: { myId }, replica }) {
+      const { isLeader, isReady, leaderId, membership, appliedZxid } = replica.status();
+      return {
+        myid: myId,
+        is_leader: isLeader,
+        voting: membership.isVoter(myId),
+        last_zxid: hex(appliedZxid),
+        zab_epoch: epochOf(appliedZxid),
+        zab_counter: counterOf(appliedZxid),
+        zabstate: isReady ? 'broadcast' : leaderId === undefined ? 'election' : 'synchronization',
+      };
+    },
   }),
   command({
     names: ['stats', 'stat'],
     isPrivileged: true,
     values: (observed, room) => ({
       ...serverStats(observed),
-      connections: room.map(observed.replica.clients.connections, briefConnection),
+      connections: room.map(observed.replica.listings.connections(), briefConnection),
     }),
     text: (values) => summary(values, `Clients:\n${values.connections.map(connectionLine).join('')}\n`),
   }),
   command({
     names: ['connections', 'cons'],
     isPrivileged: true,
-    values: ({ replica }, room) => ({ connections: room.map(replica.clients.connections, fullConnection) }),
+    values: ({ replica }, room) => ({ connections: room.map(replica.listings.connections(), fullConnection) }),
     text: ({ connections }) => `${connections.map(connectionLine).join('')}\n`,
   }),
   command({
     names: ['dump'],
     isPrivileged: true,
     values: ({ replica }, room) => ({
-      owners: ephemeralsBySession(replica, room),
-      expiries: sessionsByExpiry(replica, room),
+      owners: room.groups(replica.listings.ephemeralsBySession()),
+      expiries: sessionsByExpiry(replica.listings, room),
     }),
     json: ({ expiries, owners }) => ({
       expiry_time_to_session_ids: Object.fromEntries(expiries),
@@ -222,14 +231,14 @@ export const COMMANDS: readonly Command[] = [
   command({
     names: ['watches', 'wchc'],
     isPrivileged: true,
-    values: ({ replica }, room) => watchesBySession(replica, room),
+    values: ({ replica }, room) => room.groups(replica.listings.watchedPathsBySession()),
     json: (listed) => ({ session_id_to_watched_paths: Object.fromEntries(listed) }),
     text: (listed) => `${groups(listed)}\n`,
   }),
   command({
     names: ['watches_by_path', 'wchp'],
     isPrivileged: true,
-    values: ({ replica }, room) => watchesByPath(replica, room),
+    values: ({ replica }, room) => room.groups(replica.listings.watchingSessionsByPath()),
     json: (listed) => ({ path_to_session_ids: Object.fromEntries(listed) }),
     text: (listed) => `${groups(listed)}\n`,
   }),
@@ -238,19 +247,19 @@ export const COMMANDS: readonly Command[] = [
     isPrivileged: true,
     answersAlways: true,
     values: ({ replica }, room) => ({
-      sessions: room.map(listSessions(replica.clients), (row) => row).filter(Boolean),
+      sessions: room.map(replica.listings.sessions(), (row) => row).filter(Boolean),
     }),
   }),
   command({
     names: ['stat_reset', 'srst'],
     isPrivileged: true,
-    values: ({ replica }) => (resetServerStats(replica), {}),
+    values: ({ replica }) => (replica.resetStatistics('server'), {}),
     text: () => lines('Server stats reset.'),
   }),
   command({
     names: ['connection_stat_reset', 'crst'],
     isPrivileged: true,
-    values: ({ replica }) => (resetConnectionStats(replica), {}),
+    values: ({ replica }) => (replica.resetStatistics('connections'), {}),
     text: () => lines('Connection stats reset.'),
   }),
 ];

@@ -9,6 +9,7 @@ export function answerWord(observed: Observed, letters: string): string | undefi
   const allowed = observed.config.fourLetterWords;
   if (!allowed.includes('*') && !allowed.includes(letters))
     return lines(`${letters} is not executed because it is not in the whitelist.`);
-  if (command.answersAlways || isServing(observed)) return command.text(observed);
-  return observed.replica.isRemoved ? lines(NOT_SERVING, 'It was removed from the ensemble') : lines(NOT_SERVING);
+  const status = observed.replica.status();
+  if (command.answersAlways || isServing(status)) return command.text(observed);
+  return status.isRemoved ? lines(NOT_SERVING, 'It was removed from the ensemble') : lines(NOT_SERVING);
 }

@@ -37,7 +37,7 @@ function runCommand(name: string, { request, config, observed, warn }: Asking): 
     warn({ client, command }, `refused an admin command: ${reason}`);
     return json(status, { command, error: reason });
   }
-  if (observed === undefined || !(found.answersAlways || isServing(observed)))
+  if (observed === undefined || !(found.answersAlways || isServing(observed.replica.status())))
     return json(200, { command, error: NOT_SERVING });
   return json(200, { ...found.json(observed), command, error: null });
 }

@@ -1,21 +1,22 @@
 import { hostname, release } from 'node:os';
 import type { MemberId } from '@rookery/consensus';
 import { counterOf, epochOf, type Zxid } from '@rookery/protocol';
-import type { Replica } from '@rookery/replica';
+import type { Replica, ReplicaStatus } from '@rookery/replica';
 import type { Storage } from '@rookery/storage';
 import type { ServerConfig } from '../config/server-config.js';
 import type { Gossip } from '../peers/gossip.js';
 import type { Meters } from './meters.js';
-import { serverPackets, totalPackets } from './packets.js';
 
 /** What monitoring can see of a member. */
 export interface Observed {
   readonly version: string;
   readonly config: ServerConfig;
-  readonly replica: Replica;
+  readonly replica: Pick<Replica, 'status' | 'listings' | 'resetStatistics'>;
   readonly storage: Pick<Storage<never>, 'sizes'>;
   readonly meters: Meters;
   readonly gossip: Gossip;
+  /** When the first certificate of each TLS endpoint's chain expires, in milliseconds since 1970. */
+  certificateExpiries(): { readonly clients: number | undefined; readonly peers: number | undefined };
 }
 
 /** ZooKeeper's names for a member that serves. */
@@ -26,22 +27,20 @@ export type Mode = (typeof MODES)[number];
 /** Tools choose what to expect by the number at the front, so it is that of the ZooKeeper whose protocol this is. */
 export const versionLine = ({ version }: Observed): string => `3.9.5-rookery-${version}, built on 1970-01-01 00:00 UTC`;
 
-export function modeOf({ config, replica }: Observed): Mode {
-  const { leadership, membership } = replica.consensus;
-  if (replica.clients.isReadOnly) return 'read-only';
-  if (leadership !== undefined)
+export function modeOf(config: ServerConfig, { isReadOnly, isLeader, membership }: ReplicaStatus): Mode {
+  if (isReadOnly) return 'read-only';
+  if (isLeader)
     return config.members.length < 2 && membership.version === 0 && config.standaloneEnabled ? 'standalone' : 'leader';
   return membership.members.find(({ id }) => id === config.myId)?.isVoter === false ? 'observer' : 'follower';
 }
 
-export const isServing = ({ replica }: Observed): boolean =>
-  replica.isReady || (replica.clients.isReadOnly && !replica.isRemoved);
+export const isServing = ({ isReady, isReadOnly, isRemoved }: ReplicaStatus): boolean =>
+  isReady || (isReadOnly && !isRemoved);
 
-export function roleOf(observed: Observed): (typeof ROLES)[number] {
-  const { leaderId, isDiskStuck } = observed.replica.consensus;
-  if (isServing(observed)) return modeOf(observed);
-  if (observed.replica.isRemoved) return 'removed';
-  return isDiskStuck ? 'stalled' : leaderId === undefined ? 'electing' : 'syncing';
+export function roleOf(config: ServerConfig, status: ReplicaStatus): (typeof ROLES)[number] {
+  if (isServing(status)) return modeOf(config, status);
+  if (status.isRemoved) return 'removed';
+  return status.isDiskStuck ? 'stalled' : status.leaderId === undefined ? 'electing' : 'syncing';
 }
 
 /** Across epochs only the newer one's txns can be counted, so there it is a lower bound. */
@@ -49,47 +48,35 @@ export const txnsBetween = (behind: Zxid, ahead: Zxid): number =>
   epochOf(behind) < epochOf(ahead) ? counterOf(ahead) + 1 : Math.max(0, ahead - behind);
 
 /** Empty unless this member leads. */
-export function followerLags({ replica }: Observed): [member: MemberId, txns: number][] {
-  const { leadership, log } = replica.consensus;
-  return [...(leadership?.followers ?? [])].map(([id, { durableZxid }]) => [
-    id,
-    txnsBetween(durableZxid, log.lastZxid),
-  ]);
-}
+export const followerLags = ({ followers, lastZxid }: ReplicaStatus): { member: MemberId; txns: number }[] =>
+  followers.map(({ id, durableZxid }) => ({ member: id, txns: txnsBetween(durableZxid, lastZxid) }));
 
 /** The figures of `mntr`, by ZooKeeper's names. */
-export function monitorValues(observed: Observed) {
-  const { clients, state, consensus } = observed.replica;
-  const { traffic, connections } = clients;
-  const { received, sent } = serverPackets(observed.replica);
-  const { outstanding } = totalPackets(observed.replica);
-  const mode = modeOf(observed);
-  const { leadership, membership } = consensus;
-  const learners = [...(leadership?.followers ?? [])];
-  const synced = learners
-    .filter(([, { trusted, durableZxid }]) => trusted && durableZxid >= leadership!.openingZxid)
-    .map(([id]) => id);
-  const syncedVoters = synced.filter((id) => membership.isVoter(id)).length;
+export function monitorValues(observed: Observed, status = observed.replica.status()) {
+  const { latency, packets, membership, followers: learners } = status;
+  const mode = modeOf(observed.config, status);
+  const synced = learners.filter(({ isSynced }) => isSynced);
+  const syncedVoters = synced.filter(({ id }) => membership.isVoter(id)).length;
   return {
     version: versionLine(observed),
     server_state: mode,
-    avg_latency: Number(traffic.averageLatencyMs.toFixed(4)),
-    max_latency: Math.round(traffic.maxLatencyMs),
-    min_latency: Math.round(traffic.minLatencyMs),
-    packets_received: received,
-    packets_sent: sent,
-    num_alive_connections: connections.size,
-    outstanding_requests: outstanding,
-    znode_count: state.tree.nodeCount,
-    watch_count: clients.watches.count,
-    ephemerals_count: state.tree.ephemeralCount,
-    approximate_data_size: state.tree.contentBytes,
-    global_sessions: state.sessions.size,
+    avg_latency: Number(latency.averageMs.toFixed(4)),
+    max_latency: Math.round(latency.maxMs),
+    min_latency: Math.round(latency.minMs),
+    packets_received: packets.sinceReset.received,
+    packets_sent: packets.sinceReset.sent,
+    num_alive_connections: status.connections,
+    outstanding_requests: status.outstanding,
+    znode_count: status.nodes,
+    watch_count: status.watches,
+    ephemerals_count: status.ephemerals,
+    approximate_data_size: status.contentBytes,
+    global_sessions: status.sessions,
     uptime: Math.round(performance.now()),
     ...(mode !== 'standalone' && { quorum_size: membership.voters.length }),
     ...(mode === 'leader' && {
       learners: learners.length,
-      followers: learners.filter(([id]) => membership.isVoter(id)).length,
+      followers: learners.filter(({ id }) => membership.isVoter(id)).length,
       synced_followers: syncedVoters,
       synced_observers: synced.length - syncedVoters,
     }),

@@ -1,52 +1,52 @@
-import { is, type Shape } from '@rookery/codec';
+import { is, listOf, type MessageOf, type MessageTable, optional, record } from '@rookery/codec';
 import type { MemberId } from '@rookery/consensus';
-import type { Zxid } from '@rookery/protocol';
-
-/** Apart from the types of consensus and of the replica, which never see this message. */
-export const VITALS = 64;
-
-/** What a member says of itself each time that it keeps a link alive. It is only shown: nothing is decided by it. */
-export type Vitals = [
-  type: typeof VITALS,
-  role: string,
-  /** Its status page's address, if others can reach that. */
-  page: string | null,
-  appliedZxid: Zxid,
-  connections: number,
-  /** When it read the counters that follow. */
-  uptimeMs: number,
-  requests: number,
-  commits: number,
-  commitSumMs: number,
-  /** Empty unless it leads. */
-  lags: [member: MemberId, txns: number][],
-];
 
 const { natural, number, string } = is;
 
-export const vitalsShape: Shape<Vitals> = is.tuple(
-  is.oneOf(VITALS),
-  string,
-  is.nullable(string),
-  natural,
-  natural,
-  number,
-  natural,
-  natural,
-  number,
-  is.list(is.tuple(natural, natural)),
-);
+/** Codes from 64 belong to the link. The replica never sees these messages. */
+export const GOSSIP_MESSAGES = {
+  /** What a member says of itself each time that it keeps a link alive. It is only shown: nothing is decided by it. */
+  vitals: {
+    code: 64,
+    since: 2,
+    fields: {
+      role: string,
+      /** Its status page's address, if others can reach that. */
+      page: optional(string),
+      appliedZxid: natural,
+      connections: natural,
+      /** When it read the counters that follow. */
+      uptimeMs: number,
+      requests: natural,
+      commits: natural,
+      commitSumMs: number,
+      /** Empty unless it leads. */
+      lags: listOf(record("a follower's lag", { member: natural, txns: natural })),
+    },
+  },
+} as const satisfies MessageTable;
+
+export type Vitals = MessageOf<typeof GOSSIP_MESSAGES>;
 
 /** The other members' latest vitals, so that any one member can show the whole ensemble. */
 export class Gossip {
   readonly #heard = new Map<MemberId, { vitals: Vitals; at: number }>();
   readonly #staleAfterMs: number;
   readonly own: () => Vitals;
-  page: string | null = null;
+  #page: string | undefined;
 
   constructor(staleAfterMs: number, own: () => Vitals) {
     this.#staleAfterMs = staleAfterMs;
     this.own = own;
+  }
+
+  get page(): string | undefined {
+    return this.#page;
+  }
+
+  /** Gives the others the address of this member's status page. */
+  announce(page: string): void {
+    this.#page = page;
   }
 
   heard(id: MemberId, vitals: Vitals): void {

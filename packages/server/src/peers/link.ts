@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { sealInto, type Shape, unseal } from '@rookery/codec';
-import { FrameSplitter, MalformedError, Writer } from '@rookery/protocol';
+import { FrameSplitter, MalformedError, NewerFormatError, Writer } from '@rookery/protocol';
 
 /** Until the other end has introduced itself, it may say very little. */
 const MAX_GREETING_BYTES = 4096;
@@ -68,7 +68,7 @@ export class Link {
         this.#onFrame(frame.bytes.buffer.subarray(frame.at, frame.end));
       }
     } catch (error) {
-      if (!(error instanceof MalformedError)) throw error;
+      if (!(error instanceof MalformedError || error instanceof NewerFormatError)) throw error;
       this.close(error.message);
     }
   }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import { is } from '@rookery/codec';
+import { is, messageCodec } from '@rookery/codec';
 import type { MemberId, Membership } from '@rookery/consensus';
-import { type Logger, type PeerMessage, peerMessageShape, type Replica } from '@rookery/replica';
+import { type Logger, PEER_MESSAGES, type PeerMessage, type Replica } from '@rookery/replica';
 import type { ServerConfig } from '../config/server-config.js';
 import { socketBudget } from '../descriptors.js';
 import { formatAddress } from '../listen.js';
@@ -11,7 +11,7 @@ import { opensPeerPort } from '../security/peer-policy.js';
 import { type PeerTransport, peerTransport } from '../security/peer-transport.js';
 import { Dialler } from './dialler.js';
 import { type PeerRoute, peerRoutes } from './directory.js';
-import { type Gossip, VITALS, type Vitals, vitalsShape } from './gossip.js';
+import { type Gossip, GOSSIP_MESSAGES } from './gossip.js';
 import { greet } from './greeting.js';
 import { Link } from './link.js';
 
@@ -19,13 +19,13 @@ import { Link } from './link.js';
 const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
 
-const batchShape = is.list(is.either<[PeerMessage, Vitals]>(peerMessageShape, vitalsShape));
+const codec = messageCodec({ ...PEER_MESSAGES, ...GOSSIP_MESSAGES });
 
 interface Peer {
   readonly link: Link;
   /** Whether it had data when the link was made. */
   readonly hadData: boolean;
-  outbox: PeerMessage[];
+  outbox: unknown[];
 }
 
 /** Keeps one link to each other member, and to any server that calls in order to join. Names are resolved on every call. */
@@ -75,12 +75,16 @@ export class Mesh {
     return [...this.#wanted().keys()].filter((id) => !this.#peers.has(id));
   }
 
+  get certificateExpiry(): number | undefined {
+    return this.#transport.certificateExpiry();
+  }
+
   get peerWithData(): MemberId | undefined {
     return [...this.#peers].find(([, { hadData }]) => hadData)?.[0];
   }
 
   send(to: MemberId, message: PeerMessage): void {
-    this.#peers.get(to)?.outbox.push(message);
+    this.#peers.get(to)?.outbox.push(codec.encode(message));
   }
 
   /** One frame, and so one write, for all that a step had to say to a member. */
@@ -152,15 +156,15 @@ export class Mesh {
     this.#peers.get(id)?.link.close('the member connected again');
     this.#peers.set(id, { link, hadData, outbox: [] });
     link.liftFrameLimit();
-    link.expect(batchShape, (messages) => {
-      for (const message of messages) {
-        if (message[0] === VITALS) this.#gossip.heard(id, message);
+    link.expect(is.anyList, (batch) => {
+      for (const message of batch.map((wire) => codec.decode(wire))) {
+        if (message.type === 'vitals') this.#gossip.heard(id, message);
         else this.#replica.receive(id, message);
       }
     });
-    link.send([this.#gossip.own()]);
+    link.send([codec.encode(this.#gossip.own())]);
     this.#logger.info({ member: id }, 'linked to a member');
-    this.#replica.linkUp(id);
+    this.#replica.linkUp(id, this.#replica.versions.newest);
   }
 
   #lost(id: MemberId, reason: string): void {
@@ -172,7 +176,7 @@ export class Mesh {
 
   /** Counting ticks rather than time means that a pause of this process drops no link. */
   #tick(): void {
-    const vitals = this.#gossip.own();
+    const vitals = codec.encode(this.#gossip.own());
     for (const { link } of this.#peers.values()) link.send([vitals]);
     for (const link of this.#links) if (++link.silentTicks > MAX_SILENT_TICKS) link.close('it fell silent');
   }

@@ -59,5 +59,5 @@ test('however many names are slow, they hold four threads, and a healthy name wa
 
   for (const host of [...absent, 'healthy']) void resolve(host);
   await vi.advanceTimersByTimeAsync(1);
-  expect(asked.map(({ host }) => host).sort()).toEqual([...absent.slice(0, 4), 'healthy']);
+  expect(asked.map(({ host }) => host)).toEqual(['healthy', ...absent.slice(0, 4)]);
 });

@@ -11,6 +11,7 @@ export interface PeerTransport {
   /** Takes a new connection to the peer port. */
   accept(socket: Socket): void;
   connect(address: Address): Socket;
+  certificateExpiry(): number | undefined;
   close(): void;
 }
 
@@ -22,7 +23,8 @@ export function peerTransport(config: ServerConfig, logger: Logger, serve: (sock
   const { peerTls, dialsTls } = config.security;
   const { lookup } = new Resolver((host) => addressesOf(host, config));
   const connectPlain = ({ host, port }: Address): Socket => connect({ host, port, lookup });
-  if (peerTls === undefined) return { accept: serve, connect: connectPlain, close() {} };
+  if (peerTls === undefined)
+    return { accept: serve, connect: connectPlain, certificateExpiry: () => undefined, close() {} };
   // Bounds what strangers can hold open before the mesh sees them. The oldest goes, so they keep no member out.
   const maxHandshakes = socketBudget(config.openFileLimit).strangers;
   const handshaking = new Map<string, Socket>();
@@ -49,6 +51,7 @@ export function peerTransport(config: ServerConfig, logger: Logger, serve: (sock
       else endpoint.accept(socket);
     },
     connect: dialsTls ? (address) => endpoint.connect(address) : connectPlain,
+    certificateExpiry: () => endpoint.expiresAtMs,
     close: () => endpoint.close(),
   };
 }

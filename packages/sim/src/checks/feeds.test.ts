@@ -6,7 +6,7 @@ import { Summary } from '../runs/summary.js';
 function rightsPrototype() {
   const cluster = SimCluster.start({ voters: 1 });
   cluster.connect(cluster.leader());
-  const [connection] = cluster.leader().replica.clients.connections;
+  const [connection] = cluster.leader().process.connections;
   return Object.getPrototypeOf(connection!.feedRights);
 }
 

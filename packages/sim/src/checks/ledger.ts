@@ -87,7 +87,7 @@ export class Ledger implements Observer {
 
   /** An imported or restored state is committed by the first entry applied to it. */
   #startFrom({ chunks, zxid }: StoredSnapshot): void {
-    const recovery = new Recovery(0);
+    const recovery = new Recovery(0, Infinity);
     for (const chunk of chunks) recovery.loadChunk(chunk);
     recovery.endSnapshot(zxid);
     this.state = recovery.state;

@@ -26,7 +26,7 @@ export class Replay {
   readonly #askedToClose = new Set<bigint>();
   /** The live sessions, each with its last request id. */
   readonly #sessions = new Map<bigint, number>();
-  readonly #attachments = new Map<Zxid, bigint>();
+  readonly #sessionByConnectionZxid = new Map<Zxid, bigint>();
   readonly model = new Model();
   readonly effects = new Map<Issued, Effect>();
   readonly openedZxids = new Map<bigint, Zxid>();
@@ -62,14 +62,14 @@ export class Replay {
     let issued = this.#byReplyZxid.get(zxid);
     for (const delta of txn.others) {
       if (delta.kind === Kind.CloseSession) return this.#close(txn, delta.id, delta.reason);
-      if (delta.kind === Kind.Remember) issued = this.#once(delta.attachment, delta.requestId);
+      if (delta.kind === Kind.Remember) issued = this.#once(delta.connectionZxid, delta.requestId);
       if (delta.kind === Kind.OpenSession) {
         this.#sessions.set(delta.id, 0);
         this.openedZxids.set(delta.id, zxid);
       }
       if (delta.kind === Kind.OpenSession || delta.kind === Kind.AttachSession) {
         check(this.#sessions.has(delta.id), 'expiry', 'only a live session is resumed', zxid);
-        this.#attachments.set(zxid, delta.id);
+        this.#sessionByConnectionZxid.set(zxid, delta.id);
       }
     }
     if (issued === undefined && changes.every(({ path }) => path === CONFIG_PATH)) return;
@@ -82,8 +82,8 @@ export class Replay {
     this.#remove(txn, [changes[0]!.path]);
   }
 
-  #once(attachment: Zxid, requestId: number): Issued {
-    const sessionId = this.#attachments.get(attachment)!;
+  #once(connectionZxid: Zxid, requestId: number): Issued {
+    const sessionId = this.#sessionByConnectionZxid.get(connectionZxid)!;
     const about = { sessionId, requestId };
     check(this.#sessions.get(sessionId) === requestId - 1, 'exactly once', 'request ids run once, in order', about);
     this.#sessions.set(sessionId, requestId);

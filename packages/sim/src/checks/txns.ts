@@ -1,5 +1,5 @@
 import { EventType, Reader, readStat, type Stat, type Zxid } from '@rookery/protocol';
-import { BatchReader, Kind, NO_ORIGIN } from '@rookery/state';
+import { BatchReader, Kind, NO_INCARNATION } from '@rookery/state';
 import type { Change } from '../clients/extensions.js';
 import type { Committed, Ledger } from './ledger.js';
 
@@ -29,7 +29,7 @@ export function txnsOf(ledger: Ledger): Txn[] {
     const batch = new BatchReader(committed.entry.payload, committed.entry.lastZxid, ledger.state.tree.acls);
     for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
       const { zxid } = batch;
-      const isOwn = batch.origin === NO_ORIGIN;
+      const isOwn = batch.incarnation === NO_INCARNATION;
       if (txns.at(-1)?.zxid !== zxid) txns.push({ zxid, committed, isOwn, changes: [], others: [] });
       const { changes, others } = txns.at(-1)!;
       if ('image' in delta) {

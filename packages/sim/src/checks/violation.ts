@@ -15,6 +15,7 @@ export type Checker =
   | 'watches'
   | 'feed'
   | 'failover'
+  | 'versions'
   | 'progress'
   | 'determinism';
 

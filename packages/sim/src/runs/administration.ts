@@ -39,3 +39,12 @@ export function moveLeader(cluster: SimCluster, { id }: SimMember): undefined {
     ),
   );
 }
+
+export function raiseVersion(cluster: SimCluster): undefined {
+  const toNewest = requests.raw(
+    Op.RaiseVersion,
+    (writer) => writer.int(0),
+    () => undefined,
+  );
+  return administer(cluster, toNewest);
+}

@@ -21,7 +21,7 @@ function canLose(cluster: SimCluster, member: SimMember): boolean {
 /** Were every voter in the files empty at once, they would take that for a first start. */
 const mayForget = (cluster: SimCluster, member: SimMember): boolean =>
   cluster.members[0]!.membership.voters.some(
-    (id) => id !== member.id && cluster.member(id).disk.ballot.standing !== 'new',
+    (id) => id !== member.id && cluster.member(id).disk.ballot.dataStatus !== 'new',
   );
 
 function cut(cluster: SimCluster, pairs: readonly (readonly [{ name: string }, { name: string }])[]): () => void {

@@ -21,6 +21,7 @@ export interface Plan {
   readonly thinkMs: number;
   readonly faultEveryMs: number;
   readonly maxValueBytes: number;
+  readonly mixesReleases: boolean;
 }
 
 const LONG_SHARE = 0.005;
@@ -37,6 +38,7 @@ export function planFor(seed: number): Plan {
   const slowness = isCalm ? 0.04 : 0.25;
   const hasBigValues = random.chance(0.01);
   const changesMembers = !isCalm && random.chance(0.25);
+  const mixesReleases = theme === 'storm' && random.chance(0.2);
   const options: ClusterOptions = {
     seed,
     voters: random.pick(theme === 'storm' ? [1, 3, 3, 3, 3, 3, 5, 5] : [3, 3, 3, 3, 5]),
@@ -56,7 +58,7 @@ export function planFor(seed: number): Plan {
     observers: random.chance(0.15) ? 1 : 0,
     joiners: changesMembers ? random.below(3) : 0,
     reconfigEnabled: changesMembers,
-    skipAcl: changesMembers,
+    skipAcl: changesMembers || mixesReleases,
     stallChance: !isCalm && heartbeatMs === 100 && random.chance(0.2) ? 0.02 : 0,
   };
   return {
@@ -66,6 +68,7 @@ export function planFor(seed: number): Plan {
     actors: 2 + random.below(3),
     thinkMs: heartbeatMs * random.spread(1.5, 8),
     faultEveryMs: electionTimeoutMs * random.spread(0.5, 4),
+    mixesReleases,
     maxValueBytes: hasBigValues ? 600_000 : 0,
   };
 }

@@ -8,6 +8,7 @@ import { Actor } from './actor.js';
 import { Nemesis } from './nemesis.js';
 import { planFor } from './plan.js';
 import { Tally } from './tally.js';
+import { Upgrades } from './upgrades.js';
 import { Workload } from './workload.js';
 
 /** Runs one seed, and returns how often it reached each path. Throws on a broken promise or a broken invariant. */
@@ -22,11 +23,13 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   const actors = Array.from({ length: plan.actors }, () => new Actor(cluster, plan, history, workload));
   const nemesis = new Nemesis(cluster, plan);
   const tally = new Tally();
-  world.observers.push(nemesis, tally);
+  const upgrades = plan.mixesReleases ? new Upgrades(cluster) : undefined;
+  world.observers.push(nemesis, tally, ...(upgrades ? [upgrades] : []));
   cluster.restart(...members);
   cluster.run(plan.durationMs);
 
   nemesis.stop();
+  upgrades?.stop();
   for (const actor of actors) actor.finish();
   const hasRecovered = (): boolean =>
     actors.every((actor) => actor.hasFinished) &&

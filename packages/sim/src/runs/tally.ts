@@ -1,5 +1,5 @@
 import { Code, counterOf, MAX_COUNTER } from '@rookery/protocol';
-import { type PeerMessage, PeerType } from '@rookery/replica';
+import type { PeerMessage } from '@rookery/replica';
 import { Kind } from '@rookery/state';
 import type { Txn } from '../checks/txns.js';
 import type { History } from '../clients/operations.js';
@@ -15,6 +15,9 @@ const NOTED = new Map([
   ['wrote a snapshot', 'snapshots written'],
   ["installed the leader's snapshot", 'snapshots installed'],
   ['erasing', 'disks lost'],
+  ['upgraded', 'members upgraded'],
+  ['rolled back', 'members rolled back'],
+  ['rollback refused', 'rollbacks refused'],
   ['disk failure', 'failed writes'],
 ]);
 
@@ -33,9 +36,9 @@ export class Tally implements Observer {
   }
 
   sent(from: SimProcess, _to: number, message: PeerMessage): void {
-    if (message[0] !== PeerType.Forward) return;
-    if (message[4] <= (this.#forwarded.get(from) ?? -1)) this.add('forwards resent');
-    else this.#forwarded.set(from, message[4]);
+    if (message.type !== 'forward') return;
+    if (message.firstSequence <= (this.#forwarded.get(from) ?? -1)) this.add('forwards resent');
+    else this.#forwarded.set(from, message.firstSequence);
   }
 
   finished({ clients, ledger }: SimCluster, history: History, txns: readonly Txn[]): void {
@@ -47,6 +50,7 @@ export class Tally implements Observer {
     this.add('zxid rollovers', txns.filter(({ zxid }) => counterOf(zxid) === MAX_COUNTER).length);
     const changes = ledger.committed.filter(({ entry }) => entry.membership?.isJoint);
     this.add('changes of membership', changes.length);
+    this.add('ensemble versions raised', new Set(ledger.committed.map(({ entry }) => entry.version)).size - 1);
     this.add('sessions expired', deltas.filter((each) => each.kind === Kind.CloseSession && each.reason !== 0).length);
     this.add('sessions resumed', deltas.filter(({ kind }) => kind === Kind.AttachSession).length);
     this.add('retries given a first outcome', deltas.filter(({ kind }) => kind === Kind.Repeat).length);

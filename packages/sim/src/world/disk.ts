@@ -1,4 +1,5 @@
-import type { Ballot, Entry, Standing } from '@rookery/consensus';
+import { FIRST_VERSION } from '@rookery/codec';
+import type { Ballot, Entry, DataStatus } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 
@@ -16,7 +17,7 @@ export class SimDisk {
   readonly #hung = new Set<DiskOperation>();
   readonly #failing = new Set<DiskOperation>();
   #held: (() => void)[] = [];
-  ballot: Ballot = { epoch: 0, votedFor: null, standing: 'new' };
+  ballot: Ballot = { epoch: 0, votedFor: null, dataStatus: 'new' };
   /** The entries after `floorZxid`. */
   entries: Entry[] = [];
   floorZxid: Zxid = 0;
@@ -28,6 +29,8 @@ export class SimDisk {
   /** The chance that one operation takes many times as long. */
   hiccupChance = 0;
   capacityBytes = Infinity;
+  /** The newest ensemble version of anything that it has held. */
+  version = FIRST_VERSION;
 
   constructor(delayMs: number) {
     this.delayMs = delayMs;
@@ -48,7 +51,7 @@ export class SimDisk {
 
   /** Whether a restart would find all that the member has acknowledged, and its vote. */
   get isSound(): boolean {
-    return this.ballot.standing === 'trusted' && this.#hasBase();
+    return this.ballot.dataStatus === 'trusted' && this.#hasBase();
   }
 
   /** These operations, or all, do not finish until `mend`. */
@@ -77,11 +80,12 @@ export class SimDisk {
     return this.#hung.has(operation) && this.#held.push(resume) > 0;
   }
 
-  erase(standing: Standing): void {
+  erase(dataStatus: DataStatus): void {
     this.#earlier = { floorZxid: this.highestFloorZxid, lastZxid: Math.max(this.lastZxid, this.lostThroughZxid) };
-    this.ballot = { epoch: 0, votedFor: null, standing };
+    this.ballot = { epoch: 0, votedFor: null, dataStatus };
     this.entries = [];
     this.snapshots = [];
+    this.version = FIRST_VERSION;
     this.floorZxid = 0;
   }
 
@@ -99,6 +103,7 @@ export class SimDisk {
   replaceAfter(zxid: Zxid, entries: readonly Entry[]): void {
     this.entries.length = this.indexAfter(zxid);
     this.entries.push(...entries);
+    this.version = Math.max(this.version, entries.at(-1)?.version ?? 0);
   }
 
   keep(snapshot: StoredSnapshot, snapshotsRetained: number, entriesRetained: number): void {
@@ -109,23 +114,24 @@ export class SimDisk {
     this.floorZxid = purged.at(-1)?.lastZxid ?? this.floorZxid;
   }
 
-  install(snapshot: StoredSnapshot): void {
+  install(snapshot: StoredSnapshot, version = FIRST_VERSION): void {
+    this.version = Math.max(this.version, version);
     this.snapshots = [snapshot];
     this.entries = [];
     this.floorZxid = snapshot.zxid;
   }
 
   /** As storage does, it falls back on older snapshots, and sets everything aside if the log continues from none. */
-  recover(hashSeed: number): Recovery {
+  recover(hashSeed: number, newestVersion: number): Recovery {
     if (!this.#hasBase()) this.erase('repairing');
     this.snapshots = this.snapshots.filter(({ isDamaged }) => !isDamaged);
-    const recovery = new Recovery(hashSeed);
+    const recovery = new Recovery(hashSeed, newestVersion);
     const snapshot = this.snapshots.at(-1);
     if (snapshot !== undefined) {
       for (const chunk of snapshot.chunks) recovery.loadChunk(chunk);
       recovery.endSnapshot(snapshot.zxid);
     }
-    for (const entry of this.entries.slice(this.indexAfter(recovery.appliedZxid))) recovery.replay(entry);
+    for (const entry of this.entries.slice(this.indexAfter(recovery.state.appliedZxid))) recovery.replay(entry);
     return recovery;
   }
 

@@ -1,3 +1,4 @@
+import { SUPPORTED_VERSIONS, type VersionRange } from '@rookery/codec';
 import type { MemberId, Membership } from '@rookery/consensus';
 import type { Replica } from '@rookery/replica';
 import { SimDisk } from './disk.js';
@@ -13,6 +14,8 @@ export class SimMember {
   readonly membership: Membership;
   readonly disk: SimDisk;
   process: SimProcess | undefined;
+  /** The release that its next process runs. */
+  versions: VersionRange = SUPPORTED_VERSIONS;
   wallOffsetMs = 0;
   /** Unless this is set, a member that finds its state to differ fails the run. */
   onDiverged: ((outvoted: boolean) => void) | undefined;

@@ -1,6 +1,7 @@
-import { is, pack, unpack } from '@rookery/codec';
-import { ConsensusType, type MemberId } from '@rookery/consensus';
-import { type PeerMessage, peerMessageShape, PeerType } from '@rookery/replica';
+import { is, messageCodec, pack, unpack } from '@rookery/codec';
+import type { MemberId } from '@rookery/consensus';
+import { NewerFormatError } from '@rookery/protocol';
+import { PEER_MESSAGES, type PeerMessage } from '@rookery/replica';
 import type { SimMember } from './member.js';
 import { Pipe } from './network.js';
 import type { Ending, SimProcess } from './process.js';
@@ -11,8 +12,12 @@ const REDIAL_MS = 50;
 const TICKS_PER_TIMEOUT = 2;
 const MAX_SILENT_TICKS = 8;
 
-const batchShape = is.list(peerMessageShape);
-const NAMES = new Map(Object.entries({ ...ConsensusType, ...PeerType }).map(([name, type]) => [type as number, name]));
+const codec = messageCodec(PEER_MESSAGES);
+
+function throughBytes(messages: readonly PeerMessage[]): PeerMessage[] {
+  const bytes = pack(messages.map((message) => codec.encode(message)));
+  return unpack(bytes, is.anyList, 'a frame').map((wire) => codec.decode(wire));
+}
 
 type Frame = 'greeting' | 'end' | PeerMessage[];
 
@@ -59,7 +64,7 @@ export class SimMesh {
   send(to: MemberId, message: PeerMessage): void {
     const end = this.#greeted.get(to);
     if (end === undefined) return;
-    this.#world.trace?.(this.#process.member.name, `> m${to} ${NAMES.get(message[0])}`, message.slice(1));
+    this.#world.trace?.(this.#process.member.name, `> m${to} ${message.type}`, message);
     for (const observer of this.#world.observers) observer.sent?.(this.#process, to, message);
     end.outbox.push(message);
   }
@@ -69,7 +74,7 @@ export class SimMesh {
       const { outbox } = end;
       if (outbox.length === 0) continue;
       end.outbox = [];
-      end.out.send(this.#world.settings.encodesMessages ? unpack(pack(outbox), batchShape, 'a frame') : outbox);
+      end.out.send(this.#world.settings.encodesMessages ? throughBytes(outbox) : outbox);
     }
   }
 
@@ -80,7 +85,12 @@ export class SimMesh {
     if (frame === 'greeting') return this.#greet(end);
     this.#world.trace?.(this.#process.member.name, `< ${end.peer.name}`, frame.length);
     for (const observer of this.#world.observers) observer.heard?.(this.#process, end.other.process);
-    for (const message of frame) this.#process.replica.receive(end.peer.id, message);
+    try {
+      for (const message of frame) this.#process.replica.receive(end.peer.id, message);
+    } catch (error) {
+      if (!(error instanceof NewerFormatError)) throw error;
+      this.#close(end);
+    }
   }
 
   /** Resets the connection, losing some of what is in flight. */
@@ -118,7 +128,7 @@ export class SimMesh {
     this.#ends.add(end);
     this.#greeted.set(peer.id, end);
     this.#world.trace?.(this.#process.member.name, 'link up', peer.name);
-    this.#process.replica.linkUp(peer.id);
+    this.#process.replica.linkUp(peer.id, end.other.process.replica.versions.newest);
   }
 
   #close(end: LinkEnd): void {

@@ -1,5 +1,5 @@
 import { Queue } from '@rookery/protocol';
-import { type Logger, Replica, type ReplicaHost } from '@rookery/replica';
+import { type Connection, type Logger, Replica, type ReplicaHost } from '@rookery/replica';
 import { Violation } from '../checks/violation.js';
 import type { SimMember } from './member.js';
 import { SimMesh } from './mesh.js';
@@ -33,16 +33,21 @@ export class SimProcess {
   isRetiring = false;
 
   constructor(world: World, member: SimMember) {
-    const { id, membership, disk } = member;
+    const { id, membership, disk, versions } = member;
     this.#world = world;
     this.member = member;
     this.startedAt = world.clock.now;
     this.storage = new SimStorage(world, this);
     this.mesh = new SimMesh(world, this);
-    const recovery = disk.recover(world.random.below(2 ** 31));
-    this.replica = new Replica({ ...world.settings, id, membership }, this.#host(), disk.ballot, recovery);
-    world.note(member, 'started', [disk.ballot, recovery.appliedZxid, disk.lastZxid]);
+    const recovery = disk.recover(world.random.below(2 ** 31), versions.newest);
+    this.replica = new Replica({ ...world.settings, id, membership, versions }, this.#host(), disk.ballot, recovery);
+    world.note(member, 'started', [disk.ballot, recovery.state.appliedZxid, disk.lastZxid]);
     this.#wake();
+  }
+
+  /** The replica's open connections, oldest first. */
+  get connections(): Connection[] {
+    return [...this.sockets].flatMap(({ connection }) => (connection?.isClosed === false ? [connection] : []));
   }
 
   get isPaused(): boolean {

@@ -93,7 +93,7 @@ export class ServerSocket implements ClientSocket {
   readonly #read = (): void => {
     while (!this.#isPaused && !this.#isClosed && this.#unread.length > 0) {
       const input = this.#unread.shift()!;
-      if (this.connection?.attachment === 0) this.greetedAt = this.#world.clock.now;
+      if (this.connection?.connectionZxid === 0) this.greetedAt = this.#world.clock.now;
       if (input === 'open') this.connection = this.#process.replica.accept(this);
       else if (input === 'end') this.connection?.close(undefined);
       else this.#receive(input);

@@ -75,7 +75,7 @@ export class SimStorage implements LogStore, SnapshotStore {
     this.#start({ operation: 'ballot', land: () => (this.#disk.ballot = ballot) }, done, ballot);
   }
 
-  create(zxid: Zxid): SnapshotSink {
+  create(zxid: Zxid, { version }: { readonly version?: number } = {}): SnapshotSink {
     const disk = this.#disk;
     const { snapshotsRetained, entriesRetained } = this.#world.settings;
     const snapshot = { zxid, chunks: [] as Buffer[], isDamaged: false };
@@ -94,7 +94,7 @@ export class SimStorage implements LogStore, SnapshotStore {
       },
       install: (done) => {
         check(!this.isDoing('write', 'keep', 'install'), 'host contract', 'an install overlaps no write');
-        this.#start({ operation: 'install', land: () => disk.install(snapshot) }, done, zxid);
+        this.#start({ operation: 'install', land: () => disk.install(snapshot, version) }, done, zxid);
       },
       abort: () => (isAborted = true),
     };

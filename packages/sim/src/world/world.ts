@@ -6,7 +6,7 @@ import type { SimProcess } from './process.js';
 import { Random } from './random.js';
 import type { ServerSocket } from './socket.js';
 
-export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership'> {
+export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership' | 'versions'> {
   readonly seed: number;
   /** Each message and each disk operation takes from half of this to one and a half times it. */
   readonly networkDelayMs: number;

@@ -4,7 +4,7 @@ import { checkTicketKey } from '../ticket-key.js';
 import type { AclTable } from '../tree/acl-table.js';
 import { readImage } from '../tree/image.js';
 import { Lifetime } from '../tree/tree.js';
-import { closeReasonOf, type Delta, Kind, NO_ORIGIN, SHARED_STAT } from './deltas.js';
+import { closeReasonOf, type Delta, Kind, NO_INCARNATION, SHARED_STAT } from './deltas.js';
 import { FieldReader, type Packed, packedShape } from './fields.js';
 
 const payloadShape = is.tuple(is.natural, packedShape);
@@ -17,7 +17,7 @@ export class BatchReader {
   #txnEnded = false;
   /** These three describe the txn of the delta that was read last. */
   zxid: Zxid;
-  origin = NO_ORIGIN;
+  incarnation = NO_INCARNATION;
   sequence = 0;
 
   constructor(payload: Buffer, lastZxid: Zxid, knownAcls: AclTable) {
@@ -37,8 +37,8 @@ export class BatchReader {
     if (input.done !== this.zxid > this.#lastZxid) throw new MalformedError('a batch has the wrong number of txns');
     if (input.done) return undefined;
     let kind = input.number();
-    if (kind === Kind.Origin) {
-      this.origin = input.number();
+    if (kind === Kind.Incarnation) {
+      this.incarnation = input.number();
       this.sequence = input.number();
       kind = input.number();
     }
@@ -89,9 +89,9 @@ function readRareDelta(kind: number, input: FieldReader): Delta {
     case Kind.CloseSession:
       return { kind, id: input.bigint(), reason: closeReasonOf(input.number()), final: input.number() !== 0 };
     case Kind.Remember:
-      return { kind, attachment: input.number(), requestId: input.number(), answeredThrough: input.number() };
+      return { kind, connectionZxid: input.number(), requestId: input.number(), answeredThrough: input.number() };
     case Kind.Repeat:
-      return { kind, attachment: input.number(), requestId: input.number() };
+      return { kind, connectionZxid: input.number(), requestId: input.number() };
     case Kind.Found:
       return { kind, ensembleId: input.string() };
     case Kind.SetTicketKey:

@@ -1,7 +1,7 @@
 import { packInto } from '@rookery/codec';
 import { STAT_BYTES, Writer } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
-import { type CloseReason, Kind, NO_ORIGIN, SHARED_STAT } from './deltas.js';
+import { type CloseReason, Kind, NO_INCARNATION, SHARED_STAT } from './deltas.js';
 import { FieldWriter } from './fields.js';
 
 function endsWith(whole: Writer, end: Writer): boolean {
@@ -16,7 +16,7 @@ function endsWith(whole: Writer, end: Writer): boolean {
 export class BatchWriter {
   readonly #out = new FieldWriter();
   readonly #payload = new Writer();
-  #origin = NO_ORIGIN;
+  #incarnation = NO_INCARNATION;
   #nextSequence = 0;
   txnCount = 0;
 
@@ -24,12 +24,12 @@ export class BatchWriter {
     return this.#out.sizeBytes;
   }
 
-  /** Starts the txn that answers request number `sequence` of `origin`. */
-  begin(origin: number, sequence: number): void {
-    if (origin !== this.#origin || (origin !== NO_ORIGIN && sequence !== this.#nextSequence)) {
-      this.#out.fields.push(Kind.Origin, origin, sequence);
+  /** Starts the txn that answers request number `sequence` of the process `incarnation`. */
+  begin(incarnation: number, sequence: number): void {
+    if (incarnation !== this.#incarnation || (incarnation !== NO_INCARNATION && sequence !== this.#nextSequence)) {
+      this.#out.fields.push(Kind.Incarnation, incarnation, sequence);
     }
-    this.#origin = origin;
+    this.#incarnation = incarnation;
     this.#nextSequence = sequence + 1;
     this.#out.mark();
   }
@@ -86,12 +86,12 @@ export class BatchWriter {
     this.#out.fields.push(Kind.CloseSession, id, reason, Number(final));
   }
 
-  remember(attachment: number, requestId: number, answeredThrough: number): void {
-    this.#out.fields.push(Kind.Remember, attachment, requestId, answeredThrough);
+  remember(connectionZxid: number, requestId: number, answeredThrough: number): void {
+    this.#out.fields.push(Kind.Remember, connectionZxid, requestId, answeredThrough);
   }
 
-  repeat(attachment: number, requestId: number): void {
-    this.#out.fields.push(Kind.Repeat, attachment, requestId);
+  repeat(connectionZxid: number, requestId: number): void {
+    this.#out.fields.push(Kind.Repeat, connectionZxid, requestId);
   }
 
   found(ensembleId: string): void {
@@ -108,7 +108,7 @@ export class BatchWriter {
     this.#payload.clear();
     const payload = this.#out.take((packed) => packInto(this.#payload, [this.txnCount, packed]).written());
     this.txnCount = 0;
-    this.#origin = NO_ORIGIN;
+    this.#incarnation = NO_INCARNATION;
     return payload;
   }
 

@@ -5,7 +5,7 @@ import type { Image } from '../tree/image.js';
 /** The numbers are part of the log's format. */
 export const Kind = {
   /** Not a delta: says whose requests the following txns answer. */
-  Origin: 0,
+  Incarnation: 0,
   End: 1,
   Create: 2,
   SetData: 3,
@@ -26,8 +26,8 @@ export type CloseReason = (typeof CloseReason)[keyof typeof CloseReason];
 export const closeReasonOf = (stored: number): CloseReason =>
   stored === CloseReason.Expired ? CloseReason.Expired : CloseReason.Requested;
 
-/** The origin of a txn that the leader makes on its own. */
-export const NO_ORIGIN = 0;
+/** Marks a txn that the leader makes on its own, which answers no process's request. */
+export const NO_INCARNATION = 0;
 
 /** In place of a reply's length: the reply is the Stat that ends the bytes before it. */
 export const SHARED_STAT = -1;
@@ -58,9 +58,9 @@ export type SessionDelta =
   /** A session with very many ephemerals closes over several txns, of which only the last is `final`. */
   | { readonly kind: typeof Kind.CloseSession; id: bigint; reason: CloseReason; final: boolean }
   /** Keeps this txn's outcome for retries. */
-  | { readonly kind: typeof Kind.Remember; attachment: number; requestId: number; answeredThrough: number }
+  | { readonly kind: typeof Kind.Remember; connectionZxid: number; requestId: number; answeredThrough: number }
   /** Replaces this txn's outcome with a kept one. */
-  | { readonly kind: typeof Kind.Repeat; attachment: number; requestId: number };
+  | { readonly kind: typeof Kind.Repeat; connectionZxid: number; requestId: number };
 
 export type Delta =
   | NodeDelta

@@ -34,9 +34,9 @@ export class Draft {
     this.quotas = new Quotas(this, quotaPolicy);
   }
 
-  begin(zxid: Zxid, origin: number, sequence: number): void {
+  begin(zxid: Zxid, incarnation: number, sequence: number): void {
     this.zxid = zxid;
-    this.batch.begin(origin, sequence);
+    this.batch.begin(incarnation, sequence);
   }
 
   /** Throws away the changes and the reply so far. The txn goes on, to carry the error. */

@@ -5,7 +5,7 @@ import type { Session } from '../sessions.js';
 import type { State } from '../state.js';
 import { Field, type NodeId } from '../tree/rows.js';
 import { Lifetime, type Tree, type TreeObserver } from '../tree/tree.js';
-import { Chunk, NOT_CLOSING, SNAPSHOT_FORMAT } from './chunks.js';
+import { Chunk, NOT_CLOSING } from './chunks.js';
 
 /** Just under a size at which buffers double. A capture's are freed only by a full collection, so they are kept small. */
 const CHUNK_BYTES = 448 << 10;
@@ -34,7 +34,7 @@ export class SnapshotCapture implements TreeObserver {
     this.#rowLimit = state.tree.rows.limit;
     this.#done = new Uint8Array(Math.ceil(this.#rowLimit / 8));
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
-    this.#queue([Chunk.Header, SNAPSHOT_FORMAT, this.zxid, state.ensembleId, state.membership]);
+    this.#queue([Chunk.Header, state.version, this.zxid, state.ensembleId, state.membership]);
     const { provisional } = state;
     if (provisional) this.#queue([Chunk.Provisional, provisional.lastTxnZxid, provisional.isPartial]);
     if (state.ticketKey !== undefined) this.#queue([Chunk.TicketKey, state.ticketKey]);
@@ -98,9 +98,9 @@ export class SnapshotCapture implements TreeObserver {
     return true;
   }
 
-  #writeSession({ id, password, timeoutMs, member, attachment, closing, window }: Session): void {
+  #writeSession({ id, password, timeoutMs, member, connectionZxid, closing, window }: Session): void {
     const out = this.#out;
-    out.fields.push(id, timeoutMs, member, attachment, closing ?? NOT_CLOSING, window.outcomes.length);
+    out.fields.push(id, timeoutMs, member, connectionZxid, closing ?? NOT_CLOSING, window.outcomes.length);
     out.blob.buffer(password);
     for (const { requestId, code, body } of window.outcomes) {
       out.fields.push(requestId, code);

@@ -3,13 +3,13 @@ import { packedShape } from '../batch/fields.js';
 
 /** A snapshot is a Header, then the others in any order, then an End. The numbers are part of its format. */
 export const Chunk = { Header: 0, Sessions: 1, Nodes: 2, End: 3, Provisional: 4, TicketKey: 5 } as const;
-export const SNAPSHOT_FORMAT = 1;
 /** Stands for `closing` in a session that is not. */
 export const NOT_CLOSING = -1;
 
 export const chunkShape = is.either(
-  // format, zxid, ensemble id, membership
-  is.tuple(is.oneOf(Chunk.Header), is.oneOf(SNAPSHOT_FORMAT), is.natural, is.string, is.string),
+  // Every later version must keep this chunk first, and its version in this place.
+  // ensemble version, zxid, ensemble id, membership
+  is.tuple(is.oneOf(Chunk.Header), is.natural, is.natural, is.string, is.string),
   is.tuple(is.oneOf(Chunk.Sessions), packedShape),
   is.tuple(is.oneOf(Chunk.Nodes), packedShape),
   // last txn, whether it is partial

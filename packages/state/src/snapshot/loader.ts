@@ -1,4 +1,4 @@
-import { unpack } from '@rookery/codec';
+import { is, requireKnownVersion, SUPPORTED_VERSIONS, unpack } from '@rookery/codec';
 import { MalformedError, type Zxid } from '@rookery/protocol';
 import { closeReasonOf } from '../batch/deltas.js';
 import { FieldReader } from '../batch/fields.js';
@@ -13,23 +13,34 @@ import { Chunk, chunkShape, NOT_CLOSING } from './chunks.js';
 /** Rebuilds a state from a snapshot's chunks. Throws `MalformedError` unless they make exactly the state captured. */
 export class SnapshotLoader {
   readonly #state: State;
+  readonly #newestVersion: number;
   /** Nodes that came before their parents, and parents whose children came out of order. */
   readonly #orphans: NodeId[] = [];
   readonly #unsorted = new Set<NodeId>();
   #stage: 'header' | 'content' | 'ended' = 'header';
 
-  constructor(hashSeed: number) {
+  /** A snapshot of a version above `newestVersion` throws `NewerFormatError`. */
+  constructor(hashSeed: number, newestVersion = SUPPORTED_VERSIONS.newest) {
     this.#state = new State(hashSeed);
+    this.#newestVersion = newestVersion;
+  }
+
+  /** Known once the first chunk is loaded. */
+  get version(): number {
+    return this.#state.version;
   }
 
   load(bytes: Buffer): void {
     const state = this.#state;
-    const chunk = unpack(bytes, chunkShape, 'a snapshot chunk');
+    const chunk = unpack(bytes, is.anyList, 'a snapshot chunk');
+    if (chunk[0] === Chunk.Header && is.natural(chunk[1]))
+      requireKnownVersion(chunk[1], this.#newestVersion, 'a snapshot');
+    if (!chunkShape(chunk)) throw new MalformedError('a snapshot chunk has the wrong shape');
     if (this.#stage !== (chunk[0] === Chunk.Header ? 'header' : 'content')) {
       throw new MalformedError('a snapshot has its chunks out of order');
     }
     if (chunk[0] === Chunk.Header) {
-      [, , state.appliedZxid, state.ensembleId, state.membership] = chunk;
+      [, state.version, state.appliedZxid, state.ensembleId, state.membership] = chunk;
       this.#stage = 'content';
     } else if (chunk[0] === Chunk.Provisional) {
       state.provisional = { lastTxnZxid: chunk[1], isPartial: chunk[2] };
@@ -88,7 +99,12 @@ export class SnapshotLoader {
 
   #loadSession(input: FieldReader): void {
     const id = input.bigint();
-    const [timeoutMs, member, attachment, reason] = [input.number(), input.number(), input.number(), input.number()];
+    const [timeoutMs, member, connectionZxid, reason] = [
+      input.number(),
+      input.number(),
+      input.number(),
+      input.number(),
+    ];
     const password = input.ownBuffer();
     const window = new OutcomeWindow();
     for (let left = input.number(); left > 0; left--) {
@@ -96,6 +112,6 @@ export class SnapshotLoader {
       window.add({ requestId: input.number(), code: input.number(), body }, 0);
     }
     const closing = reason === NOT_CLOSING ? undefined : closeReasonOf(reason);
-    this.#state.sessions.put({ id, password, timeoutMs, member, attachment, closing, window });
+    this.#state.sessions.put({ id, password, timeoutMs, member, connectionZxid, closing, window });
   }
 }

@@ -1,6 +1,6 @@
 import { requests } from '@rookery/harness';
 import { Code, Reader, Writer } from '@rookery/protocol';
-import { Caller, Draft, NO_ORIGIN, Pending, prepareWrite, READS, SnapshotLoader, State } from '../index.js';
+import { Caller, Draft, NO_INCARNATION, Pending, prepareWrite, READS, SnapshotLoader, State } from '../index.js';
 
 export const zk = requests;
 const ANYONE = new Caller(['ip:127.0.0.1'], false);
@@ -25,7 +25,7 @@ export class Machine {
 
   /** Runs `prepare` as one txn. */
   txn(prepare) {
-    this.draft.begin(++this.#zxid, NO_ORIGIN, 0);
+    this.draft.begin(++this.#zxid, NO_INCARNATION, 0);
     this.draft.time = 1000 + this.#zxid;
     const code = prepare(this.draft);
     const body = Buffer.from(this.draft.reply.written());

@@ -65,6 +65,22 @@ export class Tree {
     return this.acls.get(this.rows.int(node, Field.Acl));
   }
 
+  czxid(node: NodeId): Zxid {
+    return this.rows.long(node, Field.Czxid);
+  }
+
+  mzxid(node: NodeId): Zxid {
+    return this.rows.long(node, Field.Mzxid);
+  }
+
+  pzxid(node: NodeId): Zxid {
+    return this.rows.long(node, Field.Pzxid);
+  }
+
+  childCount(node: NodeId): number {
+    return this.rows.int(node, Field.ChildCount);
+  }
+
   ephemeralsOf(sessionId: bigint): ReadonlySet<NodeId> {
     return this.#ephemerals.get(sessionId) ?? NO_EPHEMERALS;
   }

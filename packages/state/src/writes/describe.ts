@@ -7,6 +7,7 @@ import {
   type Reader,
   readMultiHeader,
   STAT_BYTES,
+  traitsOf,
 } from '@rookery/protocol';
 import { masked } from '../reads/get-acl.js';
 import type { CreateOp } from './create.js';
@@ -21,15 +22,6 @@ export interface Action {
   readonly acl?: readonly AclEntry[] | undefined;
 }
 
-const NAMES = new Map<number, string>([
-  ...CREATE_OPCODES.map((opcode) => [opcode, 'create'] as const),
-  [Op.Delete, 'delete'],
-  [Op.SetData, 'setData'],
-  [Op.SetAcl, 'setAcl'],
-  [Op.Check, 'check'],
-  [Op.DeleteRecursive, 'deleteRecursive'],
-]);
-
 const MODE_NAMES = new Map<number | undefined, string>(Object.entries(CreateMode).map(([name, mode]) => [mode, name]));
 
 /** People type a password into the id of an `auth` entry, where it is ignored, and into entries that are mistyped. */
@@ -41,7 +33,7 @@ function withoutSecret(entry: AclEntry): AclEntry {
 function actionOf(opcode: number, op: unknown): Action {
   const { path, mode, acl } = typeof op === 'string' ? { path: op } : (op as Partial<CreateOp>);
   const znodeType = MODE_NAMES.get(opcode === Op.CreateContainer ? CreateMode.Container : mode);
-  return { operation: NAMES.get(opcode)!, znode: path!, znodeType, acl: acl?.map(withoutSecret) };
+  return { operation: traitsOf(opcode)!.audit!, znode: path!, znodeType, acl: acl?.map(withoutSecret) };
 }
 
 /** One action, or one for each step of a multi. None if the request can change nothing. */
@@ -49,8 +41,10 @@ export function describeWrite(opcode: number, request: Reader): Action[] {
   try {
     if (opcode === Op.Multi)
       return multi.decode(request, opcode).steps.map((step) => actionOf(step.resultType, step.op));
-    const operation = NAMES.has(opcode) ? WRITES.get(opcode) : undefined;
-    return operation === undefined ? [] : [actionOf(opcode, operation.decode(request, opcode))];
+    const traits = traitsOf(opcode);
+    if (traits?.route !== 'leader' || traits.audit === null) return [];
+    const write = WRITES.get(opcode);
+    return [write === undefined ? { operation: traits.audit } : actionOf(opcode, write.decode(request, opcode))];
   } catch (error) {
     if (error instanceof MalformedError) return [];
     throw error;

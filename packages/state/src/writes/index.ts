@@ -19,8 +19,6 @@ export const WRITES = new Map<number, WriteOperation>([
   [Op.DeleteRecursive, deleteRecursive],
 ]);
 
-export const isWrite = (opcode: number): boolean => WRITES.has(opcode);
-
 /** Leaves in the draft either all of the request's changes or none, and returns the code to answer with. */
 export function prepareWrite(draft: Draft, opcode: number, request: Reader, requester: Requester): Code {
   const operation = WRITES.get(opcode);

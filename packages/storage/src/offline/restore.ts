@@ -47,7 +47,7 @@ export async function restore(places: Places, { state }: Backup, epoch: number):
     }
     await refuseUnimported(places, await survey(places));
     startAfresh(state);
-    await seed(folders, 'restoring', { state, ballot: { epoch, votedFor: null, standing: 'trusted' } });
+    await seed(folders, 'restoring', { state, ballot: { epoch, votedFor: null, dataStatus: 'trusted' } });
   } catch (error) {
     throw ioFailure(places.dataDir, error);
   } finally {

@@ -70,7 +70,14 @@ export const zxids = (epoch, first, last) =>
 
 export const entriesAfter = (prevZxid, lastZxids, payloadBytes = 100) =>
   lastZxids.map((zxid, i) =>
-    encodeEntry(lastZxids[i - 1] ?? prevZxid, zxid, 0, Buffer.alloc(payloadBytes, zxid % 251)),
+    encodeEntry({
+      version: 1,
+      prevZxid: lastZxids[i - 1] ?? prevZxid,
+      lastZxid: zxid,
+      committedZxid: 0,
+      membership: undefined,
+      payload: Buffer.alloc(payloadBytes, zxid % 251),
+    }),
   );
 
 /** Opens the store under `home` behind promises, which reject if the store reports a fatal error. */
@@ -181,7 +188,7 @@ export async function openWithLevelDb(segment, options = {}) {
 export async function buildStore(home) {
   for (const epoch of [1, 2, 3, 4]) {
     await withStore(home, async (store) => {
-      await store.saveBallot({ epoch, votedFor: 2, standing: 'trusted' });
+      await store.saveBallot({ epoch, votedFor: 2, dataStatus: 'trusted' });
       await store.append(zxids(epoch, 1, 5));
       if (epoch <= 2) await store.keep();
     });

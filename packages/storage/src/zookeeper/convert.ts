@@ -87,7 +87,7 @@ export function convert(from: DataTree): State {
       timeoutMs: from.sessions.get(id) ?? 0,
       member: Number(BigInt.asUintN(64, id) >> 56n),
       // Every new zxid is of epoch 1 or later.
-      attachment: index + 1,
+      connectionZxid: index + 1,
       // The first leader finishes such a close, which removes the ephemerals that outlived their session.
       closing: from.sessions.has(id) ? undefined : CloseReason.Expired,
       window: new OutcomeWindow(),

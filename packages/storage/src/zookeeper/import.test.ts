@@ -59,7 +59,7 @@ function home(...without: string[]) {
         ...options,
       });
       await storage.close();
-      return { storage, standing: storage.ballot.standing, state: storage.recovered.state };
+      return { storage, dataStatus: storage.ballot.dataStatus, state: storage.recovered.state };
     },
   };
 }
@@ -95,7 +95,7 @@ test('sessions, lifetimes and the order of children carry over', async () => {
     password: password.toString('hex'),
   }));
   expect(passwords).toEqual(expect.arrayContaining(served.sessions));
-  expect([...sessions.all()].map(({ attachment }) => attachment)).toEqual([1, 2, 3]);
+  expect([...sessions.all()].map(({ connectionZxid }) => connectionZxid)).toEqual([1, 2, 3]);
   expect(tree.lifetimes.get(tree.find('/gz/ttl'))).toBe(MAX_TTL_MS);
   expect(tree.lifetimes.get(tree.find('/last/box'))).toBe(Lifetime.Container);
   const queue = tree.find('/gz/queue');
@@ -290,8 +290,8 @@ test('an interrupted import starts again cleanly', async () => {
         .finally(() => folders.unlock());
     },
     async (folder) => {
-      const { standing, state } = await folder.start();
-      expect([standing, state.digest, readdirSync(folder.dataDir)]).toEqual([
+      const { dataStatus, state } = await folder.start();
+      expect([dataStatus, state.digest, readdirSync(folder.dataDir)]).toEqual([
         'trusted',
         digest,
         expect.arrayContaining(['version-2.imported']),
@@ -343,20 +343,20 @@ test('a member whose files hold no txn has no vote, whatever its epoch', async (
   const folder = home(GZIP, SNAPPY, FIRST_LOG, MIDDLE_LOG, LAST_LOG);
   writeFileSync(folder.at('currentEpoch'), '7');
   const { storage, state } = await folder.start();
-  expect([storage.ballot, state.appliedZxid]).toEqual([{ epoch: 7, votedFor: null, standing: 'new' }, 0]);
+  expect([storage.ballot, state.appliedZxid]).toEqual([{ epoch: 7, votedFor: null, dataStatus: 'new' }, 0]);
 });
 
 test('the files are imported once and left as they are, whatever becomes of the store', async () => {
   const folder = home();
   const first = await folder.start();
-  expect([first.standing, first.state.tree.nodeCount]).toEqual(['trusted', NODE_COUNT]);
+  expect([first.dataStatus, first.state.tree.nodeCount]).toEqual(['trusted', NODE_COUNT]);
   const beforeImport = () => expect.unreachable();
   expect((await folder.start({ beforeImport })).state.digest).toBe(first.state.digest);
   await first.storage.setAside('a test');
-  expect(await folder.start()).toMatchObject({ standing: 'repairing', state: { appliedZxid: 0 } });
+  expect(await folder.start()).toMatchObject({ dataStatus: 'repairing', state: { appliedZxid: 0 } });
   rmSync(join(folder.dataDir, 'rookery'), { recursive: true });
   await expect(folder.start({ hasPeers: false })).rejects.toThrow('version-2.imported shows that Rookery ran here');
-  expect(await folder.start()).toMatchObject({ standing: 'repairing', state: { appliedZxid: 0 } });
+  expect(await folder.start()).toMatchObject({ dataStatus: 'repairing', state: { appliedZxid: 0 } });
   for (const name of names)
     expect(readFileSync(folder.at(name))).toEqual(readFileSync(join(FIXTURE, 'version-2', name)));
 });

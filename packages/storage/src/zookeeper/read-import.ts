@@ -60,7 +60,7 @@ async function readChecked(found: Survey, hasPeers: boolean, logger: Logger): Pr
   const state = reachedZxid === 0 ? undefined : stateOf(history, hasPeers);
   // As in ZooKeeper, a member that has joined a later leader outranks one with more txns of an earlier one.
   if (state !== undefined) state.appliedZxid = Math.max(reachedZxid, makeZxid(currentEpoch, 0));
-  const ballot: Ballot = { epoch, votedFor: null, standing: state === undefined ? 'new' : 'trusted' };
+  const ballot: Ballot = { epoch, votedFor: null, dataStatus: state === undefined ? 'new' : 'trusted' };
   return { snapshot, txnCount, lastZxid, beyond, currentEpoch, ballot, state };
 }
 

@@ -49,7 +49,7 @@ export async function takeOver(folders: Folders, options: TakeOverOptions): Prom
   }
   const found = await survey(options);
   if (await isInterrupted(folders, 'importing')) {
-    const nothing = { ballot: { epoch: 0, votedFor: null, standing: 'new' }, state: undefined } as const;
+    const nothing = { ballot: { epoch: 0, votedFor: null, dataStatus: 'new' }, state: undefined } as const;
     return hasFiles(found) ? importFiles(folders, found, options) : seed(folders, 'importing', nothing);
   }
   const isNew = await folders.isNew();

@@ -40,7 +40,7 @@ export function prepareReconfig(
   caller: Caller,
   leadership: Leadership,
   options: ReplicaOptions,
-): Membership | Code {
+): { membership: Membership } | Code {
   if (!options.reconfigEnabled) return Code.ReconfigDisabled;
   const current = leadership.membership;
   if (describeMembership(current) === '') return Code.Unimplemented;
@@ -55,7 +55,7 @@ export function prepareReconfig(
   const text = Buffer.from(describeMembership(joint));
   const node = draft.setData(CONFIG_PATH, draft.node(CONFIG_PATH)!, valueOf(text));
   writeStat(draft.reply.buffer(text), node);
-  return joint;
+  return { membership: joint };
 }
 
 /** Ok means that the handover starts. The reply names this leader, so that asking again shows how it ended. */
@@ -69,7 +69,28 @@ export function prepareMoveLeader(
   const id = request.int();
   if (!mayAdminister(draft, caller)) return Code.NoAuth;
   if (!leadership.membership.isVoter(id)) return Code.BadArguments;
-  if (!leadership.moveTo(id)) return Code.NewConfigNoQuorum;
+  if (!leadership.transferTo(id)) return Code.NewConfigNoQuorum;
   draft.reply.int(self);
   return Code.Ok;
+}
+
+/**
+ * Raises the ensemble version to the one asked for or, for 0, to the newest that every member supports. The reply is the
+ * version from this txn on, which the txn's entry must carry.
+ */
+export function prepareRaiseVersion(
+  draft: Draft,
+  request: Reader,
+  caller: Caller,
+  leadership: Leadership,
+): { version: number } | Code {
+  const asked = request.int();
+  if (!mayAdminister(draft, caller)) return Code.NoAuth;
+  const { version: current, newestCommonVersion } = leadership;
+  // A member that is away may run any release, and would be shut out for good.
+  const version = asked === current ? current : newestCommonVersion && (asked || newestCommonVersion);
+  if (version === undefined) return Code.NewConfigNoQuorum;
+  if (version < current || version > (newestCommonVersion ?? current)) return Code.BadArguments;
+  draft.reply.int(version);
+  return { version };
 }
