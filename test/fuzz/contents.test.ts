@@ -1,6 +1,6 @@
 import { is, pack, unpack } from '@rookery/codec';
 import { decodeEntry } from '@rookery/consensus';
-import { MalformedError } from '@rookery/protocol';
+import { MalformedError, NewerFormatError } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import { SnapshotCapture } from '@rookery/state';
 import fc from 'fast-check';
@@ -63,7 +63,7 @@ test('any snapshot is loaded with the digest that it was taken with, or refused 
   const property = fc.property(index, damage, fc.option(index, { freq: 2 }), (at, edits, source) => {
     const isMoved = source !== null && edits.leaves.length === 0;
     const chunks = snapshot.chunks.with(at, damaged(snapshot.chunks[isMoved ? source : at], edits));
-    outcomes.add(isRefused(() => expect(load(chunks)).toBe(digest), MalformedError));
+    outcomes.add(isRefused(() => expect(load(chunks)).toBe(digest), MalformedError, NewerFormatError));
   });
   fuzz(property, 10);
   expect(outcomes.size).toBe(2);

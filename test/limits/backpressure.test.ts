@@ -172,7 +172,7 @@ test('a follower that is slow has 4 MiB on its way at most, slows nobody, and ca
   const client = cluster.connect(leader);
   let sentBytes = 0;
   cluster.world.observers.push({
-    sent(from, to, [, , , , entries]) {
+    sent(from, to, { entries }) {
       if (from.member === leader && to === slow.id && Array.isArray(entries))
         sentBytes += Buffer.concat(entries).length;
     },

@@ -3,7 +3,7 @@ import { requests as zk } from '@rookery/harness';
 import { AddWatchMode, Code, CreateMode, hex, Listing, Op, Perm } from '@rookery/protocol';
 import { SimCluster } from '@rookery/sim';
 import { expect, test } from 'vitest';
-import { MAX_ROWS_PER_REPLY } from '../../packages/replica/src/inspection/inspect.js';
+import { MAX_ROWS_PER_REPLY } from '../../packages/replica/src/inspection/inspector.js';
 import { MAX_ENDED_SESSIONS } from '../../packages/replica/src/inspection/session-history.js';
 
 const superDigest = `super:${createHash('sha1').update('super:secret').digest('base64')}`;

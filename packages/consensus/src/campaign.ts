@@ -1,5 +1,4 @@
-import type { MemberId } from './log-store.js';
-import type { Membership } from './membership.js';
+import type { MemberId, Membership } from './membership.js';
 import { Stage, type Vote } from './messages.js';
 
 type Answer = Pick<Vote, 'isGranted' | 'isTrusted'>;

@@ -3,9 +3,9 @@ import { Election } from './election.js';
 import { Following } from './following.js';
 import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
 import { Leadership } from './leadership.js';
-import type { Ballot, DataStatus, MemberId } from './log-store.js';
+import type { Ballot, DataStatus } from './log-store.js';
 import { Log, type LogBase, type RecoveredLog } from './log.js';
-import type { Membership } from './membership.js';
+import type { MemberId, Membership } from './membership.js';
 import { type Append, type Message, type Resign, Stage } from './messages.js';
 import { PersistentState } from './persistent-state.js';
 

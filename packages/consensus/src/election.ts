@@ -1,8 +1,8 @@
 import { invariant, MAX_EPOCH } from '@rookery/protocol';
 import { Campaign } from './campaign.js';
 import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
-import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
+import type { MemberId } from './membership.js';
 import { Stage, type Vote, type VoteRequest } from './messages.js';
 import type { PersistentState } from './persistent-state.js';
 

@@ -1,8 +1,8 @@
 import { epochOf, invariant, MalformedError, type Zxid } from '@rookery/protocol';
 import { decodeEntry } from './entry.js';
 import type { ConsensusOptions } from './host.js';
-import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
+import type { MemberId } from './membership.js';
 import type { Ack, Append } from './messages.js';
 
 /** A member's side of replication from one leader, over one link. */

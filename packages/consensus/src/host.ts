@@ -1,6 +1,6 @@
 import type { VersionRange } from '@rookery/codec';
-import type { LogStore, MemberId } from './log-store.js';
-import type { Membership } from './membership.js';
+import type { LogStore } from './log-store.js';
+import type { MemberId, Membership } from './membership.js';
 import type { Message } from './messages.js';
 
 /** A read or write that takes this many election timeouts means a disk that the ensemble should not wait for. */

@@ -1,9 +1,8 @@
 import { counterOf, epochOf, invariant, makeZxid, MAX_COUNTER, NO_BYTES, type Zxid } from '@rookery/protocol';
 import { encodeEntry, type Entry } from './entry.js';
 import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
-import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
-import type { Membership } from './membership.js';
+import type { MemberId, Membership } from './membership.js';
 import type { Ack } from './messages.js';
 import { Pacing } from './pacing.js';
 import { Progress } from './progress.js';
@@ -109,11 +108,13 @@ export class Leadership {
     return this.#followers;
   }
 
-  /** The newest ensemble version that every member supports, observers included. Undefined while any is away. */
-  get newestCommonVersion(): number | undefined {
-    const others = this.membership.members.filter(({ id }) => id !== this.#options.id);
-    if (!others.every(({ id }) => this.#followers.has(id))) return undefined;
-    return Math.min(this.#options.versions.newest, ...others.map(({ id }) => this.#followers.get(id)!.newestVersion));
+  /** The newest ensemble version of each member's release, observers included. Undefined while any member is away. */
+  get newestVersions(): number[] | undefined {
+    const { id: self, versions } = this.#options;
+    const newest = this.membership.members.map(({ id }) =>
+      id === self ? versions.newest : this.#followers.get(id)?.newestVersion,
+    );
+    return newest.every((version) => version !== undefined) ? newest : undefined;
   }
 
   /** A voter that holds the whole log and answers, which is sure to win an election. */

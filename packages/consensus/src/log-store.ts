@@ -1,7 +1,6 @@
 import type { Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
-
-export type MemberId = number;
+import type { MemberId } from './membership.js';
 
 /**
  * How far a member's disk can be trusted.

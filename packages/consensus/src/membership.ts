@@ -1,6 +1,7 @@
 import { is, parseJson } from '@rookery/codec';
 import { MalformedError, type Zxid } from '@rookery/protocol';
-import type { MemberId } from './log-store.js';
+
+export type MemberId = number;
 
 export interface MemberSpec {
   readonly id: MemberId;

@@ -1,8 +1,8 @@
 import type { Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
 import type { ConsensusOptions } from './host.js';
-import type { MemberId } from './log-store.js';
 import type { Log } from './log.js';
+import type { MemberId } from './membership.js';
 import type { Progress } from './progress.js';
 
 /** Each entry costs every member a synced write, so only after a large one is the next proposed before it is applied. */

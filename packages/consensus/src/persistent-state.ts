@@ -1,6 +1,7 @@
 import { invariant } from '@rookery/protocol';
 import type { ConsensusHost } from './host.js';
-import type { Ballot, DataStatus, MemberId } from './log-store.js';
+import type { Ballot, DataStatus } from './log-store.js';
+import type { MemberId } from './membership.js';
 import type { Message } from './messages.js';
 
 type Host = Pick<ConsensusHost, 'log' | 'now' | 'send' | 'wake'>;

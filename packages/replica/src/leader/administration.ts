@@ -75,8 +75,8 @@ export function prepareMoveLeader(
 }
 
 /**
- * Raises the ensemble version to the one asked for or, for 0, to the newest that every member supports. The reply is the
- * version from this txn on, which the txn's entry must carry.
+ * Raises the ensemble version to the one asked for or, for 0, to the newest that any member supports. Every member must
+ * support it. The reply is that version, which the txn's entry must carry.
  */
 export function prepareRaiseVersion(
   draft: Draft,
@@ -86,11 +86,11 @@ export function prepareRaiseVersion(
 ): { version: number } | Code {
   const asked = request.int();
   if (!mayAdminister(draft, caller)) return Code.NoAuth;
-  const { version: current, newestCommonVersion } = leadership;
-  // A member that is away may run any release, and would be shut out for good.
-  const version = asked === current ? current : newestCommonVersion && (asked || newestCommonVersion);
-  if (version === undefined) return Code.NewConfigNoQuorum;
-  if (version < current || version > (newestCommonVersion ?? current)) return Code.BadArguments;
+  const { version: current, newestVersions } = leadership;
+  // A member that is away may run any release, and might be shut out by the new version.
+  if (newestVersions === undefined) return Code.NewConfigNoQuorum;
+  const version = asked || Math.max(...newestVersions);
+  if (version < current || version > Math.min(...newestVersions)) return Code.BadArguments;
   draft.reply.int(version);
   return { version };
 }
