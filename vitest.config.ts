@@ -5,7 +5,10 @@ const SLOW_SUITES = ['interop', 'chaos', 'deploy'];
 
 export default defineConfig({
   resolve: {
-    alias: [{ find: /^@rookery\/(\w+)$/, replacement: join(import.meta.dirname, 'packages/$1/src/index.ts') }],
+    alias: [
+      { find: /^@rookery\/(\w+)$/, replacement: join(import.meta.dirname, 'packages/$1/src/index.ts') },
+      { find: /^@rookery\/(\w+)\/internal$/, replacement: join(import.meta.dirname, 'packages/$1/src/internal.ts') },
+    ],
   },
   test: {
     testTimeout: 60_000,

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { connect, parseConnectString, removeMetaData } from '@rookery/client';
 import { claimPorts } from '@rookery/harness';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Chroot } from '../../packages/client/src/chroot.js';
 import { forbidding, start } from './support/programs.js';
 
@@ -40,6 +40,13 @@ test('connecting can be aborted', async () => {
   for (const signal of [AbortSignal.timeout(20), AbortSignal.abort()]) {
     await expect(connect(address, { signal })).rejects.toMatchObject({ code: 'ABORTED' });
   }
+});
+
+test("the client keeps real time while the application's timers are faked", async () => {
+  const address = await listen(undefined);
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  await expect(connect(address, { connectTimeoutMs: 200 })).rejects.toMatchObject({ code: 'CONNECT_FAILED' });
 });
 
 test('connect strings are read as people write them, or refused with the reason', () => {

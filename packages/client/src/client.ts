@@ -72,7 +72,7 @@ export class Client extends EventEmitter<ClientEvents> {
   constructor(link: Link) {
     super();
     this.#link = link;
-    link.stateListeners.add((state, reason) => {
+    link.onState((state, reason) => {
       callApplication(() => this.emit('state', state));
       callApplication(() => (this as EventEmitter).emit(state, reason));
     });
@@ -185,10 +185,7 @@ export class Client extends EventEmitter<ClientEvents> {
   addAuth(scheme: string, secret: string | Uint8Array, options?: Abortable): Promise<void> {
     return this.#send('/', options, () => {
       const credential = { scheme, secret: Buffer.from(secret) };
-      return authenticate(credential, () => {
-        this.#link.credentials.push(credential);
-        this.#link.deliveries.renewTickets();
-      });
+      return authenticate(credential, () => this.#link.addCredential(credential));
     });
   }
 

@@ -4,6 +4,7 @@ import { hasCode, ignoring } from './errors.js';
 import type { Operation } from './operations/operation.js';
 import { create } from './operations/writes.js';
 import type { Link } from './session/link.js';
+import { submit } from './session/submit.js';
 
 const NO_CHROOT = new Chroot('/');
 
@@ -19,7 +20,7 @@ export async function createWithParents<T>(
   // Someone may delete a parent between the two steps, as the server does with empty containers.
   for (;;) {
     try {
-      return await session.submit(operation, signal);
+      return await submit(session, operation, signal);
     } catch (error) {
       if (parent === '/' || !hasCode(error, 'NO_NODE')) throw error;
     }

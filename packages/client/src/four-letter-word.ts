@@ -1,6 +1,6 @@
 import { addAbortSignal } from 'node:stream';
 import type { Address } from './connect-string.js';
-import { openSocket } from './session/dial.js';
+import { openSocket } from './session/node-host.js';
 import { tlsFrom, type TlsOptions } from './session/tls.js';
 
 const MAX_ANSWER_LENGTH = 16 << 20;

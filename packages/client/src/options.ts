@@ -1,6 +1,5 @@
 import { type AclEntry, DEFAULT_MAX_FRAME_BYTES, isValidPath, OPEN_ACL } from '@rookery/protocol';
 import { checkInteger, invalidArgument } from './errors.js';
-import type { SaslLogin } from './session/sasl.js';
 import { tlsFrom, type TlsOptions } from './session/tls.js';
 
 export interface Abortable {
@@ -11,6 +10,11 @@ export interface Credential {
   readonly scheme: string;
   /** For the `digest` scheme, `user:password`. */
   readonly secret: string | Uint8Array;
+}
+
+export interface SaslLogin {
+  readonly username: string;
+  readonly password: string;
 }
 
 export interface SessionKey {

@@ -10,7 +10,7 @@ export function* batches<T>(items: readonly T[]): Generator<T[]> {
   for (let at = 0; at < items.length; at += BATCH) yield items.slice(at, at + BATCH);
 }
 
-/** Apache ZooKeeper has no pages, so there the one reply is cut up. */
+/** Apache ZooKeeper cannot list children in pages, so its one reply is cut into pages here. */
 export async function* childPages(
   link: Link,
   path: string,

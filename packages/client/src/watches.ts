@@ -54,7 +54,7 @@ export class Watches {
     const mode = recursive ? AddWatchMode.PersistentRecursive : AddWatchMode.Persistent;
     return {
       opcode: Op.AddWatch,
-      // Were it sent again after a later write, it would miss that write.
+      // If a later write ran and this had to be sent again, the watch would miss that write.
       kind: 'barrier',
       path,
       encode: (writer) => writer.string(path).int(mode),
@@ -64,7 +64,7 @@ export class Watches {
 
   /**
    * Forgets the watches at once, and returns the request that tells the server, if any is needed. The server is told
-   * only when a path has no watch left, because older ones cannot remove every kind alone.
+   * only when a path has no watch left, because ZooKeeper before 3.9 cannot remove each kind on its own.
    */
   remove(path: string, listener?: WatchListener, kinds: readonly WatchKind[] = KINDS): Operation<void> {
     const forget = () => {
@@ -83,7 +83,7 @@ export class Watches {
       decode: nothing,
       tolerated: { code: Code.NoWatcher, result: nothing },
       isNeeded: () => {
-        // Requests that were ahead of this one may have set more.
+        // Requests that were ahead of this one may have set more watches on the path since the call.
         forget();
         return !KINDS.some((kind) => this.#listeners[kind].has(path));
       },

@@ -3,6 +3,7 @@ export * from './codes.js';
 export * from './digest-md5.js';
 export * from './errors.js';
 export * from './extensions.js';
+export * from './feed.js';
 export * from './frames.js';
 export * from './handshake.js';
 export * from './inspection.js';

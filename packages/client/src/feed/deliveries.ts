@@ -1,20 +1,19 @@
 import {
   Code,
   EventType,
+  type FeedChange,
   type FeedCursor,
   FROM_NOW,
-  Op,
+  readDelivery,
   type Reader,
-  readFeedCursor,
-  readStat,
   type Stat,
-  writeFetchRequest,
   type Zxid,
 } from '@rookery/protocol';
 import { hasCode, RookeryError, serverError } from '../errors.js';
+import { cancelFetch, fetchChanges } from '../operations/feed.js';
 import { nothing, type Operation } from '../operations/operation.js';
-import { readData, sync } from '../operations/reads.js';
-import type { Link } from '../session/link.js';
+import { copyData, sync } from '../operations/reads.js';
+import type { Context } from '../operations/writes.js';
 import { abortError, Wakeup } from '../signals.js';
 import { type Cursor, formatCursor, ticketSuffix } from './cursor.js';
 
@@ -37,20 +36,50 @@ export interface Delivery {
   readonly reached: FeedCursor;
 }
 
-/** A fetch that the server has accepted. A lost connection wakes it with no answer. */
-interface Fetch {
-  readonly place: Place;
-  readonly wakeup: Wakeup;
-  answer?: Delivery | number;
+/** What feeds need from the client's link to the ensemble. */
+interface Link extends Context {
+  readonly extensions: readonly string[];
+  readonly session: { readonly repliedZxid: Zxid };
+  submit<T>(operation: Operation<T>, signal?: AbortSignal): Promise<T>;
+  isTransient(error: unknown): boolean;
 }
 
-/** Where a running feed has got to. Its ticket is always the last that the server sent. */
-interface Place {
+/** One running feed. */
+class Follower {
   readonly path: string;
-  cursor: FeedCursor;
+  readonly #wakeup = new Wakeup();
+  #cursor: FeedCursor;
+  #answer: Delivery | number | undefined;
+
+  constructor(path: string, cursor: FeedCursor) {
+    this.path = path;
+    this.#cursor = cursor;
+  }
+
+  /** How far it has come. The ticket is always the last that the server sent. */
+  get cursor(): FeedCursor {
+    return this.#cursor;
+  }
+
+  moveTo(cursor: FeedCursor): void {
+    this.#cursor = cursor;
+  }
+
+  /** Ends the waiting fetch with a delivery, with the code of a refusal, or with nothing if its connection is lost. */
+  finishFetch(answer: Delivery | number | undefined): void {
+    if (typeof answer === 'object') this.#cursor = answer.reached;
+    this.#answer = answer;
+    this.#wakeup.raise();
+  }
+
+  async awaitFetch(signal: AbortSignal): Promise<Delivery | number | undefined> {
+    await this.#wakeup.wait(signal);
+    const answer = this.#answer;
+    this.#answer = undefined;
+    return answer;
+  }
 }
 
-const NO_TICKET = Buffer.alloc(0);
 const NOW: FeedCursor = { zxid: FROM_NOW, ordinal: 0 };
 const MAX_FEED_ID = 2 ** 31 - 1;
 const OUT_OF_REACH =
@@ -59,8 +88,9 @@ const OUT_OF_REACH =
 /** Fetches changes for all of a client's feeds, and hands each delivery to the one that asked. */
 export class Deliveries {
   readonly #link: Link;
-  readonly #fetches = new Map<number, Fetch>();
-  readonly #places = new Set<Place>();
+  readonly #followers = new Set<Follower>();
+  /** The feeds whose fetch the server has accepted and has yet to answer with a delivery, by id. */
+  readonly #fetching = new Map<number, Follower>();
   #lastFeedId = 0;
 
   constructor(link: Link) {
@@ -76,37 +106,36 @@ export class Deliveries {
   async *follow(path: string, after: FeedCursor | undefined, signal: AbortSignal): AsyncGenerator<Delivery, undefined> {
     const link = this.#link;
     const feedId = this.#nextFeedId();
-    const place: Place = { path, cursor: after ?? NOW };
+    const follower = new Follower(path, after ?? NOW);
     let hasStarted = false;
-    this.#places.add(place);
+    this.#followers.add(follower);
     try {
       for (;;) {
-        const fetch: Fetch = { place, wakeup: new Wakeup() };
         let start: FeedCursor;
         try {
           this.requireSupport();
           // A cursor from elsewhere may be ahead of this member.
           if (!hasStarted && after !== undefined) await link.submit(sync('/'), signal);
           const accepted = (cursor: FeedCursor): void => {
-            place.cursor = cursor;
-            this.#fetches.set(feedId, fetch);
+            follower.moveTo(cursor);
+            this.#fetching.set(feedId, follower);
           };
-          start = await link.submit(fetchChanges(feedId, place, accepted), signal);
+          start = await link.submit(fetchChanges(feedId, follower.path, follower.cursor, accepted), signal);
         } catch (error) {
-          if (!signal.aborted && isPassing(link, error)) continue;
-          throw hasCode(error, 'BAD_ARGUMENTS') ? this.#explainBadArguments(place) : error;
+          if (!signal.aborted && link.isTransient(error)) continue;
+          throw hasCode(error, 'BAD_ARGUMENTS') ? this.#explainBadArguments(follower) : error;
         }
         if (!hasStarted) yield { changes: [], reached: start };
         hasStarted = true;
-        await fetch.wakeup.wait(signal);
-        if (typeof fetch.answer === 'number') throw this.#refusal(fetch.answer, path);
-        if (fetch.answer === undefined) continue;
-        yield fetch.answer;
+        const answer = await follower.awaitFetch(signal);
+        if (typeof answer === 'number') throw this.#refusal(answer, path);
+        if (answer === undefined) continue;
+        yield answer;
         if (signal.aborted) throw abortError(signal);
       }
     } finally {
-      this.#places.delete(place);
-      this.#fetches.delete(feedId);
+      this.#followers.delete(follower);
+      this.#fetching.delete(feedId);
       if (link.extensions.includes('changes')) link.submit(cancelFetch(feedId)).catch(nothing);
     }
   }
@@ -117,33 +146,30 @@ export class Deliveries {
    */
   renewTickets(): void {
     const link = this.#link;
-    for (const place of this.#places) {
-      if (place.cursor === NOW) continue;
+    for (const follower of this.#followers) {
+      if (follower.cursor === NOW) continue;
       const feedId = this.#nextFeedId();
-      const accepted = ({ ticket }: FeedCursor): void => void (place.cursor = { ...place.cursor, ticket });
-      link.submit(fetchChanges(feedId, place, accepted)).catch(nothing);
+      const accepted = ({ ticket }: FeedCursor): void => follower.moveTo({ ...follower.cursor, ticket });
+      link.submit(fetchChanges(feedId, follower.path, follower.cursor, accepted)).catch(nothing);
       link.submit(cancelFetch(feedId)).catch(nothing);
     }
   }
 
   /** Returns the zxid that the delivery reaches, or 0. */
   receive(body: Reader): Zxid {
-    const feedId = body.int();
-    const code = body.int();
-    const fetch = this.#fetches.get(feedId);
-    if (fetch === undefined) return 0;
-    fetch.answer = code === Code.Ok ? this.#readDelivery(body) : code;
-    this.#fetches.delete(feedId);
-    fetch.wakeup.raise();
-    if (typeof fetch.answer === 'number') return 0;
-    fetch.place.cursor = fetch.answer.reached;
-    return fetch.answer.reached.zxid;
+    const { feedId, code, changes, reached } = readDelivery(body);
+    const follower = this.#fetching.get(feedId);
+    if (follower === undefined) return 0;
+    this.#fetching.delete(feedId);
+    const suffix = ticketSuffix(reached?.ticket);
+    follower.finishFetch(reached ? { changes: changes.map((each) => this.#present(each, suffix)), reached } : code);
+    return reached?.zxid ?? 0;
   }
 
   /** Waiting fetches end with their connection. */
   interrupt(): void {
-    for (const { wakeup } of this.#fetches.values()) wakeup.raise();
-    this.#fetches.clear();
+    for (const follower of this.#fetching.values()) follower.finishFetch(undefined);
+    this.#fetching.clear();
   }
 
   #nextFeedId(): number {
@@ -156,67 +182,25 @@ export class Deliveries {
     return new RookeryError('HISTORY_COMPACTED', OUT_OF_REACH, { path });
   }
 
-  #explainBadArguments({ path: serverPath, cursor }: Place): RookeryError {
+  #explainBadArguments({ path: serverPath, cursor }: Follower): RookeryError {
     const { chroot, session } = this.#link;
     const path = chroot.toClient(serverPath);
-    // After a sync or a handshake, the member has all that this ensemble can have shown to the feed.
+    // After a sync or a handshake, the member has applied every txn that this ensemble can have shown to the feed.
+    // A cursor that is still ahead of it must therefore come from another history.
     return cursor.zxid > session.repliedZxid
       ? new RookeryError('HISTORY_COMPACTED', "the cursor is ahead of this ensemble's history", { path })
       : new RookeryError('BAD_ARGUMENTS', 'the connection has too many feeds', { path });
   }
 
-  #readDelivery(body: Reader): Delivery {
-    const changes = body.vector(this.#readChange);
-    const reached = readFeedCursor(body);
-    const suffix = ticketSuffix(reached.ticket);
-    for (const change of changes) change.cursor += suffix;
-    return { changes, reached };
-  }
-
-  /** Its cursor still lacks the ticket, which comes at the end of the delivery. */
-  readonly #readChange = (reader: Reader): Change & { cursor: Cursor } => {
+  #present({ type, zxid, ordinal, path, data, stat }: FeedChange, ticketText: string): Change {
     const { chroot, settings } = this.#link;
-    const [type, zxid, ordinal] = [reader.int(), reader.long(), reader.int()];
     return {
       type: type === EventType.Created ? 'created' : type === EventType.Deleted ? 'deleted' : 'changed',
-      path: chroot.toClient(reader.string()),
-      data: readData(reader, settings.identifier !== undefined),
-      stat: readStat(reader),
+      path: chroot.toClient(path),
+      data: copyData(data, settings.identifier !== undefined),
+      stat,
       zxid,
-      cursor: formatCursor({ zxid, ordinal }),
+      cursor: formatCursor({ zxid, ordinal }) + ticketText,
     };
-  };
+  }
 }
-
-/** Whether the client is still working on a connection or a new session, so that a read is worth repeating. */
-export function isPassing(link: Link, error: unknown): boolean {
-  return hasCode(error, 'CONNECTION_LOSS', 'SESSION_EXPIRED', 'CONNECT_FAILED') && !link.session.signal.aborted;
-}
-
-/** `accepted` runs as the reply is read, so before any delivery that follows it. */
-const fetchChanges = (
-  feedId: number,
-  { path, cursor }: Place,
-  accepted: (cursor: FeedCursor) => void,
-): Operation<FeedCursor> => ({
-  opcode: Op.FetchChanges,
-  // If it had to be sent again, "now" would move past the writes that were made after it.
-  kind: cursor === NOW ? 'barrier' : 'read',
-  // From a cursor it gives the same changes whenever it is sent, so no write needs to wait for it.
-  path: undefined,
-  encode: (writer) =>
-    writeFetchRequest(writer, { feedId, path, after: { ...cursor, ticket: cursor.ticket ?? NO_TICKET } }),
-  decode: (reader) => {
-    const start = readFeedCursor(reader);
-    accepted(start);
-    return start;
-  },
-});
-
-const cancelFetch = (feedId: number): Operation<void> => ({
-  opcode: Op.CancelFetch,
-  kind: 'read',
-  path: undefined,
-  encode: (writer) => writer.int(feedId),
-  decode: nothing,
-});

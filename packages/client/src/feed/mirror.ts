@@ -6,7 +6,7 @@ import type { Link } from '../session/link.js';
 import { following } from '../signals.js';
 import { batches, childPages } from '../subtree.js';
 import { type Cursor, formatCursor } from './cursor.js';
-import { type Change, type Delivery, isPassing } from './deliveries.js';
+import type { Change, Delivery } from './deliveries.js';
 
 export interface MirroredNode {
   readonly data: Buffer | null;
@@ -110,7 +110,7 @@ export class Mirror extends EventEmitter<MirrorEvents> {
       try {
         await this.#buildAndFollow();
       } catch (error) {
-        if (this.signal.aborted || !(hasCode(error, 'HISTORY_COMPACTED') || isPassing(this.#link, error))) throw error;
+        if (this.signal.aborted || !(hasCode(error, 'HISTORY_COMPACTED') || this.#link.isTransient(error))) throw error;
       }
     }
   }

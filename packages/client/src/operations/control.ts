@@ -34,7 +34,7 @@ function control<T>(opcode: number, encode: (writer: Writer) => void, decode: (r
   return { opcode, kind: 'barrier', path: undefined, encode, decode };
 }
 
-/** A barrier, because its reply may overtake others, and because a refusal closes the connection. */
+/** This is a barrier, because its reply may overtake others, and because a refusal closes the connection. */
 export const authenticate = ({ scheme, secret }: Credential, onAccepted: () => void = nothing): Operation<void> =>
   control(Op.Auth, (writer) => writer.int(0).string(scheme).buffer(Buffer.from(secret)), onAccepted);
 

@@ -13,17 +13,15 @@ export interface ChildrenPage {
   readonly next: Buffer | null;
 }
 
-/** Called as the reply is read, so that the watch is known before its event can be. */
+/** Registers a watch's listener. It is called as the reply is read, so before the watch's event can arrive. */
 export type Arm = (kind: 'data' | 'exists' | 'children') => void;
 
 /** Copies, because a view would keep the whole of the socket's chunk alive. */
-export function readData(reader: Reader, unwrap: boolean): Buffer | null {
-  const view = reader.buffer();
-  return view && Buffer.from(unwrap ? removeMetaData(view) : view);
-}
+export const copyData = (view: Buffer | null, unwrap: boolean): Buffer | null =>
+  view && Buffer.from(unwrap ? removeMetaData(view) : view);
 
 export const readNodeData = (reader: Reader, unwrap: boolean): NodeData => ({
-  data: readData(reader, unwrap),
+  data: copyData(reader.buffer(), unwrap),
   stat: readStat(reader),
 });
 
@@ -65,7 +63,7 @@ export const getChildrenAndStat = (path: string, arm?: Arm): Operation<{ childre
   watchable(Op.GetChildren2, path, arm, (reader) => ({ children: reader.strings(), stat: readStat(reader) }));
 
 export const getChildrenPage = (path: string, after: Buffer | null, limit: number): Operation<ChildrenPage> => ({
-  ...read(Op.GetChildrenPage, path, (reader) => ({ names: reader.strings(), next: readData(reader, false) })),
+  ...read(Op.GetChildrenPage, path, (reader) => ({ names: reader.strings(), next: copyData(reader.buffer(), false) })),
   encode: (writer) => writer.string(path).buffer(after).int(limit),
 });
 
@@ -74,7 +72,7 @@ export const getAcl = (path: string): Operation<{ acl: AclEntry[]; stat: Stat }>
 
 export const sync = (path: string): Operation<void> => read(Op.Sync, path, () => {});
 
-/** For a read that any write might change. */
+/** Makes a barrier of a read whose result a write to any other path might change. */
 const alone = <T>(operation: Operation<T>): Operation<T> => ({ ...operation, kind: 'barrier' });
 
 export const countDescendants = (path: string): Operation<number> =>

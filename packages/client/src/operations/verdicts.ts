@@ -1,8 +1,9 @@
 // What became of each kind of write, when Apache ZooKeeper's reply to it was lost.
 import { isDeepStrictEqual } from 'node:util';
 import { type AclEntry, ANY_VERSION, Op, parentOf, type Stat } from '@rookery/protocol';
-import type { Evidence, Verdict } from '../session/evidence.js';
-import type { Operation } from './operation.js';
+import type { Evidence, Operation, Script, Verdict } from './operation.js';
+import { exists, getAcl, getData } from './reads.js';
+import { all, ask, askIfExists } from './script.js';
 
 interface Written {
   readonly path: string;
@@ -15,80 +16,91 @@ function isSameData(written: Written['data'], found: Buffer | null): boolean {
   return written === null || found === null ? written === found : found.equals(Buffer.from(written));
 }
 
-/** For a write of which the tree shows nothing: its node may have been deleted since. */
-async function judgeByDeletions(evidence: Evidence, path: string): Promise<Verdict<never>> {
-  return (await evidence.sawNoDeletion(path)) ? 'no-effect' : 'unknown';
+/** Whether it is certain that no node has been deleted at this path since the write could have run. */
+function* sawNoDeletion(evidence: Evidence, path: string): Script<boolean> {
+  const parent = yield* ask(exists(parentOf(path)));
+  if (parent === undefined) return path !== '/' && (yield* sawNoDeletion(evidence, parentOf(path)));
+  if (evidence.isEarlier(parent.pzxid)) return true;
+  // cversion counts creations and deletions, so it equals the number of children until one is deleted.
+  if (parent.cversion !== parent.numChildren) return false;
+  return evidence.isEarlier(parent.czxid) || (yield* sawNoDeletion(evidence, parentOf(path)));
 }
 
-async function hasSameChildren(evidence: Evidence, path: string): Promise<boolean> {
-  const stat = await evidence.stat(path);
-  return stat === undefined ? evidence.sawNoDeletion(path) : evidence.isEarlier(stat.pzxid);
+/** The tree shows no trace of the write. That proves nothing if its node may have been deleted since. */
+function* judgeByDeletions(evidence: Evidence, path: string): Script<Verdict<never>> {
+  return (yield* sawNoDeletion(evidence, path)) ? 'no-effect' : 'unknown';
 }
 
-export async function judgeCreate<T>(
+function* hasSameChildren(evidence: Evidence, path: string): Script<boolean> {
+  const stat = yield* ask(exists(path));
+  return stat === undefined ? yield* sawNoDeletion(evidence, path) : evidence.isEarlier(stat.pzxid);
+}
+
+export function* judgeCreate<T>(
   evidence: Evidence,
   { path, data, isMarked, ephemeral, sequential }: Written & { ephemeral: boolean; sequential: boolean },
   created: (path: string, stat: Stat) => T,
-): Promise<Verdict<T>> {
-  if (sequential && !isMarked) return (await hasSameChildren(evidence, parentOf(path))) ? 'no-effect' : 'unknown';
-  const found = sequential ? await evidence.findSequential(path) : path;
-  const stat = found === undefined ? undefined : await evidence.stat(found);
-  // An ephemeral node is its owner's to delete, so one that is missing is made again.
-  if (found === undefined || stat === undefined) return ephemeral ? 'no-effect' : judgeByDeletions(evidence, path);
+): Script<Verdict<T>> {
+  if (sequential && !isMarked) return (yield* hasSameChildren(evidence, parentOf(path))) ? 'no-effect' : 'unknown';
+  const found = sequential ? yield* evidence.findSequential(path) : path;
+  const stat = found === undefined ? undefined : yield* ask(exists(found));
+  // By convention only its owner deletes an ephemeral node, so one that is missing is taken never to have been made.
+  if (found === undefined || stat === undefined)
+    return ephemeral ? 'no-effect' : yield* judgeByDeletions(evidence, path);
   if (evidence.isEarlier(stat.czxid)) return 'no-effect';
   const ours = () => (evidence.claim(stat) ? { result: created(found, stat) } : 'unknown');
   if (sequential) return ours();
   if (ephemeral) return stat.ephemeralOwner === evidence.sessionId ? ours() : 'no-effect';
-  const node = await evidence.node(path);
+  const node = yield* askIfExists(getData(path, false));
   if (node === undefined) return 'unknown';
   if (isSameData(data, node.data)) return isMarked && data !== null ? ours() : 'unknown';
-  // It still has the data that it was made with, so someone else made it.
-  return node.stat.version === 0 ? judgeByDeletions(evidence, path) : 'unknown';
+  // At version 0 the node still has the data that it was created with. That is not ours, so someone else created it.
+  return node.stat.version === 0 ? yield* judgeByDeletions(evidence, path) : 'unknown';
 }
 
-export async function judgeSetData(evidence: Evidence, written: Written, version: number): Promise<Verdict<Stat>> {
-  const node = await evidence.node(written.path);
-  if (node === undefined) return judgeByDeletions(evidence, written.path);
+export function* judgeSetData(evidence: Evidence, written: Written, version: number): Script<Verdict<Stat>> {
+  const node = yield* askIfExists(getData(written.path, false));
+  if (node === undefined) return yield* judgeByDeletions(evidence, written.path);
   const { stat } = node;
   if (evidence.isEarlier(stat.mzxid)) return 'no-effect';
   const holdsOurData = isSameData(written.data, node.data);
   if (holdsOurData && written.isMarked && written.data !== null) return { result: stat };
-  // Over other data, a repetition could undo a write that came after ours.
+  // If the node holds other data, a repetition could undo a write that came after ours.
   if (version === ANY_VERSION) return holdsOurData ? 'repeatable' : 'unknown';
   const isOursRuledOut = stat.version <= version || (stat.version === version + 1 && !holdsOurData);
   return isOursRuledOut && evidence.isEarlier(stat.czxid) ? 'no-effect' : 'unknown';
 }
 
-export async function judgeDelete(evidence: Evidence, path: string): Promise<Verdict<void>> {
-  const stat = await evidence.stat(path);
+export function* judgeDelete(evidence: Evidence, path: string): Script<Verdict<void>> {
+  const stat = yield* ask(exists(path));
   if (stat === undefined) return { result: undefined };
   // A newer node may be someone else's, made after ours was deleted.
   return evidence.isEarlier(stat.czxid) ? 'no-effect' : 'unknown';
 }
 
-export async function judgeSetAcl(
+export function* judgeSetAcl(
   evidence: Evidence,
   path: string,
   acl: readonly AclEntry[],
   version: number,
-): Promise<Verdict<Stat>> {
-  const found = await evidence.acl(path);
-  if (found === undefined) return judgeByDeletions(evidence, path);
+): Script<Verdict<Stat>> {
+  const found = yield* askIfExists(getAcl(path));
+  if (found === undefined) return yield* judgeByDeletions(evidence, path);
   if (!evidence.isEarlier(found.stat.czxid)) return 'unknown';
   if (version !== ANY_VERSION) return found.stat.aversion <= version ? 'no-effect' : 'unknown';
   if (isDeepStrictEqual(found.acl, acl)) return 'repeatable';
   return found.stat.aversion === 0 ? 'no-effect' : 'unknown';
 }
 
-/** A multi is atomic, so one step that left no trace clears them all. */
-export async function judgeMulti(evidence: Evidence, steps: readonly Operation<unknown>[]): Promise<Verdict<never>> {
+function* leftNoTrace(evidence: Evidence, { opcode, path = '/' }: Operation<unknown>): Script<boolean> {
+  if (opcode !== Op.SetData && opcode !== Op.Delete) return yield* hasSameChildren(evidence, parentOf(path));
+  const stat = yield* ask(exists(path));
+  return stat !== undefined && evidence.isEarlier(opcode === Op.Delete ? stat.czxid : stat.mzxid);
+}
+
+/** A multi is atomic, so if one of its steps had no effect, none had. */
+export function* judgeMulti(evidence: Evidence, steps: readonly Operation<unknown>[]): Script<Verdict<never>> {
   const changes = steps.filter(({ opcode }) => opcode !== Op.Check);
-  const untouched = await Promise.all(
-    changes.map(async ({ opcode, path = '/' }) => {
-      if (opcode !== Op.SetData && opcode !== Op.Delete) return hasSameChildren(evidence, parentOf(path));
-      const stat = await evidence.stat(path);
-      return stat !== undefined && evidence.isEarlier(opcode === Op.Delete ? stat.czxid : stat.mzxid);
-    }),
-  );
+  const untouched = yield* all(changes.map((step) => leftNoTrace(evidence, step)));
   return changes.length === 0 || untouched.includes(true) ? 'no-effect' : 'unknown';
 }

@@ -17,6 +17,9 @@ import type { Settings } from '../options.js';
 import { nothing, type Operation } from './operation.js';
 import { judgeCreate, judgeDelete, judgeSetAcl, judgeSetData } from './verdicts.js';
 
+/** The length of the number that the server appends to a sequential name. */
+export const SEQUENCE_DIGITS = 10;
+
 /** A string is written as UTF-8. */
 export type Data = string | Uint8Array | null;
 
@@ -45,7 +48,7 @@ export interface Context {
 
 export const checkVersion = (version = ANY_VERSION): number => checkInteger('version', version, -(2 ** 31));
 
-/** A copy, because the verdict on a lost write compares it long after the call. */
+/** The bytes to store. They are copied, because the verdict on a lost write compares them long after the call. */
 function stored(data: Data, identifier: string | undefined): Buffer | string | null {
   if (data === null) return null;
   if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
@@ -69,7 +72,7 @@ function modeOf({ ephemeral, sequential, container, ttlMs }: NodeOptions): Creat
   return sequential ? CreateMode.PersistentSequential : CreateMode.Persistent;
 }
 
-/** Unlike its neighbours it takes the application's path, whose meaning depends on the options. */
+/** This takes the application's path and not the server's, because a sequential path is checked by other rules. */
 export function create(context: Context, clientPath: string, value: Data, options: NodeOptions): Operation<Created> {
   const { chroot, settings } = context;
   const { identifier } = settings;
@@ -77,7 +80,7 @@ export function create(context: Context, clientPath: string, value: Data, option
   const mode = modeOf(options);
   const data = stored(value, identifier);
   const isMarked = identifier !== undefined;
-  // The tag is new for each call, so that a search never finds the node of an earlier one.
+  // The tag is new for each call, so that the search for a lost create never finds the node of an earlier one.
   const tag = sequential && isMarked ? `${identifier}-${randomBytes(6).toString('hex')}-` : '';
   const path = chroot.toServer(clientPath, sequential) + tag;
   const created = (path: string, stat: Stat): Created => ({ path: chroot.toClient(path), stat });

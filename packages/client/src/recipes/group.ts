@@ -8,6 +8,7 @@ import { exists, getData } from '../operations/reads.js';
 import { create, type Data, deleteNode } from '../operations/writes.js';
 import type { Abortable } from '../options.js';
 import type { Link } from '../session/link.js';
+import { submit } from '../session/submit.js';
 import { following, Wakeup } from '../signals.js';
 import type { WatchListener } from '../watches.js';
 import { childrenIfAny, observe, persist, unwatch } from './steps.js';
@@ -112,14 +113,14 @@ class Entry implements Membership {
         await createWithParents(link, this.#create, false, this.signal).catch(ignoring('NODE_EXISTS'));
       }
     };
-    link.stateListeners.add(raise);
+    const stopListening = link.onState(raise);
     try {
       for (;;) {
         await persist(this.signal, restore).catch(ignoring('SESSION_EXPIRED', 'CONNECT_FAILED'));
         await this.#wakeup.wait(this.signal);
       }
     } finally {
-      link.stateListeners.delete(raise);
+      stopListening();
       unwatch(link, this.#path, raise);
     }
   }
@@ -128,9 +129,9 @@ class Entry implements Membership {
     const { session } = this.#link;
     const removal = persist(session.signal, async () => {
       // A create of ours may still be on its way.
-      await session.submit(writeBarrier());
-      const stat = await session.submit(exists(this.#path));
-      if (stat?.ephemeralOwner === session.key.id) await session.submit(deleteNode(this.#path));
+      await submit(session, writeBarrier());
+      const stat = await submit(session, exists(this.#path));
+      if (stat?.ephemeralOwner === session.key.id) await submit(session, deleteNode(this.#path));
     });
     await removal.catch(ignoring('NO_NODE', 'SESSION_EXPIRED', 'CONNECT_FAILED', 'CLOSED'));
   }

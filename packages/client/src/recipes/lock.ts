@@ -5,11 +5,12 @@ import { hasCode, ignoring, RookeryError } from '../errors.js';
 import { writeBarrier } from '../operations/control.js';
 import { nothing, type Operation } from '../operations/operation.js';
 import { getChildren, getData } from '../operations/reads.js';
-import { create, type Data, deleteNode } from '../operations/writes.js';
+import { create, type Data, deleteNode, SEQUENCE_DIGITS } from '../operations/writes.js';
 import type { Abortable } from '../options.js';
-import { SEQUENCE_DIGITS } from '../session/evidence.js';
 import type { Link } from '../session/link.js';
+import { afterInBackground } from '../session/node-host.js';
 import type { Session } from '../session/session.js';
+import { submit } from '../session/submit.js';
 import { following, onAbort, Wakeup } from '../signals.js';
 import { persist, unwatch } from './steps.js';
 
@@ -109,7 +110,7 @@ class Contender {
     }
   }
 
-  /** The turn counts only if the node is still there, in an answer recent enough to vouch for the session. */
+  /** Grants the lock once a read shows that our node still exists, and the lease shows that the session is not in doubt. */
   async confirm(node: string, signal: AbortSignal): Promise<Hold> {
     const session = this.#session;
     const held = following(session.signal);
@@ -141,8 +142,9 @@ class Contender {
     const { assurance } = session;
     const stopListening = onAbort(assurance, () => {
       held.abort(assurance?.reason);
-      // The session may yet recover. The holder keeps the time to stop that expiry would have left it, and no more.
-      setTimeout(() => void release().catch(nothing), session.timeoutMs / 3).unref();
+      // The session may yet recover, and then nothing else would delete the node. The holder has a third of the timeout
+      // to stop, as it would have had before an expiry, and then the lock is released.
+      afterInBackground(session.timeoutMs / 3, () => void release().catch(nothing));
     });
     onAbort(held.signal, stopListening);
     return { token, signal: held.signal, path: this.#link.chroot.toClient(node), release };
@@ -167,7 +169,7 @@ class Contender {
   }
 
   #send<T>(operation: Operation<T>, signal: AbortSignal): Promise<T> {
-    return persist(signal, () => this.#session.submit(operation, signal));
+    return persist(signal, () => submit(this.#session, operation, signal));
   }
 
   #deleted(): RookeryError {

@@ -1,5 +1,4 @@
 import { hasCode, ignoring } from '../errors.js';
-import { isPassing } from '../feed/deliveries.js';
 import { nothing } from '../operations/operation.js';
 import { exists, getChildren } from '../operations/reads.js';
 import type { Link } from '../session/link.js';
@@ -44,7 +43,7 @@ export async function* observe<T>(
         await wakeup.wait(stop.signal);
       } catch (error) {
         if (hasCode(error, 'CLOSED')) return;
-        if (stop.signal.aborted || !isPassing(link, error)) throw error;
+        if (stop.signal.aborted || !link.isTransient(error)) throw error;
       } finally {
         stopListening();
       }

@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import {
   type ConnectRequest,
   type ConnectResponse,
@@ -12,62 +11,59 @@ import {
   Xid,
   type Zxid,
 } from '@rookery/protocol';
+import type { Address } from '../connect-string.js';
+import { type ClientHost, every, type Socket, type Timer } from './host.js';
 
 const MAX_HANDSHAKE_BYTES = 1024;
 const MAX_REPLY_BYTES = 1 << 30;
-const BEATS_PER_TIMEOUT = 6;
-/** Half a timeout, which leaves time to reach another member before locks are in doubt. */
-const MAX_SILENT_BEATS = 3;
+const PINGS_PER_TIMEOUT = 6;
+/** A member is given up after half a timeout of silence, which leaves time to reach another before locks are in doubt. */
+const MAX_SILENT_INTERVALS = 3;
 
 export interface ConnectionListener {
+  /** `sentAtMs` is when the handshake was sent. */
+  greeted(response: ConnectResponse, sentAtMs: number): void;
   reply(xid: number, zxid: Zxid, code: number, body: Reader): void;
   event(zxid: Zxid, body: Reader): void;
   delivery(body: Reader): void;
   pong(sentAtMs: number): void;
-  lost(): void;
+  /** Called once, and last. */
+  lost(reason: Error): void;
 }
 
 /** One socket to one member: the handshake, framing and pings. */
 export class Connection {
   /** Frames gather here until `flush`. */
   readonly output = new Writer(16 << 10);
-  /** Resolves with the reason, once the connection is gone. */
-  readonly closed: Promise<Error>;
+  readonly #host: ClientHost;
   readonly #socket: Socket;
   readonly #listener: ConnectionListener;
   readonly #frames = new FrameSplitter(MAX_HANDSHAKE_BYTES);
-  #reportClosed!: (reason: Error) => void;
-  #greeted: ((response: ConnectResponse) => void) | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
+  /** Undefined once the handshake is answered. */
+  #handshakeSentAtMs: number | undefined;
   #pingSentAtMs: number | undefined;
-  #silentBeats = 0;
+  #silentIntervals = 0;
   #isOpen = true;
 
-  constructor(socket: Socket, listener: ConnectionListener) {
+  constructor(host: ClientHost, address: Address, name: string, listener: ConnectionListener) {
+    this.#host = host;
     this.#listener = listener;
-    this.closed = new Promise((resolve) => (this.#reportClosed = resolve));
-    this.#socket = socket
-      .on('error', (error) => this.destroy(error))
-      .on('close', () => this.destroy(new Error('the server closed the connection')))
-      .on('data', (chunk) => {
+    this.#socket = host.open(address, name, {
+      closed: (reason) => this.destroy(reason),
+      received: (chunk) => {
         this.#frames.push(chunk);
         this.#receive();
-      });
-  }
-
-  handshake(request: ConnectRequest, timeoutMs: number): Promise<ConnectResponse> {
-    this.#timer = setTimeout(() => this.destroy(new Error('no answer')), timeoutMs);
-    const frame = this.output.beginFrame();
-    writeConnectRequest(this.output, request).endFrame(frame);
-    this.flush();
-    return new Promise((resolve, reject) => {
-      this.#greeted = resolve;
-      void this.closed.then(reject);
+      },
     });
   }
 
-  get isOpen(): boolean {
-    return this.#isOpen;
+  handshake(request: ConnectRequest, timeoutMs: number): void {
+    this.#handshakeSentAtMs = this.#host.now();
+    this.#timer = this.#host.after(timeoutMs, () => this.destroy(new Error('no answer')));
+    const frame = this.output.beginFrame();
+    writeConnectRequest(this.output, request).endFrame(frame);
+    this.flush();
   }
 
   flush(): void {
@@ -77,29 +73,25 @@ export class Connection {
   destroy(reason: Error): void {
     if (!this.#isOpen) return;
     this.#isOpen = false;
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#socket.destroy();
-    this.#listener.lost();
-    this.#reportClosed(reason);
+    this.#listener.lost(reason);
   }
 
-  #receive(held?: Reader): void {
+  /** `heldEvent` is a frame that an earlier call put off, read as far as its xid. */
+  #receive(heldEvent?: Reader): void {
     let hasReplied = false;
     try {
-      for (let frame = held ?? this.#frames.next(); frame !== undefined && this.#isOpen; frame = this.#frames.next()) {
-        if (this.#greeted !== undefined) {
-          this.#greet(readConnectResponse(frame));
+      if (heldEvent !== undefined && this.#isOpen) this.#dispatch(Xid.Event, heldEvent);
+      for (let frame; this.#isOpen && (frame = this.#frames.next()) !== undefined;) {
+        if (this.#handshakeSentAtMs !== undefined) {
+          this.#greet(readConnectResponse(frame), this.#handshakeSentAtMs);
           continue;
         }
-        const start = frame.at;
         const xid = frame.int();
-        if (xid === Xid.Event && hasReplied) {
-          // Code that awaits an earlier reply must run before this event's listeners. A tick that is queued from a
-          // microtask runs when no microtask is left, and before any more input.
-          frame.at = start;
-          return queueMicrotask(() => process.nextTick(() => this.#receive(frame)));
-        }
-        hasReplied = this.#dispatch(xid, frame.long(), frame.int(), frame) || hasReplied;
+        // Code that awaits an earlier reply must run before this event's listeners.
+        if (xid === Xid.Event && hasReplied) return this.#host.afterApplication(this.#receive.bind(this, frame));
+        hasReplied = this.#dispatch(xid, frame) || hasReplied;
       }
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
@@ -107,37 +99,39 @@ export class Connection {
     }
   }
 
-  /** Whether the frame was the reply to a request. */
-  #dispatch(xid: number, zxid: Zxid, code: number, body: Reader): boolean {
+  /** Returns whether the frame was the reply to a request. */
+  #dispatch(xid: number, frame: Reader): boolean {
+    const zxid = frame.long();
+    const code = frame.int();
     if (xid === Xid.Event) {
-      this.#listener.event(zxid, body);
+      this.#listener.event(zxid, frame);
     } else if (xid === Xid.Changes) {
-      this.#listener.delivery(body);
+      this.#listener.delivery(frame);
     } else if (xid === Xid.Ping) {
-      this.#silentBeats = 0;
+      this.#silentIntervals = 0;
       if (this.#pingSentAtMs !== undefined && code === 0) this.#listener.pong(this.#pingSentAtMs);
       this.#pingSentAtMs = undefined;
     } else {
-      this.#silentBeats = 0;
-      this.#listener.reply(xid, zxid, code, body);
+      this.#silentIntervals = 0;
+      this.#listener.reply(xid, zxid, code, frame);
       return true;
     }
     return false;
   }
 
-  #greet(response: ConnectResponse): void {
-    clearTimeout(this.#timer);
-    this.#timer = setInterval(() => this.#beat(), Math.max(1, response.timeoutMs / BEATS_PER_TIMEOUT));
+  #greet(response: ConnectResponse, sentAtMs: number): void {
+    this.#timer?.cancel();
+    this.#timer = every(this.#host, Math.max(1, response.timeoutMs / PINGS_PER_TIMEOUT), () => this.#ping());
     this.#frames.maxFrameBytes = MAX_REPLY_BYTES;
-    this.#greeted?.(response);
-    this.#greeted = undefined;
+    this.#handshakeSentAtMs = undefined;
+    this.#listener.greeted(response, sentAtMs);
   }
 
-  /** Silence is counted in beats, so that a stall of this process is not blamed on the server. */
-  #beat(): void {
-    if (++this.#silentBeats >= MAX_SILENT_BEATS) return this.destroy(new Error('the server fell silent'));
+  /** Silence is counted in firings of the timer and not by the clock, so a stall of this process counts only once. */
+  #ping(): void {
+    if (++this.#silentIntervals >= MAX_SILENT_INTERVALS) return this.destroy(new Error('the server fell silent'));
     if (this.#pingSentAtMs !== undefined) return;
-    this.#pingSentAtMs = performance.now();
+    this.#pingSentAtMs = this.#host.now();
     this.output.int(8).int(Xid.Ping).int(Op.Ping);
     this.flush();
   }

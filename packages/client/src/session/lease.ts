@@ -1,4 +1,5 @@
 import { RookeryError } from '../errors.js';
+import type { Clock, Timer } from './host.js';
 
 /** The last third of the timeout is the time that the holder of a lock has to stop. */
 const ASSURED_SHARE = 2 / 3;
@@ -8,13 +9,16 @@ const ASSURED_SHARE = 2 / 3;
  * after the client sent something that was then answered, so the lease runs from that moment, on a monotonic clock.
  */
 export class Lease {
+  readonly #clock: Clock;
   readonly #onExpired: () => void;
   #timeoutMs: number;
   #renewedAtMs: number;
   #assurance = new AbortController();
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
+  #isStopped = false;
 
-  constructor(sentAtMs: number, timeoutMs: number, onExpired: () => void) {
+  constructor(clock: Clock, sentAtMs: number, timeoutMs: number, onExpired: () => void) {
+    this.#clock = clock;
     this.#renewedAtMs = sentAtMs;
     this.#timeoutMs = timeoutMs;
     this.#onExpired = onExpired;
@@ -40,11 +44,12 @@ export class Lease {
   }
 
   stop(): void {
-    clearTimeout(this.#timer);
+    this.#isStopped = true;
+    this.#timer?.cancel();
   }
 
   #msUntil(share: number): number {
-    return this.#renewedAtMs + this.#timeoutMs * share - performance.now();
+    return this.#renewedAtMs + this.#timeoutMs * share - this.#clock.now();
   }
 
   #updateAssurance(): void {
@@ -56,9 +61,11 @@ export class Lease {
   }
 
   #schedule(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     const isAssured = !this.assurance.aborted;
+    // Reading `assurance` can run the application's abort listeners, and they may have ended the session.
+    if (this.#isStopped) return;
     const check = () => (this.#msUntil(1) <= 0 ? this.#onExpired() : this.#schedule());
-    this.#timer = setTimeout(check, Math.max(1, this.#msUntil(isAssured ? ASSURED_SHARE : 1)));
+    this.#timer = this.#clock.after(Math.max(1, this.#msUntil(isAssured ? ASSURED_SHARE : 1)), check);
   }
 }

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import {
   digestProofs,
   FIRST_NONCE_USE,
@@ -11,26 +10,23 @@ import {
 } from '@rookery/protocol';
 import { RookeryError } from '../errors.js';
 import { saslStep } from '../operations/control.js';
-import type { Operation } from '../operations/operation.js';
+import type { Script } from '../operations/operation.js';
+import { ask } from '../operations/script.js';
+import type { SaslLogin } from '../options.js';
+import type { Randomness } from './host.js';
 
-export interface SaslLogin {
-  readonly username: string;
-  readonly password: string;
+function* exchange(token: string): Script<Map<string, string> | undefined> {
+  const answer = yield* ask(saslStep(Buffer.from(token, 'latin1')));
+  return answer === null ? undefined : parseDirectives(answer);
 }
 
 /** DIGEST-MD5, in which the server too shows that it knows the password. */
-export async function logIn(
-  { username, password }: SaslLogin,
-  send: (step: Operation<Buffer | null>) => Promise<Buffer | null>,
-): Promise<void> {
-  const exchange = async (token: string): Promise<Map<string, string> | undefined> => {
-    const answer = await send(saslStep(Buffer.from(token, 'latin1')));
-    return answer === null ? undefined : parseDirectives(answer);
-  };
-  const challenge = await exchange('');
+export function* logIn({ username, password }: SaslLogin, randomness: Randomness): Script<void> {
+  const challenge = yield* exchange('');
   const nonce = challenge?.get('nonce');
   if (nonce === undefined) throw new RookeryError('AUTH_FAILED', 'the server does not offer SASL DIGEST-MD5');
-  const shared = { realm: challenge?.get('realm') ?? SASL_REALM, nonce, cnonce: randomBytes(24).toString('base64') };
+  const cnonce = randomness.randomBytes(24).toString('base64');
+  const shared = { realm: challenge?.get('realm') ?? SASL_REALM, nonce, cnonce };
   const proofs = digestProofs({
     ...shared,
     uri: SASL_URI,
@@ -39,7 +35,7 @@ export async function logIn(
   });
   const texts = Object.entries({ ...shared, username: utf8Bytes(username), 'digest-uri': SASL_URI });
   const directives = texts.map(([name, text]) => `${name}=${quoted(text)}`).join();
-  const verdict = await exchange(
+  const verdict = yield* exchange(
     `charset=utf-8,${directives},nc=${FIRST_NONCE_USE},qop=auth,response=${proofs.client}`,
   );
   if (verdict?.get('rspauth') !== proofs.server) {

@@ -13,11 +13,15 @@ export class Window {
   readonly #readsAreRetried: boolean;
   #bytes = 0;
   #onceWrites = 0;
-  /** Every Once write up to this id is answered or abandoned. */
-  answeredThrough = 0;
+  #answeredThrough = 0;
 
   constructor(readsAreRetried: boolean) {
     this.#readsAreRetried = readsAreRetried;
+  }
+
+  /** Every Once write up to this id is answered or abandoned. */
+  get answeredThrough(): number {
+    return this.#answeredThrough;
   }
 
   get oldest(): Request | undefined {
@@ -31,8 +35,9 @@ export class Window {
     if (kind === 'barrier' || oldest.operation.kind === 'barrier') return false;
     if (this.#requests.length >= MAX_REQUESTS || this.#bytes + request.bodyBytes > MAX_BYTES) return false;
     if (kind === 'read') return true;
-    if (this.#onceWrites > 0 && onceId - this.answeredThrough > MAX_REQUESTS) return false;
-    // Were both replies lost, the read would be sent again and show a write that was made after it.
+    if (this.#onceWrites > 0 && onceId - this.#answeredThrough > MAX_REQUESTS) return false;
+    // A write waits for earlier reads of the nodes that it changes. Otherwise, if both replies were lost, the read
+    // would be sent again and would show a write that was made after it.
     return this.#reads.size === 0 || request.operation.touched?.().some((path) => this.#reads.has(path)) === false;
   }
 
@@ -41,7 +46,7 @@ export class Window {
     this.#requests.push(request);
     this.#bytes += request.bodyBytes;
     if (kind === 'read' && path !== undefined && this.#readsAreRetried) this.#reads.set(path, request);
-    if (request.onceId > 0 && this.#onceWrites++ === 0) this.answeredThrough = request.onceId - 1;
+    if (request.onceId > 0 && this.#onceWrites++ === 0) this.#answeredThrough = request.onceId - 1;
   }
 
   removeOldest(): void {
@@ -52,7 +57,7 @@ export class Window {
     if (kind === 'read' && path !== undefined && this.#reads.get(path) === request) this.#reads.delete(path);
     if (request.onceId > 0) {
       this.#onceWrites--;
-      this.answeredThrough = request.onceId;
+      this.#answeredThrough = request.onceId;
     }
   }
 
