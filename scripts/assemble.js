@@ -1,29 +1,16 @@
 // Gathers the built workspaces into dist/, so that the root ships as one package that names no workspace. Each
 // workspace becomes one module and the parts that it loads on demand, which start and run faster than a module a file.
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { dirname, extname, isAbsolute, join, relative, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
+import { readJson, readWorkspaces, ROOT, SCOPE, shippedOf } from './workspaces.js';
 
-const SHIPPED = ['protocol', 'codec', 'consensus', 'state', 'replica', 'storage', 'server', 'client', 'cli'];
-/** Scripts that are read by name, and so lie beside the module that names them. */
-const LOOSE_SCRIPTS = {
-  'dist/cli/tether.js': 'packages/cli/dist/cluster/tether.js',
-  'dist/server/page/main.js': 'packages/server/dist/monitoring/page/main.js',
-  'dist/server/page/plot.js': 'packages/server/dist/monitoring/page/plot.js',
-  'dist/server/page/rates.js': 'packages/server/dist/monitoring/page/rates.js',
-};
-/** Node scans a CommonJS package for its exports before it imports it, which costs a tenth of a second at a start. */
-const COMMON_JS = ['adler-32', 'crc-32/crc32c.js', 'dot-properties', 'ipaddr.js', 'level', 'pino', 'snappyjs'];
 const REQUIRED = '\0required:';
-
-const bundleOwnFiles = {
-  name: 'own files',
-  resolveId(id, _importer, { kind }) {
-    if (id.startsWith('.') || isAbsolute(id)) return null;
-    return COMMON_JS.includes(id) && kind === 'import-statement' ? REQUIRED + id : { id, external: true };
-  },
-  load: (id) => (id.startsWith(REQUIRED) ? `module.exports = require('${id.slice(REQUIRED.length)}');` : null),
-};
+/** How a module names a script, or a folder of scripts, that it reads or starts and does not import. */
+const LOOSE_SCRIPT = /new URL\('([^']+)', import\.meta\.url\)/g;
+const PACKAGE_NAME = /^(@[^/]+\/)?[^/]+/;
 
 const read = (file) => readFileSync(file, 'utf8');
 const filesIn = (folder) =>
@@ -31,14 +18,52 @@ const filesIn = (folder) =>
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name));
 
-process.chdir(join(import.meta.dirname, '..'));
-const texts = new Map(Object.entries(LOOSE_SCRIPTS).map(([target, source]) => [join(target), read(source)]));
-for (const name of SHIPPED) {
+/** Follows Node's rule: a file's extension decides, or else the `type` in the nearest package.json. */
+function isCommonJs(id) {
+  const file = fileURLToPath(import.meta.resolve(id));
+  if (extname(file) !== '.js') return extname(file) === '.cjs';
+  let folder = dirname(file);
+  while (!existsSync(join(folder, 'package.json'))) folder = dirname(folder);
+  return readJson(folder, 'package.json').type !== 'module';
+}
+
+/** Keeps other packages out of a workspace's bundle. One that it imports but does not declare might not be shipped. */
+const leaveOutPackages = ({ name, dependencies = {} }) => ({
+  name: 'leave out packages',
+  resolveId(id, _importer, { kind }) {
+    if (id.startsWith('.') || isAbsolute(id)) return null;
+    if (isBuiltin(id)) return { id, external: true };
+    if (!(PACKAGE_NAME.exec(id)[0] in dependencies))
+      throw new Error(`${name} imports ${id}: add it to its dependencies`);
+    // Node scans a CommonJS package for its exports before it imports it, which adds a tenth of a second to a start.
+    // It skips that scan for `require`.
+    const isRequired = kind === 'import-statement' && !id.startsWith(SCOPE) && isCommonJs(id);
+    return isRequired ? REQUIRED + id : { id, external: true };
+  },
+  load: (id) => (id.startsWith(REQUIRED) ? `module.exports = require('${id.slice(REQUIRED.length)}');` : null),
+});
+
+/** A bundled module's URL is the bundle's, so the scripts that it names by URL are put beside the bundle. */
+const copyLooseScripts = (bundleFolder, texts) => ({
+  name: 'copy loose scripts',
+  transform(code, id) {
+    for (const [, name] of code.matchAll(LOOSE_SCRIPT)) {
+      const source = join(dirname(id), name);
+      const files = statSync(source).isDirectory() ? filesIn(source).filter((file) => file.endsWith('.js')) : [source];
+      for (const file of files) texts.set(join(bundleFolder, relative(dirname(id), file)), read(file));
+    }
+  },
+});
+
+process.chdir(ROOT);
+const texts = new Map();
+for (const workspace of shippedOf(readWorkspaces())) {
+  const name = workspace.name.slice(SCOPE.length);
   const built = join('packages', name, 'dist');
   const { output } = await build({
     input: resolve(built, 'index.js'),
     platform: 'node',
-    plugins: [bundleOwnFiles],
+    plugins: [leaveOutPackages(workspace), copyLooseScripts(join('dist', name), texts)],
     treeshake: false,
     write: false,
     output: { chunkFileNames: '[name].js', minifyInternalExports: false },
@@ -52,7 +77,7 @@ for (const name of SHIPPED) {
 // Only what has changed is touched, so that a build does not disturb a cluster that runs from this checkout.
 for (const [target, text] of texts) {
   const linked = text.replace(
-    /(['"])@rookery\/(\w+)\1/g,
+    /(['"])@rookery\/([\w-]+)\1/g,
     (_, quote, other) => quote + relative(dirname(target), join('dist', other, 'index.js')) + quote,
   );
   mkdirSync(dirname(target), { recursive: true });

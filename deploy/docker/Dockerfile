@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/docker/Dockerfile -t rookery:0.1.0 .
+# From the repository's root: docker build -f deploy/docker/Dockerfile -t rookery:0.2.0 .
 FROM node:22-bookworm-slim AS build
 WORKDIR /opt/rookery
 COPY . .

@@ -2,7 +2,7 @@
 name: rookery
 
 x-member: &member
-  image: rookery:0.1.0
+  image: rookery:0.2.0
   build: { context: ../.., dockerfile: deploy/docker/Dockerfile }
   init: true
   restart: unless-stopped

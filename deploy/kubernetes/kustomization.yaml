@@ -5,4 +5,4 @@ labels:
   - pairs: { app.kubernetes.io/name: rookery }
 # Point this at wherever you pushed the image.
 images:
-  - { name: rookery, newTag: 0.1.0 }
+  - { name: rookery, newTag: 0.2.0 }

@@ -1,1 +1,2 @@
-export const VERSION = '0.1.0';
+/** Written by `npm run set-version`. */
+export const VERSION = '0.2.0';
