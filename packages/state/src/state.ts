@@ -1,10 +1,11 @@
 import { FIRST_VERSION } from '@rookery/codec';
-import { bytesOf, Code, type Zxid } from '@rookery/protocol';
+import { bytesOf, Code, invariant, type Zxid } from '@rookery/protocol';
 import { BatchReader } from './batch/batch-reader.js';
 import { type CloseReason, type Delta, Kind, type NodeDelta, type Outcome } from './batch/deltas.js';
 import { OutcomeWindow } from './outcome-window.js';
 import { type Session, SessionTable } from './sessions.js';
 import { addSystemNodes } from './system-nodes.js';
+import { checkTicketKey } from './ticket-key.js';
 import { Tree } from './tree/tree.js';
 
 /** Hears of each change just after it is made. `State.appliedZxid` is then its txn's. */
@@ -15,6 +16,11 @@ export interface ApplyListener {
   sessionClosed(session: Session, reason: CloseReason, final: boolean): void;
   /** The txn is whole, and the state may be read. */
   txnApplied(incarnation: number, sequence: number, outcome: Outcome): void;
+}
+
+export interface Provisional {
+  readonly lastTxnZxid: Zxid;
+  readonly isPartial: boolean;
 }
 
 type RetryDelta = Extract<Delta, { kind: typeof Kind.Remember | typeof Kind.Repeat }>;
@@ -36,7 +42,7 @@ export class State {
   /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
   membership = '';
   /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
-  provisional: { readonly lastTxnZxid: Zxid; readonly isPartial: boolean } | undefined;
+  provisional: Provisional | undefined;
 
   /** Has no nodes at all: for a snapshot to be loaded into. */
   constructor(hashSeed: number) {
@@ -126,6 +132,40 @@ export class State {
   noteEntry(version: number, membership: string | undefined): void {
     this.version = version;
     this.membership = membership ?? this.membership;
+  }
+
+  /** Takes over the header of the snapshot that is being loaded into this state. */
+  loadHeader(version: number, appliedZxid: Zxid, ensembleId: string, membership: string): void {
+    this.noteEntry(version, membership);
+    this.appliedZxid = appliedZxid;
+    this.ensembleId = ensembleId;
+  }
+
+  loadTicketKey(key: Buffer): void {
+    this.ticketKey = checkTicketKey(key);
+  }
+
+  loadProvisional(provisional: Provisional): void {
+    this.provisional = provisional;
+  }
+
+  /**
+   * Makes imported or restored data the provisional start of a new ensemble. `ensembleStem` ends in `-`, and the first
+   * leader completes it. The old membership is dropped. So is the ticket key, because the old ensemble's tickets must
+   * prove nothing in the new one.
+   */
+  startNewEnsemble(ensembleStem: string, provisional: Provisional): void {
+    invariant(ensembleStem.endsWith('-'), "a new ensemble's id is left for its first leader to complete");
+    this.ensembleId = ensembleStem;
+    this.membership = '';
+    this.ticketKey = undefined;
+    this.provisional = provisional;
+  }
+
+  /** Moves `appliedZxid` forward with no txn. An import or a restore does so to choose where the new log starts. */
+  skipTo(zxid: Zxid): void {
+    invariant(zxid >= this.appliedZxid, 'the applied zxid never goes back');
+    this.appliedZxid = zxid;
   }
 
   #settleRetry(retry: RetryDelta, outcome: Outcome): Outcome {

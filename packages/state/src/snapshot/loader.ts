@@ -4,7 +4,6 @@ import { closeReasonOf } from '../batch/deltas.js';
 import { FieldReader } from '../batch/fields.js';
 import { OutcomeWindow } from '../outcome-window.js';
 import { State } from '../state.js';
-import { checkTicketKey } from '../ticket-key.js';
 import { type EncodedPath, parentOfEncoded } from '../tree/encoded-path.js';
 import { readImage } from '../tree/image.js';
 import { NO_NODE, type NodeId } from '../tree/rows.js';
@@ -40,12 +39,13 @@ export class SnapshotLoader {
       throw new MalformedError('a snapshot has its chunks out of order');
     }
     if (chunk[0] === Chunk.Header) {
-      [, state.version, state.appliedZxid, state.ensembleId, state.membership] = chunk;
+      const [, version, appliedZxid, ensembleId, membership] = chunk;
+      state.loadHeader(version, appliedZxid, ensembleId, membership);
       this.#stage = 'content';
     } else if (chunk[0] === Chunk.Provisional) {
-      state.provisional = { lastTxnZxid: chunk[1], isPartial: chunk[2] };
+      state.loadProvisional({ lastTxnZxid: chunk[1], isPartial: chunk[2] });
     } else if (chunk[0] === Chunk.TicketKey) {
-      state.ticketKey = checkTicketKey(Buffer.from(chunk[1]));
+      state.loadTicketKey(Buffer.from(chunk[1]));
     } else if (chunk[0] === Chunk.End) {
       const [, nodeCount, sessionCount, digest] = chunk;
       if (nodeCount !== state.tree.nodeCount || sessionCount !== state.sessions.size || digest !== state.digest) {

@@ -81,6 +81,20 @@ export class Tree {
     return this.rows.int(node, Field.ChildCount);
   }
 
+  dataLength(node: NodeId): number {
+    return this.rows.int(node, Field.DataLength);
+  }
+
+  /** How many children were ever created under the node, which is the next sequence number. */
+  creates(node: NodeId): number {
+    return this.rows.int(node, Field.Creates);
+  }
+
+  /** What the parent's `creates` was when the node was made. With the czxid, it orders siblings. */
+  birth(node: NodeId): number {
+    return this.rows.int(node, Field.Birth);
+  }
+
   ephemeralsOf(sessionId: bigint): ReadonlySet<NodeId> {
     return this.#ephemerals.get(sessionId) ?? NO_EPHEMERALS;
   }
