@@ -1,3 +1,4 @@
+export { applyEntry } from './apply-entry.js';
 export { digestOf } from './clients/authenticate.js';
 export type { Connection } from './clients/connection.js';
 export type { ClientSecurity, ClientSocket, Logger, ReplicaHost, ReplicaOptions } from './host.js';
