@@ -1,4 +1,4 @@
-import { MalformedError } from '@rookery/protocol';
+import { MalformedError, NewerFormatError } from '@rookery/protocol';
 
 export type StorageErrorCode =
   | 'DAMAGED'
@@ -53,8 +53,12 @@ export function readFailure(path: string, error: unknown): Error {
   return ioFailure(path, error);
 }
 
-/** Explains an error of the system or of LevelDB. Any other is passed on as it is. */
+/** Explains an error of the system or of LevelDB, or data from a newer release. Any other is passed on as it is. */
 export function ioFailure(path: string, error: unknown): Error {
+  if (error instanceof NewerFormatError) {
+    const problem = `is from a newer Rookery (${error.message}): run that release or a later one`;
+    return new StorageError('NEWER_FORMAT', path, problem, { cause: error });
+  }
   const cause = error as NodeJS.ErrnoException;
   if (cause.syscall === undefined && !String(cause.code).startsWith('LEVEL_')) return cause;
   const problem = `cannot be used (${rootOf(cause).message}): check its permissions, its disk and the free space`;

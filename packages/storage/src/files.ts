@@ -1,7 +1,8 @@
 import { type FileHandle, lstat, mkdir, open, readdir, readFile, rename, rmdir, stat, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { unseal, type Shape } from '@rookery/codec';
+import type { Shape } from '@rookery/codec';
 import { codeOf, readFailure } from './errors.js';
+import { unsealKnown } from './known-record.js';
 
 /** Ends the name of whatever is half made or half removed. */
 export const TEMPORARY = '.tmp';
@@ -96,10 +97,10 @@ export async function remove(path: string): Promise<void> {
   await rmdir(path);
 }
 
-/** Throws `Damage` unless the file holds one sealed value of this shape. */
+/** Throws `Damage` unless the file holds one sealed list, and NEWER_FORMAT if that has another shape. */
 export async function readSealed<T>(path: string, shape: Shape<T>): Promise<T> {
   try {
-    return unseal(await readFile(path), shape, 'it');
+    return unsealKnown(await readFile(path), shape, 'it');
   } catch (error) {
     throw readFailure(path, error);
   }

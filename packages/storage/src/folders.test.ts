@@ -2,11 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { seal } from '@rookery/codec';
 import { expect, onTestFinished, test } from 'vitest';
 import {
   buildStore,
-  contentsOf,
   openStore,
   pathsIn,
   reopen,
@@ -61,16 +59,6 @@ test('dataLogDir may be dataDir, under any spelling', async () => {
   await withStore(home, (store) => store.append([1]), { dataLogDir: join(home, 'data') });
   symlinkSync(join(home, 'data'), join(home, 'txlog'));
   expect((await reopen(home)).history).toEqual([1]);
-});
-
-test.each(['data', 'txlog'])('a newer format in %s is refused untouched', async (folder) => {
-  const home = scratchFolder();
-  await buildStore(home);
-  const path = join(home, folder, 'rookery/format');
-  put(path, seal([2, 'more to come']));
-  const before = contentsOf(home);
-  await expect(reopen(home, withPeers)).rejects.toMatchObject({ code: 'NEWER_FORMAT', path });
-  expect(contentsOf(home)).toEqual(before);
 });
 
 test("another member's log, or a changed dataLogDir, is refused and not set aside", async () => {

@@ -1,26 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { chmod, realpath, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { is, seal } from '@rookery/codec';
 import type { Ballot } from '@rookery/consensus';
 import { listAside, moveAside } from './aside.js';
 import { readBallot, writeBallot, type StoredBallot } from './ballot-file.js';
 import { Damage, orDamage, StorageError } from './errors.js';
-import {
-  exists,
-  makeFolder,
-  moveDurably,
-  namesIn,
-  readSealed,
-  remove,
-  replaceFile,
-  syncFolder,
-  TEMPORARY,
-} from './files.js';
+import { exists, makeFolder, moveDurably, namesIn, remove, syncFolder, TEMPORARY } from './files.js';
+import { FormatStamp } from './format-stamp.js';
 import { lockFolder, shrinkLock } from './lock.js';
 import { createMark, readMark, type Mark } from './mark.js';
 
-const FORMAT_VERSION = 1;
 /** The files hold session passwords and ACL hashes. */
 const OWNER_ONLY = 0o700;
 
@@ -29,16 +18,6 @@ async function keepOthersOut(folder: string): Promise<void> {
   const { mode, uid } = await stat(folder);
   // Some file systems have one fixed mode, and refuse to change it.
   if ((mode & 0o007) !== 0 && uid === process.getuid?.()) await chmod(folder, OWNER_ONLY).catch(() => undefined);
-}
-
-/** Every later format must keep this file a sealed list that starts with its version. */
-async function checkFormat(root: string): Promise<void> {
-  const path = join(root, 'format');
-  const [version] = await readSealed(path, is.anyList);
-  if (version === FORMAT_VERSION) return;
-  if (!is.natural(version) || version < FORMAT_VERSION) throw new Damage(path, 'it names no known format');
-  const problem = `says format ${version}, and this Rookery reads format ${FORMAT_VERSION}: run a newer Rookery`;
-  throw new StorageError('NEWER_FORMAT', path, problem);
 }
 
 /**
@@ -52,6 +31,7 @@ export class Folders {
   readonly log: string;
   readonly ballot: string;
   readonly mark: string;
+  readonly format: FormatStamp;
   readonly #dataDir: string;
   readonly #dataLogDir: string;
   readonly #dataRoot: string;
@@ -71,6 +51,7 @@ export class Folders {
     this.log = join(logRoot, 'log');
     this.ballot = join(this.state, 'ballot');
     this.mark = join(this.log, 'mark');
+    this.format = new FormatStamp(this.#roots);
     this.#settingAside = join(this.#dataRoot, 'setting-aside');
     this.#creating = join(this.#dataRoot, 'creating');
     this.#initialize = join(this.#dataDir, 'initialize');
@@ -78,7 +59,7 @@ export class Folders {
 
   /** Takes the folders for this store. Those that are not ours to use are refused before anything is written. */
   async lock({ isReading = false } = {}): Promise<void> {
-    for (const root of this.#roots) await orDamage(checkFormat(root));
+    await this.format.peek();
     await this.#refuseMisplacedLog();
     const locked = new Set<string>();
     for (const root of this.#roots) {
@@ -88,6 +69,8 @@ export class Folders {
       if (!locked.has(realPath)) this.#unlocks.push(await lockFolder(root, isReading));
       locked.add(realPath);
     }
+    // A newer release may have held the lock until just now.
+    await this.format.peek();
   }
 
   /** Frees the few blocks that the locks take. */
@@ -108,13 +91,13 @@ export class Folders {
     await remove(this.#settingAside + TEMPORARY);
     if (await exists(this.#settingAside)) await this.#moveAside();
     if (await exists(this.#creating)) await this.#create();
-    for (const root of this.#roots) await checkFormat(root);
+    await this.format.load();
     const stored = await readBallot(this.ballot);
     const mark = await readMark(this.mark);
     this.#refuseForeignLog(stored, mark);
     for (const folder of [this.state, this.log]) await keepOthersOut(folder);
     // A killed process may have renamed a file and not yet synced its folder.
-    for (const folder of [this.#dataRoot, this.state, this.log]) await syncFolder(folder);
+    for (const folder of [...this.#roots, this.state, this.log]) await syncFolder(folder);
     return { ...stored, mark };
   }
 
@@ -150,7 +133,7 @@ export class Folders {
   /** Only for a store that has never been used. */
   async erase(): Promise<void> {
     for (const path of [this.#creating, this.state, this.log]) await remove(path);
-    for (const root of this.#roots) await remove(join(root, 'format'));
+    await this.format.erase();
   }
 
   async #moveAside(): Promise<string[]> {
@@ -163,7 +146,7 @@ export class Folders {
   async #create(): Promise<void> {
     const stored = await readBallot(this.#creating);
     if (await exists(this.mark)) this.#refuseForeignLog(stored, await readMark(this.mark));
-    for (const root of this.#roots) await replaceFile(join(root, 'format'), seal([FORMAT_VERSION]));
+    await this.format.create();
     await makeFolder(this.state, OWNER_ONLY);
     await makeFolder(this.log, OWNER_ONLY);
     await createMark(this.mark, stored.storeId);

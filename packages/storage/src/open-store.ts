@@ -134,8 +134,12 @@ export class OpenStore {
       get needsSnapshot() {
         return space.needsSnapshot;
       },
-      create: (zxid, { isOwn = false } = {}) =>
-        createSink({ snapshots, log, space, volume: stateVolume, handles, tasks }, zxid, isOwn),
+      create: (zxid, options) =>
+        createSink(
+          { snapshots, log, space, volume: stateVolume, format: folders.format, handles, tasks },
+          zxid,
+          options,
+        ),
       openNewest: () => snapshots.usable && sources.open(snapshots.usable),
     };
   }
@@ -195,6 +199,8 @@ export class OpenStore {
   async #write(entries: readonly Entry[]): Promise<void> {
     const bytes = storedBytesOf(entries);
     if (!this.#space.hasRoomForLog(bytes)) await this.#space.makeRoomForLog(bytes);
+    const { format } = this.#found.folders;
+    for (const { version } of entries) if (!format.covers(version)) await format.raiseTo(version);
     await this.#parts.logVolume.writing(bytes, this.#parts.log.write(entries));
   }
 

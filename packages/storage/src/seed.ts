@@ -16,7 +16,7 @@ const notePath = (folders: Folders, seeding: Seeding): string => join(dirname(fo
 export const isInterrupted = (folders: Folders, seeding: Seeding): Promise<boolean> =>
   exists(notePath(folders, seeding));
 
-export async function writeState(writer: SnapshotWriter, state: State): Promise<void> {
+async function writeState(writer: SnapshotWriter, state: State): Promise<void> {
   const capture = new SnapshotCapture(state);
   for (let chunk = capture.next(); chunk !== undefined; chunk = capture.next()) await writer.append(chunk);
 }
@@ -24,6 +24,7 @@ export async function writeState(writer: SnapshotWriter, state: State): Promise<
 async function install(folders: Folders, state: State): Promise<void> {
   const zxid = state.appliedZxid;
   const generation = 1;
+  await folders.format.raiseTo(state.version);
   const writer = await SnapshotWriter.create(snapshotPath(folders.state, generation, zxid), zxid);
   const segment = new Segment(folders.log, 1);
   try {

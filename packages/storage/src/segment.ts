@@ -1,10 +1,11 @@
 import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { is, seal, unseal } from '@rookery/codec';
+import { is, seal } from '@rookery/codec';
 import { decodeEntry, type Entry } from '@rookery/consensus';
 import { hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';
 import { remove, sortable, syncFile, TEMPORARY, unlessMissing, usedBytesOf } from './files.js';
+import { unsealKnown } from './known-record.js';
 import type { RecordFile, StoredRecord } from './leveldb/format.js';
 import { LogFile } from './leveldb/log-file.js';
 import { TableFile } from './leveldb/table-file.js';
@@ -92,7 +93,7 @@ export class Segment {
       }
       if (last === undefined) return undefined;
       if (sealed === undefined) throw new MalformedError('its header is missing');
-      const [generation, segments] = unseal(sealed, headerRecord, 'its header');
+      const [generation, segments] = unsealKnown(sealed, headerRecord, 'its header');
       const [sequence, afterZxid = 0] = segments.at(-1) ?? [];
       if (sequence !== this.sequence) throw new MalformedError("its header is another segment's");
       const lastZxid = last.zxid === HEADER_ZXID ? afterZxid : decodeRecord(last).lastZxid;

@@ -1,9 +1,10 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
-import { is, pack, unpack } from '@rookery/codec';
-import { MalformedError, type Zxid } from '@rookery/protocol';
+import { is, pack, type Shape, unpack } from '@rookery/codec';
+import { MalformedError, NewerFormatError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';
 import { readAt } from './files.js';
+import { requireKnownShape } from './known-record.js';
 
 // A snapshot is frames: one Start, any number of Chunks, one End. Each has a prefix of kind (1 byte), length (4) and
 // CRC (4). The CRC runs on from frame to frame, so it also vouches for their order.
@@ -11,6 +12,7 @@ const Kind = { Start: 1, Chunk: 2, End: 3 } as const;
 const LENGTH_AT = 1;
 const CRC_AT = 5;
 const PREFIX_BYTES = 9;
+/** The layout of the frames, which is the same at every ensemble version so far. */
 const SNAPSHOT_FORMAT = 1;
 const startRecord = is.tuple(is.oneOf(SNAPSHOT_FORMAT), is.natural);
 const endRecord = is.tuple(is.natural);
@@ -114,7 +116,7 @@ export class SnapshotReader {
       const reader = new SnapshotReader(path, file);
       reader.#size = (await file.stat()).size;
       reader.#nextPrefix = await reader.#take(PREFIX_BYTES);
-      const [, storedZxid] = unpack(await reader.#frame(Kind.Start), startRecord, 'its start');
+      const [, storedZxid] = await reader.#record(Kind.Start, startRecord, 'its start');
       if (storedZxid !== zxid) throw new MalformedError('its zxid is not the one in its name');
       return reader;
     } catch (error) {
@@ -128,7 +130,7 @@ export class SnapshotReader {
         this.#chunks++;
         return await this.#frame(Kind.Chunk);
       }
-      const [chunks] = unpack(await this.#frame(Kind.End), endRecord, 'its end');
+      const [chunks] = await this.#record(Kind.End, endRecord, 'its end');
       if (chunks !== this.#chunks || this.#position !== this.#size) throw new MalformedError('it ends wrongly');
       return 'end';
     } catch (error) {
@@ -145,6 +147,10 @@ export class SnapshotReader {
     return this.#file.close();
   }
 
+  async #record<T>(kind: number, shape: Shape<T>, what: string): Promise<T> {
+    return requireKnownShape(unpack(await this.#frame(kind), is.anyList, what), shape, what);
+  }
+
   /** One read fetches a frame's body and the next frame's prefix. */
   async #frame(kind: number): Promise<Buffer> {
     const prefix = this.#nextPrefix;
@@ -154,9 +160,11 @@ export class SnapshotReader {
     const body = bytes.subarray(0, length);
     this.#nextPrefix = Buffer.from(bytes.subarray(length));
     this.#crc = extendCrc(this.#crc, prefix, body);
-    if (prefix[0] !== kind || prefix.readUInt32BE(CRC_AT) !== this.#crc) {
+    if (prefix.readUInt32BE(CRC_AT) !== this.#crc) {
       throw new MalformedError(`the frame at byte ${frameAt} fails its checksum`);
     }
+    if (prefix[0]! > Kind.End) throw new NewerFormatError(`the frame at byte ${frameAt} is of an unknown kind`);
+    if (prefix[0] !== kind) throw new MalformedError(`the frame at byte ${frameAt} is out of place`);
     return body;
   }
 

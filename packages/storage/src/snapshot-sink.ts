@@ -1,7 +1,9 @@
+import { FIRST_VERSION } from '@rookery/codec';
 import { invariant, type Zxid } from '@rookery/protocol';
 import type { SnapshotSink } from '@rookery/replica';
 import { isOutOfSpace } from './errors.js';
 import { moveDurably, remove } from './files.js';
+import type { FormatStamp } from './format-stamp.js';
 import type { Handles } from './handles.js';
 import type { SegmentedLog } from './segmented-log.js';
 import { SnapshotWriter } from './snapshot-file.js';
@@ -15,13 +17,18 @@ export interface SinkParts {
   readonly log: SegmentedLog;
   readonly space: Space;
   readonly volume: Volume;
+  readonly format: FormatStamp;
   readonly handles: Handles;
   readonly tasks: Tasks;
 }
 
 /** Writes a snapshot under a temporary name, which it loses only once it is whole and durable. */
-export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): SnapshotSink {
-  const { snapshots, log, space, volume, handles, tasks } = parts;
+export function createSink(
+  parts: SinkParts,
+  zxid: Zxid,
+  { isOwn = false, version = FIRST_VERSION } = {},
+): SnapshotSink {
+  const { snapshots, log, space, volume, format, handles, tasks } = parts;
   const draft = snapshots.startDraft(isOwn);
   const startedAt = performance.now();
   let opened: Promise<SnapshotWriter> | undefined;
@@ -90,6 +97,8 @@ export function createSink(parts: SinkParts, zxid: Zxid, isOwn: boolean): Snapsh
   };
   const install = async (): Promise<void> => {
     const bytes = await finish();
+    // No release reads a draft, so a transfer that is called off need not raise the format.
+    await format.raiseTo(version);
     const path = await publish(log.generation + 1);
     await log.startOver(zxid);
     add(path, bytes);

@@ -1,7 +1,7 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { dirname } from 'node:path';
-import { is, pack, unpack } from '@rookery/codec';
-import type { Zxid } from '@rookery/protocol';
+import { FIRST_VERSION, is, pack, requireKnownVersion, SUPPORTED_VERSIONS, unpack } from '@rookery/codec';
+import { MalformedError, NewerFormatError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, type State } from '@rookery/state';
 import { Damage, ioFailure, readFailure, StorageError } from '../errors.js';
 import { exists, moveDurably, remove, TEMPORARY } from '../files.js';
@@ -9,8 +9,8 @@ import { SnapshotReader, SnapshotWriter } from '../snapshot-file.js';
 
 // A backup is a snapshot file that claims zxid 0, and has this label before the state's chunks.
 const MAGIC = 'rookery backup';
-const BACKUP_FORMAT = 1;
-const labelShape = is.tuple(is.oneOf(MAGIC), is.oneOf(BACKUP_FORMAT), is.natural, is.natural);
+/** The magic, the state's ensemble version, its zxid and the time. Every later version must keep the first two. */
+const labelShape = is.tuple(is.oneOf(MAGIC), is.natural, is.natural, is.natural);
 
 export interface Backup {
   readonly state: State;
@@ -23,11 +23,25 @@ export interface Chunk {
   readonly bytes: Buffer;
 }
 
+function readLabel(bytes: Buffer): { zxid: Zxid; takenAt: number } {
+  const label = unpack(bytes, is.anyList, 'its label');
+  if (label[0] === MAGIC && is.natural(label[1]))
+    requireKnownVersion(label[1], SUPPORTED_VERSIONS.newest, 'the backup');
+  if (!labelShape(label) || label[1] < FIRST_VERSION) throw new MalformedError('its label has the wrong shape');
+  return { zxid: label[2], takenAt: label[3] };
+}
+
+function labelFor({ zxid, bytes }: Chunk, takenAt: number): Buffer {
+  const loader = new SnapshotLoader(0);
+  loader.load(bytes);
+  return pack([MAGIC, loader.version, zxid, takenAt]);
+}
+
 async function load(path: string): Promise<Backup> {
   const reader = await SnapshotReader.open(path, 0);
   try {
     const label = await reader.next();
-    const [, , zxid, takenAt] = unpack(label === 'end' ? Buffer.alloc(0) : label, labelShape, 'its label');
+    const { zxid, takenAt } = readLabel(label === 'end' ? Buffer.alloc(0) : label);
     const loader = new SnapshotLoader(randomInt(2 ** 31));
     for (let chunk = await reader.next(); chunk !== 'end'; chunk = await reader.next()) loader.load(chunk);
     return { state: loader.finish(zxid), takenAt };
@@ -60,10 +74,10 @@ export async function writeBackup(path: string, chunks: AsyncIterable<Chunk> | I
     await refuseExisting(path);
     writer = await SnapshotWriter.create(draft, 0);
     let isLabelled = false;
-    for await (const { zxid, bytes } of chunks) {
-      if (!isLabelled) await writer.append(pack([MAGIC, BACKUP_FORMAT, zxid, takenAt]));
+    for await (const chunk of chunks) {
+      if (!isLabelled) await writer.append(labelFor(chunk, takenAt));
       isLabelled = true;
-      await writer.append(bytes);
+      await writer.append(chunk.bytes);
     }
     await writer.finish();
     const backup = await readBackup(draft);
@@ -72,6 +86,6 @@ export async function writeBackup(path: string, chunks: AsyncIterable<Chunk> | I
     return backup;
   } catch (error) {
     if (writer !== undefined) await writer.close().finally(() => remove(draft));
-    throw ioFailure(dirname(path), error);
+    throw ioFailure(error instanceof NewerFormatError ? path : dirname(path), error);
   }
 }

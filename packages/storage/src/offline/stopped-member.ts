@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Ballot, Entry } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
-import { Recovery } from '@rookery/replica';
+import { applyEntry, Recovery } from '@rookery/replica';
 import { SnapshotCapture, type State } from '@rookery/state';
 import { readBallot } from '../ballot-file.js';
 import { Damage, ioFailure, orDamage, StorageError } from '../errors.js';
@@ -106,7 +106,7 @@ export async function backUpMember(places: Places, path: string): Promise<Backup
       throw new StorageError('NO_DATA', places.dataDir, 'holds an unfinished import or restore: use another member');
     }
     const { state, tail } = (await recoverFrom(folders)).target;
-    for (const { payload, lastZxid } of tail) state.apply(payload, lastZxid);
+    for (const entry of tail) applyEntry(state, entry);
     if (state.appliedZxid === 0 || state.provisional?.isPartial) {
       throw new StorageError('NO_DATA', places.dataDir, 'holds no txns: use another member');
     }

@@ -68,10 +68,10 @@ export function flipBit(path, bit = writtenBytes(path) * 4) {
 export const zxids = (epoch, first, last) =>
   Array.from({ length: last - first + 1 }, (_, i) => makeZxid(epoch, first + i));
 
-export const entriesAfter = (prevZxid, lastZxids, payloadBytes = 100) =>
+export const entriesAfter = (prevZxid, lastZxids, payloadBytes = 100, version = 1) =>
   lastZxids.map((zxid, i) =>
     encodeEntry({
-      version: 1,
+      version,
       prevZxid: lastZxids[i - 1] ?? prevZxid,
       lastZxid: zxid,
       committedZxid: 0,
@@ -115,8 +115,8 @@ export async function openStore(home, options = {}) {
     call,
     /** The zxids of every acknowledged entry. */
     history: [...storage.recovered.zxids],
-    async write(prevZxid, lastZxids, payloadBytes) {
-      await call((done) => storage.log.write(entriesAfter(prevZxid, lastZxids, payloadBytes), done));
+    async write(prevZxid, lastZxids, payloadBytes, version) {
+      await call((done) => storage.log.write(entriesAfter(prevZxid, lastZxids, payloadBytes, version), done));
       store.history = [...store.history.slice(0, store.history.indexOf(prevZxid) + 1), ...lastZxids];
     },
     /** One write for each zxid. */
@@ -128,8 +128,8 @@ export async function openStore(home, options = {}) {
       return entries?.map((entry) => entry.lastZxid);
     },
     saveBallot: (ballot) => call((done) => storage.log.saveBallot(ballot, done)),
-    async fillSink(history) {
-      const sink = storage.snapshots.create(history.at(-1));
+    async fillSink(history, options) {
+      const sink = storage.snapshots.create(history.at(-1), options);
       for (const part of [history.slice(0, 1), history.slice(1)]) {
         await call((done) => sink.append(Buffer.from(JSON.stringify(part)), done));
       }
@@ -138,8 +138,8 @@ export async function openStore(home, options = {}) {
     async keep(history = store.history) {
       await call((await store.fillSink(history)).keep);
     },
-    async install(history) {
-      await call((await store.fillSink(history)).install);
+    async install(history, version) {
+      await call((await store.fillSink(history, { version })).install);
       store.history = [...history];
     },
     /** The zxids in a snapshot, or 'damaged'. */
