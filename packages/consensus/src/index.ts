@@ -7,3 +7,4 @@ export type { Log, LogBase, RecoveredLog } from './log.js';
 export { type MemberId, Membership, type MemberSpec } from './membership.js';
 export { CONSENSUS_MESSAGES, type Message as ConsensusMessage, Stage } from './messages.js';
 export type { Provisional } from './provisional.js';
+export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshot-store.js';

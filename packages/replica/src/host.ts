@@ -1,6 +1,5 @@
-import type { ConsensusOptions, LogStore, MemberId, MemberSpec } from '@rookery/consensus';
+import type { ConsensusOptions, LogStore, MemberId, MemberSpec, SnapshotStore } from '@rookery/consensus';
 import type { PeerMessage } from './messages.js';
-import type { SnapshotStore } from './snapshots/store.js';
 
 /** What clients must prove, what it earns them, and whether hard quotas bind them. */
 export interface ClientSecurity {

@@ -7,5 +7,4 @@ export { describeMembership } from './leader/administration.js';
 export { PEER_MESSAGES, type PeerMessage } from './messages.js';
 export { Recovery } from './recovery.js';
 export { Replica } from './replica.js';
-export type { RecoveryTarget, SnapshotSink, SnapshotSource, SnapshotStore } from './snapshots/store.js';
 export type { ReplicaStatus } from './status.js';

@@ -1,10 +1,9 @@
 import { SUPPORTED_VERSIONS } from '@rookery/codec';
-import type { Entry } from '@rookery/consensus';
+import type { Entry, RecoveryTarget } from '@rookery/consensus';
 import { MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, State } from '@rookery/state';
 import { applyEntry } from './apply-entry.js';
 import { replayCost } from './snapshots/snapshotter.js';
-import type { RecoveryTarget } from './snapshots/store.js';
 
 /** Rebuilds a member from its disk. It applies what the log itself shows to be committed, and keeps the rest. */
 export class Recovery implements RecoveryTarget {

@@ -1,7 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Ballot, Entry, LogStore } from '@rookery/consensus';
-import type { SnapshotStore } from '@rookery/replica';
+import type { Ballot, Entry, LogStore, SnapshotStore } from '@rookery/consensus';
 import { AsideFiles } from './aside.js';
 import { type StoredBallot, writeBallot } from './ballot-file.js';
 import type { Folders } from './folders.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import type { RecoveryTarget } from '@rookery/consensus';
 import { hex, MalformedError, type Zxid } from '@rookery/protocol';
-import type { RecoveryTarget } from '@rookery/replica';
 import { Damage, orDamage, readFailure } from './errors.js';
 import { namesIn, remove, TEMPORARY } from './files.js';
 import type { Folders } from './folders.js';

@@ -1,6 +1,6 @@
 import { FIRST_VERSION } from '@rookery/codec';
+import type { SnapshotSink } from '@rookery/consensus';
 import { invariant, type Zxid } from '@rookery/protocol';
-import type { SnapshotSink } from '@rookery/replica';
 import { isOutOfSpace } from './errors.js';
 import { moveDurably, remove } from './files.js';
 import type { FormatStamp } from './format-stamp.js';

@@ -1,5 +1,5 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import type { SnapshotSource } from '@rookery/replica';
+import type { SnapshotSource } from '@rookery/consensus';
 import { Damage, orDamage, readFailure } from './errors.js';
 import type { Handles } from './handles.js';
 import { SnapshotReader } from './snapshot-file.js';

@@ -1,6 +1,5 @@
-import type { Ballot, LogStore } from '@rookery/consensus';
+import type { Ballot, LogStore, RecoveryTarget, SnapshotStore } from '@rookery/consensus';
 import { hex } from '@rookery/protocol';
-import type { RecoveryTarget, SnapshotStore } from '@rookery/replica';
 import { Damage, ioFailure, orDamage, StorageError } from './errors.js';
 import { Folders } from './folders.js';
 import { OpenStore, type Sizes, type StoreOptions } from './open-store.js';

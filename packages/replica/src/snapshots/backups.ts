@@ -1,9 +1,9 @@
+import type { SnapshotSource } from '@rookery/consensus';
 import { BackupStatus, Code, type Reader, type Writer, type Zxid } from '@rookery/protocol';
 import { type Caller, SUPER_IDENTITY } from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
 import type { Replicated } from '../replicated.js';
 import type { Snapshotter } from './snapshotter.js';
-import type { SnapshotSource } from './store.js';
 
 export interface BackupReader {
   readonly caller: Caller;

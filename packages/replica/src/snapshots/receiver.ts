@@ -1,4 +1,4 @@
-import type { Consensus, MemberId } from '@rookery/consensus';
+import type { Consensus, MemberId, SnapshotSink } from '@rookery/consensus';
 import { hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, type State } from '@rookery/state';
 import { logBaseOf } from '../apply-entry.js';
@@ -6,7 +6,6 @@ import type { ReplicaHost } from '../host.js';
 import type { SnapshotAck, SnapshotChunk } from '../messages.js';
 import type { Replicated } from '../replicated.js';
 import type { Snapshotter } from './snapshotter.js';
-import type { SnapshotSink } from './store.js';
 
 export interface ReceiverParts {
   readonly host: Pick<ReplicaHost, 'snapshots' | 'logger' | 'now' | 'randomBytes' | 'wake'>;

@@ -1,5 +1,5 @@
+import type { SnapshotSource } from '@rookery/consensus';
 import type { SnapshotAck, SnapshotChunk } from '../messages.js';
-import type { SnapshotSource } from './store.js';
 
 export interface SenderParts {
   readonly epoch: number;

@@ -1,8 +1,7 @@
-import type { Entry } from '@rookery/consensus';
+import type { Entry, SnapshotSink } from '@rookery/consensus';
 import { hex } from '@rookery/protocol';
 import { SnapshotCapture, type State } from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
-import type { SnapshotSink } from './store.js';
 
 /** A snapshot waits for at least this much log for each node, so that tiny nodes are not written over and over. */
 const MIN_LOG_BYTES_PER_NODE = 32;

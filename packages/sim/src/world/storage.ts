@@ -1,6 +1,5 @@
-import type { Ballot, Entry, LogStore } from '@rookery/consensus';
+import type { Ballot, Entry, LogStore, SnapshotSink, SnapshotSource, SnapshotStore } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
-import type { SnapshotSink, SnapshotSource, SnapshotStore } from '@rookery/replica';
 import { check } from '../checks/violation.js';
 import type { DiskOperation, SimDisk } from './disk.js';
 import type { SimProcess } from './process.js';

@@ -1,5 +1,5 @@
-import type { Entry } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
+import type { Entry } from './entry.js';
 
 /**
  * Snapshots on disk. Each is the state at one entry's `lastZxid`, as a sequence of opaque chunks.
