@@ -10,12 +10,12 @@ export interface ConsensusOptions {
   readonly id: MemberId;
   /** Those that this release can run at. */
   readonly versions: VersionRange;
-  /** From the configuration. The log's overrides it once it has been changed, or at once with `reconfigEnabled`. */
+  /** From the configuration. One in the log overrides it if a reconfig made that, or if `reconfigEnabled` is on. */
   readonly membership: Membership;
   readonly reconfigEnabled: boolean;
   readonly heartbeatMs: number;
   readonly electionTimeoutMs: number;
-  /** The zxid counter of each epoch's first entry. Anything above 0 only brings the rollover nearer. */
+  /** The zxid counter of each epoch's first entry. Tests set it above 0, to reach the end of the counter soon. */
   readonly openingCounter: number;
   /** How much of the applied log stays in memory for followers and feeds that are a little behind. */
   readonly logCacheBytes?: number;

@@ -6,7 +6,7 @@ import type { Zxid } from '@rookery/protocol';
  * snapshot has proved the same or replaced it, and it is committed with the first entry that follows it.
  */
 export interface Provisional {
-  /** Its last txn. The state's own zxid can be later, the start of an epoch, and then this settles a tie in an election. */
+  /** Its last txn. States can share a later zxid, the start of an epoch, and then this says which holds more. */
   readonly lastTxnZxid: Zxid;
   /** The member knows how far the history reached, but does not hold it. It can vote, and cannot lead. */
   readonly isPartial: boolean;

@@ -23,7 +23,7 @@ interface Batch {
   readonly endSequence: number;
   readonly runs: Run[];
   readonly requests: Buffer;
-  /** Of the requests and the identities. */
+  /** The size of the requests and the identities. */
   readonly bytes: number;
   readonly madeAt: number;
 }
@@ -38,7 +38,7 @@ export class Forwarder {
   #batches = new Queue<Batch>();
   #batchBytes = 0;
   #identityBytes = 0;
-  /** The oldest batches, which have gone over the present link. */
+  /** How many of the oldest batches have been sent over the present link, and their size. */
   #sentCount = 0;
   #sentBytes = 0;
   #oldestSequence = 0;
@@ -82,8 +82,9 @@ export class Forwarder {
   }
 
   /**
-   * Call it only once every earlier epoch is applied: whatever is unanswered then did not commit there, and cannot any
-   * more. Over a new `link` all of it goes again, and a leader that has seen some of it skips that.
+   * Call it only once every earlier epoch is applied. A request that is still unanswered then was not committed by an
+   * earlier leader and never will be, so it is safe to send again. Over a new `link` all unanswered requests are sent
+   * again, and the leader skips those whose numbers it has seen.
    */
   flush(epoch: number, link: object, send: (message: Forward) => void): void {
     this.#endBatch();

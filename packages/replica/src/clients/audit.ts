@@ -6,7 +6,7 @@ import type { ClientSocket } from '../host.js';
 import type { Replicated } from '../replicated.js';
 
 const CODE_NAMES = new Map<number, string>(Object.entries(Code).map(([name, code]) => [code, name]));
-/** A client chooses its names, and a multi can have tens of thousands of steps, which are logged in one go. */
+/** Longer identities go only on a multi's first line: a client chooses them, and a multi can have 50,000 steps. */
 const MAX_REPEATED_USER_LENGTH = 256;
 
 function resultOf(code: number | undefined): object {
@@ -86,7 +86,7 @@ export class Audit {
     return { session: hex(sessionId), ip: socket.address, user };
   }
 
-  /** A digest identity loses its hash. If it came with no colon, its name is its whole secret, and goes too. */
+  /** The hash of a digest identity is left out. Credentials with no colon became the name whole, so that is left out too. */
   #shown(identity: string): string {
     const { scheme, id } = splitIdentity(identity);
     if (scheme !== 'digest') return identity;

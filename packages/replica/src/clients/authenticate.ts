@@ -33,7 +33,7 @@ export class Authenticator {
   readonly #connection: Claimant;
   #caller: Caller;
   #isOwed: boolean;
-  /** Of the SASL challenge that awaits its response. Each is good for one try. */
+  /** The nonce of the SASL challenge that awaits its response. Each allows one attempt. */
   #nonce: string | undefined;
 
   constructor(context: AuthenticationContext, connection: Claimant) {
@@ -73,7 +73,7 @@ export class Authenticator {
     request.int();
     const scheme = request.string();
     const code = this.#accept(scheme, request.buffer()) ? Code.Ok : Code.AuthFailed;
-    // An unknown scheme may be a password typed in the wrong place.
+    // An unknown scheme is not logged, since it may be a password that was typed in the wrong place.
     this.#audit(/^(digest|ip|x509|sasl)$/.test(scheme) ? scheme : undefined, code);
     this.#connection.output.emptyReply(xid, 0, code);
     if (code !== Code.Ok) this.#connection.close('its authentication failed');
@@ -84,7 +84,7 @@ export class Authenticator {
     if (scheme === 'ip') return true;
     if (scheme === 'x509') return socket.certifiedName !== undefined;
     if (scheme !== 'digest' || credentials === null) return false;
-    // Any password proves some identity; only an ACL that names it makes it worth anything.
+    // As in ZooKeeper, any password is accepted. A wrong one gives an identity that no ACL names.
     return this.#grant(scheme, digestOf(credentials.toString(), this.#context.options.digestAlgorithm));
   }
 

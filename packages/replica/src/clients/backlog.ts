@@ -3,7 +3,7 @@ import { type Bytes, Op, Queue, type Reader } from '@rookery/protocol';
 /** Past either of these, the connection is not read until some of its requests are answered. */
 const MAX_REQUESTS_IN_FLIGHT = 2048;
 export const MAX_BYTES_IN_FLIGHT = 16 << 20;
-/** Past this on a member, nothing goes behind a waiting read on any connection. */
+/** Once a member's waiting reads weigh this much, no connection takes a further request behind a waiting read. */
 const MAX_RESERVED_BYTES = 128 << 20;
 
 /** A request that waits for its turn to be answered. One that went to the leader has no `bytes`. */
@@ -11,7 +11,7 @@ export interface Waiting {
   readonly xid: number;
   readonly opcode: number;
   readonly isLight: boolean;
-  /** Its size and its reply's, as far as can be told. */
+  /** Its size, plus the largest that its reply can be as far as can be told. */
   readonly weight: number;
   readonly bytes: Bytes | undefined;
   readonly at: number;
@@ -54,7 +54,7 @@ export class Backlog {
     return this.#waiting.at(0);
   }
 
-  /** Without one, the reads that are left can be put off. */
+  /** With no write waiting, the reads that are left need not run at any particular txn, and can be put off. */
   get hasWrite(): boolean {
     return this.#writes > 0;
   }
@@ -76,7 +76,7 @@ export class Backlog {
   }
 
   addRead(xid: number, opcode: number, isLight: boolean, { bytes, at, end }: Reader, largestValueBytes: number): void {
-    // It may read what a write before it is about to store.
+    // The read may return a value that a write ahead of it is about to store.
     const weight = end - at + Math.max(largestValueBytes, this.#largestWriteBytes);
     this.#waiting.push({ xid, opcode, isLight, weight, bytes, at, end });
     this.#bytes += weight;

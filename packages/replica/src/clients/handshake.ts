@@ -59,7 +59,7 @@ export class Handshake implements Asker {
     const { forwarder, log, mode } = this.#context;
     const { lastZxidSeen, sessionId } = this.#request;
     if (mode.isReadOnly) return this.#startReadOnly();
-    // No reply, so that it tries another member: a timeout of 0 would tell it that its session is gone.
+    // The client gets no reply, so that it tries another member. A refusal would tell it that its session has expired.
     if (lastZxidSeen > log.lastZxid) return this.#connection.close(AHEAD);
     const body = new Writer(32).int(this.timeoutMs).bigLong(sessionId);
     body.raw(this.#password);
@@ -100,7 +100,7 @@ export class Handshake implements Asker {
       return this.#refuse(Code.AuthFailed);
     }
     const isMadeUp = (sessionId & READ_ONLY_ID_BITS) === READ_ONLY_ID_BITS;
-    // It may be alive on the other side of the partition, so it cannot be called expired.
+    // The quorum may have opened this session since this member was cut off, so it must not be reported as expired.
     if (known === undefined && sessionId !== 0n && !isMadeUp)
       return connection.close('this member does not know its session');
     const id = sessionId || READ_ONLY_ID_BITS | BigInt(host.randomBytes(6).readUIntBE(0, 6));

@@ -3,7 +3,7 @@ import type { ClientSocket } from '../host.js';
 
 /** While this much is unsent, a connection's requests are not read and its feeds wait. */
 export const CONGESTED_BYTES = 1 << 20;
-/** Enough for an event to thousands of watchers to allocate no writer. */
+/** The pool keeps this much, so that an event to thousands of watchers needs no new buffers. */
 const MAX_IDLE_BYTES = 4 << 20;
 const LARGE_BYTES = 128 << 10;
 
@@ -23,7 +23,7 @@ export class OutputPool {
   takeBack(writer: Writer): void {
     writer.clear();
     const { length } = writer.bytes.buffer;
-    // Large ones may not crowd out the many small ones.
+    // Large buffers may fill only half of the pool, which leaves room for the many small ones.
     if (this.#idleBytes + length > (length > LARGE_BYTES ? MAX_IDLE_BYTES / 2 : MAX_IDLE_BYTES)) return;
     this.#idle.push(writer);
     this.#idleBytes += length;
@@ -62,7 +62,7 @@ export class Output {
 
   /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */
   beginReply(xid: number, zxid: Zxid): number {
-    // Sending what is large costs less than moving it to a larger buffer.
+    // A buffer that is large already is sent now, which costs less than copying it into a larger one.
     if (this.#writer !== undefined && this.#writer.length > LARGE_BYTES) this.flush();
     const { writer } = this;
     const start = writer.beginFrame();
@@ -92,7 +92,8 @@ export class Output {
     const writer = this.#writer;
     if (writer === undefined) return;
     this.#writer = undefined;
-    // A slow reader pins what it is given, so it gets the writer's own buffer only when that is well filled.
+    // The socket holds on to what it is given until the client reads it. So it gets the writer's own buffer only if that
+    // is well filled, and otherwise a copy of just the bytes.
     const isCopied = writer.length <= Math.max(LARGE_BYTES, writer.bytes.buffer.length / 4);
     const isTaken = this.#socket.write(isCopied ? writer.take() : writer.written());
     if (isCopied || isTaken) this.#pool.takeBack(writer);

@@ -1,4 +1,4 @@
-/** Files items under paths, and finds those filed at or above a path. */
+/** Keeps items under root paths, and finds those whose root is a given path or one of its ancestors. */
 export class SubtreeIndex<T> {
   readonly #items = new Map<string, Set<T>>();
   /** How many roots have each length, so that a deep path is not cut up and hashed at every level. */

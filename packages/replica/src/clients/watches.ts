@@ -22,7 +22,7 @@ export interface Watcher extends Holder {
 interface Subscriber {
   readonly watcher: Watcher;
   readonly paths: Set<string>;
-  /** The last event that it was considered for, so that several watches yield one event. */
+  /** The number of the last event that reached it, so that a change which fires several of its watches is sent once. */
   seenEvent: number;
 }
 
@@ -104,7 +104,7 @@ export class Watches {
     if (subscriber !== undefined) this.#clear(path, subscriber, modes);
   }
 
-  /** For a watcher that has closed, and so ignores the events that it may yet be given. */
+  /** For a watcher that has closed. Its watches go over the next steps, and it ignores any that fire meanwhile. */
   removeAll(watcher: Watcher): void {
     const subscriber = this.#subscribers.get(watcher);
     this.#subscribers.delete(watcher);

@@ -4,7 +4,7 @@ import type { Connection } from '../clients/connection.js';
 import type { ReplicaHost } from '../host.js';
 import type { Replicated } from '../replicated.js';
 
-/** For each reason, so that a stream of ordinary closes cannot push an expiry out. The oldest is forgotten first. */
+/** This many expiries are kept, and as many closes, so that a stream of closes cannot push an expiry out. */
 export const MAX_ENDED_SESSIONS = 1000;
 
 interface Contact {
@@ -34,7 +34,7 @@ export const ageOf = (at: number | undefined, now: number): number | undefined =
 export class SessionHistory {
   readonly #host: Pick<ReplicaHost, 'now'>;
   readonly #replicated: Replicated;
-  /** Of live sessions that have not connected anywhere since. */
+  /** The last connection of each live session that has lost it and has not connected anywhere since. */
   readonly #lost = new Map<bigint, Contact>();
   readonly #ended = { expired: new Map<bigint, Ending>(), closed: new Map<bigint, Ending>() };
   readonly #totals = { expired: 0, closed: 0 };
@@ -58,7 +58,7 @@ export class SessionHistory {
     this.#lost.delete(id);
   }
 
-  /** A close that takes several txns counts from its first. */
+  /** A close that takes several txns is recorded at the first of them. */
   ended(session: Session, why: CloseReason, open: Connection | undefined, leaderHeardAt: number | undefined): void {
     if (session.closing !== undefined) return;
     const { id, member, timeoutMs } = session;

@@ -27,7 +27,7 @@ function proposedMembers(request: Reader, current: Membership, options: ReplicaO
   if (named === undefined || replacing.length > 0) return named;
   const gone = [...leaving.map(Number), ...named.map(({ id }) => id)];
   const kept = current.members.filter(({ id }) => !gone.includes(id));
-  // Parsed once more as a whole, which finds a newcomer that has another's address.
+  // The whole list is parsed again, since only that shows a new member with the address of an existing one.
   return options.parseMembers([...kept, ...named].map(({ id, address }) => `server.${id}=${address}`));
 }
 

@@ -10,7 +10,8 @@ export interface Verdict {
   readonly outvoted: boolean;
 }
 
-/** Compares the members' digests with the leader's at the same zxid. States that differ once go on differing. */
+/** Compares the members' digests with the leader's at the same zxid. States that have come to differ stay different, so
+ * one comparison at any later zxid finds it. */
 export class DigestAudit {
   readonly #self: MemberId;
   readonly #patienceMs: number;
@@ -40,7 +41,7 @@ export class DigestAudit {
     this.#differing.delete(member);
   }
 
-  /** Who must stop. If no quorum can say in time, the follower does, which may leave the leader without one. */
+  /** The members that must stop. If no quorum settles in time who is wrong, the follower stops and keeps its data. */
   verdicts(membership: Membership, now: number): Verdict[] {
     if (membership.isQuorum((id) => this.#differing.has(id))) return [{ member: this.#self, outvoted: true }];
     return [...this.#differing].flatMap(([member, { zxid, since }]) => {

@@ -14,7 +14,7 @@ export class Snapshotter {
   readonly #host: ReplicaHost;
   readonly #afterBytes: number;
   #cost: number;
-  /** Keeps the members from all writing at once. */
+  /** A random factor on the threshold, so that the members do not all write their snapshots at once. */
   #jitter: number;
   #writing: { capture: SnapshotCapture; sink: SnapshotSink } | undefined;
   #isKeeping = false;
@@ -33,7 +33,7 @@ export class Snapshotter {
     this.#cost += replayCost(entry);
   }
 
-  /** Makes one due, for a leader that has none to send, or for a backup. */
+  /** Makes a snapshot due, for a leader that has none to send, or for a backup. */
   demand(): void {
     if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
   }
@@ -52,7 +52,7 @@ export class Snapshotter {
     this.#writeNext(capture, this.#writing.sink);
   }
 
-  /** Makes way for a leader's snapshot. Returns false while one of its own is past calling off. */
+  /** Makes way for a leader's snapshot. Returns false while one of its own is being made durable, which cannot be stopped. */
   suspend(): boolean {
     this.#isSuspended = true;
     this.#writing?.capture.stop();
