@@ -14,6 +14,10 @@ export interface MemberStatus {
   readonly lag?: number;
   readonly nodes?: number;
   readonly connections?: number;
+  /** These three are unknown for Apache ZooKeeper. */
+  readonly release?: string;
+  readonly ensembleVersion?: number;
+  readonly supportedVersions?: readonly [oldest: number, newest: number];
 }
 
 export async function surveyMembers(invocation: Invocation): Promise<MemberStatus[]> {
@@ -35,6 +39,13 @@ export async function surveyMembers(invocation: Invocation): Promise<MemberStatu
   });
 }
 
+function versionsIn(answer: string): Pick<MemberStatus, 'release' | 'ensembleVersion' | 'supportedVersions'> {
+  const release = /^Zookeeper version: \S+?-rookery-([^\s,]+)/m.exec(answer)?.[1];
+  const [, ensemble, oldest, newest] = /^Ensemble version: (\d+), supported (\d+) to (\d+)$/m.exec(answer) ?? [];
+  if (ensemble === undefined) return { release };
+  return { release, ensembleVersion: Number(ensemble), supportedVersions: [Number(oldest), Number(newest)] };
+}
+
 async function ask(host: Address, { connectTimeoutMs, tls }: Invocation): Promise<MemberStatus> {
   const address = formatAddress(host);
   try {
@@ -43,7 +54,7 @@ async function ask(host: Address, { connectTimeoutMs, tls }: Invocation): Promis
     const role = field('Mode');
     if (role === undefined) return { address, role: /^It was removed/m.test(answer) ? 'removed' : 'not serving' };
     const [nodes, connections] = [Number(field('Node count')), Number(field('Connections'))];
-    return { address, role, zxid: field('Zxid'), nodes, connections };
+    return { address, role, zxid: field('Zxid'), nodes, connections, ...versionsIn(answer) };
   } catch (error) {
     const { name, code, message } = error as NodeJS.ErrnoException;
     return { address, role: 'unreachable', problem: name === 'AbortError' ? 'no answer' : (code ?? message) };

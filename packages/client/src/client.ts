@@ -10,6 +10,7 @@ import {
   authenticate,
   type Identity,
   moveLeader,
+  raiseVersion,
   reconfig,
   type ReconfigOptions,
   whoAmI,
@@ -221,6 +222,17 @@ export class Client extends EventEmitter<ClientEvents> {
       if ((await this.#send('/', options, () => moveLeader(id))) === id) return;
     }
     throw new RookeryError('NEW_CONFIG_NO_QUORUM', `member ${id} did not take over`);
+  }
+
+  /**
+   * Raises the ensemble version for good, to `version` or else to the newest that any member supports, and resolves with
+   * it. Every member must be up and support it. It needs Rookery, and the rights that `reconfig` needs.
+   */
+  async raiseVersion(options?: Abortable & { readonly version?: number }): Promise<number> {
+    await this.sync('/', options);
+    if (!this.extensions.includes('raiseVersion'))
+      throw new RookeryError('NEEDS_ROOKERY', 'this needs Rookery 0.2.0 or later');
+    return this.#send('/', options, () => raiseVersion(options?.version));
   }
 
   /** A watch that stays. It misses what happens while the client is disconnected, which `changes` does not. */

@@ -2,7 +2,7 @@
 export const CAPABILITIES_PATH = '/zookeeper/rookery';
 
 export interface Capabilities {
-  readonly extensions: readonly ('once' | 'changes' | 'childrenPage' | 'deleteRecursive')[];
+  readonly extensions: readonly ('once' | 'changes' | 'childrenPage' | 'deleteRecursive' | 'raiseVersion')[];
   /** The highest id that the asking session has used in a Once request, or 0. */
   readonly lastRequestId: number;
   /** The largest request frame that this member takes. */

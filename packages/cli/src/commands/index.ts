@@ -2,6 +2,7 @@ import type { CommandModule } from 'yargs';
 import { clusterCommand } from './cluster.js';
 import { lock } from './lock.js';
 import { members } from './members.js';
+import { raiseVersion } from './raise-version.js';
 import { get, ls, stat, tree } from './read.js';
 import { serverCommand } from './server.js';
 import { sessions, watches } from './sessions.js';
@@ -30,6 +31,7 @@ export const commands: CommandModule<object, any>[] = [
   watch,
   status,
   members,
+  raiseVersion,
   sessions,
   watches,
   lock,

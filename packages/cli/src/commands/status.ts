@@ -4,19 +4,26 @@ import { dataCommand } from './common.js';
 
 export const status = dataCommand({
   command: 'status',
-  describe: "Show each member's role, zxid and lag",
+  describe: "Show each member's role, zxid, lag and versions",
   builder: (yargs) => yargs.epilogue('Given one member, it finds the others. Lag is in txns behind the leader.'),
   async run(_, invocation) {
     const { surveyMembers } = await import('../survey.js');
     const members = await surveyMembers(invocation);
-    const rows = members.map(({ address, role, zxid, lag, nodes, connections, problem }) => [
-      address,
-      problem === undefined ? role : `${role} (${problem})`,
-      ...[zxid, lag, nodes, connections].map((value) => String(value ?? '-')),
-    ]);
+    const rows = members.map(
+      ({ address, role, zxid, lag, nodes, connections, problem, release, ensembleVersion, supportedVersions }) => [
+        address,
+        problem === undefined ? role : `${role} (${problem})`,
+        ...[zxid, lag, nodes, connections, release, ensembleVersion, supportedVersions?.join('-')].map((value) =>
+          String(value ?? '-'),
+        ),
+      ],
+    );
     await invocation.out.print(
       members,
-      tableLines([['MEMBER', 'ROLE', 'ZXID', 'LAG', 'NODES', 'CONNECTIONS'], ...rows]),
+      tableLines([
+        ['MEMBER', 'ROLE', 'ZXID', 'LAG', 'NODES', 'CONNECTIONS', 'RELEASE', 'VERSION', 'SUPPORTS'],
+        ...rows,
+      ]),
     );
     const missing = members.filter(({ zxid }) => zxid === undefined).length;
     if (missing === members.length) throw new CommandError('no member is serving', ExitCode.Unreachable);

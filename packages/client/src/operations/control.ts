@@ -84,6 +84,16 @@ export function moveLeader(id: number): Operation<number> {
   );
 }
 
+/** Repeating it does no harm. */
+export function raiseVersion(version: number | undefined): Operation<number> {
+  const asked = version === undefined ? 0 : checkInteger('version', version, 1);
+  return control(
+    Op.RaiseVersion,
+    (writer) => writer.int(asked),
+    (reader) => reader.int(),
+  );
+}
+
 /** It cannot go in a Once request, so a lost reply leaves its outcome unknown. */
 export function reconfig({ joining, leaving, members, version = ANY_VERSION }: ReconfigOptions): Operation<NodeData> {
   const encode = (writer: Writer) => {

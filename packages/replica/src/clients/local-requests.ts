@@ -59,7 +59,7 @@ function getData(state: State, maxFrameBytes: number, viewer: Viewer, request: R
   const code = readData(state.tree, request, reply, viewer);
   if (code !== Code.NoNode || request.reset(request.bytes, at, request.end).string() !== CAPABILITIES_PATH) return code;
   const capabilities: Capabilities = {
-    extensions: ['once', 'changes', 'childrenPage', 'deleteRecursive'],
+    extensions: ['once', 'changes', 'childrenPage', 'deleteRecursive', 'raiseVersion'],
     lastRequestId: state.sessions.get(viewer.sessionId)?.window.lastRequestId ?? 0,
     maxFrameBytes,
   };
