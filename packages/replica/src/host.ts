@@ -1,4 +1,5 @@
 import type { ConsensusOptions, LogStore, MemberId, MemberSpec, SnapshotStore } from '@rookery/consensus';
+import type { CloseLimits } from '@rookery/state';
 import type { PeerMessage } from './messages.js';
 
 /** What clients must prove, what it earns them, and whether hard quotas bind them. */
@@ -29,6 +30,8 @@ export interface ReplicaOptions extends ConsensusOptions {
   readonly snapshotAfterBytes: number;
   /** Whether a member without a quorum serves reads to clients that ask for that. */
   readonly readOnlyModeEnabled: boolean;
+  /** In place of `CLOSE_LIMITS`. The simulator lowers them, so that a few ephemerals make a close of several txns. */
+  readonly closeLimits?: CloseLimits | undefined;
   /** The fewest voters that reconfig may leave. */
   readonly minVoters: number;
   /** Reads reconfig's `server.N=...` items. Undefined if any is wrong, or two collide. */

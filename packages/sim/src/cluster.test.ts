@@ -1,5 +1,5 @@
 import { requests } from '@rookery/harness';
-import { Code, CreateMode } from '@rookery/protocol';
+import { Code, CreateMode, OPEN_ACL } from '@rookery/protocol';
 import { expect, test } from 'vitest';
 import { SimCluster } from './cluster.js';
 
@@ -15,16 +15,31 @@ test('a write caught by a leader crash takes effect once', () => {
   expect(cluster.agreedChildren('/jobs')).toEqual(['j-0000000000']);
 });
 
-test('an exactly-once write whose reply is lost gets its first outcome from another member', () => {
+test("the shipped client's write whose reply is lost gets its first outcome from another member", () => {
   const cluster = SimCluster.start({ nodes: ['/jobs'] });
-  const client = cluster.connect(cluster.follower());
-  cluster.route(cluster.follower(), client).cut();
-  const write = client.sendOnce(job);
-  cluster.settle();
-  cluster.move(client, cluster.leader());
-  cluster.settle();
-  expect(write.reply?.value).toEqual({ path: '/jobs/j-0000000000' });
+  const client = cluster.newShippedClient();
+  cluster.runUntil(() => client.isConnected);
+  const { member } = client.connection;
+  cluster.route(member, client).cut();
+  const mode = CreateMode.PersistentSequential;
+  const write = client.submit({ kind: 'create', path: '/jobs/j-', data: '', mode, acl: OPEN_ACL });
+  cluster.runUntil(() => !write.isPending);
+  expect([write.timesSent, client.connection.member === member]).toEqual([2, false]);
+  expect(write.reply?.value).toMatchObject({ path: '/jobs/j-0000000000' });
   expect(cluster.agreedChildren('/jobs')).toEqual(['j-0000000000']);
+});
+
+test('a disk operation that began while the disk was slow can be hurried', () => {
+  const cluster = SimCluster.start({ voters: 1, nodes: ['/jobs'] });
+  const member = cluster.leader();
+  const client = cluster.connect(member);
+  member.disk.delayMs = 60_000;
+  const write = client.send(job);
+  cluster.runUntil(() => member.process!.storage.isDoing('write'));
+  member.disk.delayMs = 2;
+  member.process!.storage.hurry();
+  cluster.run(100);
+  expect(write.reply?.code).toBe(Code.Ok);
 });
 
 test.each([

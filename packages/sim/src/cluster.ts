@@ -6,6 +6,9 @@ import { LeaseCheck } from './checks/leases.js';
 import { storedBeforeSaid } from './checks/stored.js';
 import { check } from './checks/violation.js';
 import { SimClient } from './clients/client.js';
+import { type ClientRecord, History } from './clients/history.js';
+import { ShippedClient } from './clients/shipped-client.js';
+import type { User } from './clients/users.js';
 import { SimMember } from './world/member.js';
 import type { Machine, Route } from './world/network.js';
 import { parseMembers, specFor } from './world/roles.js';
@@ -57,7 +60,7 @@ export class SimCluster {
   readonly world: World;
   readonly ledger: Ledger;
   readonly members: readonly SimMember[];
-  readonly clients: SimClient[] = [];
+  readonly clients: ClientRecord[] = [];
   /** Those that a reconfig has asked for and may yet bring about. */
   readonly askedMemberships = new Set<Membership>();
 
@@ -126,8 +129,15 @@ export class SimCluster {
   }
 
   /** A client with no connection yet. */
-  newClient(timeoutMs = 10_000): SimClient {
-    const client = new SimClient(this.world, `c${this.clients.length + 1}`, timeoutMs);
+  newClient(timeoutMs = 10_000, user?: User): SimClient {
+    const client = new SimClient(this.world, `c${this.clients.length + 1}`, timeoutMs, user);
+    this.clients.push(client);
+    return client;
+  }
+
+  /** A session of the client that ships. It connects to any member by itself, and records its requests in `history`. */
+  newShippedClient(timeoutMs = 10_000, user?: User, history = new History()): ShippedClient {
+    const client = new ShippedClient(this.world, history, { name: `c${this.clients.length + 1}`, timeoutMs, user });
     this.clients.push(client);
     return client;
   }

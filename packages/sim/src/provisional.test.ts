@@ -1,8 +1,9 @@
 import { requests } from '@rookery/harness';
 import { makeZxid, PASSWORD_BYTES } from '@rookery/protocol';
-import { CloseReason, Draft, OutcomeWindow, Pending, SnapshotCapture, State, valueOf } from '@rookery/state';
+import { CloseReason, Draft, OutcomeWindow, Pending, State, valueOf } from '@rookery/state';
 import { expect, test } from 'vitest';
 import { SimCluster, type SimMember } from './index.js';
+import { provisionalSnapshot } from './world/provisional.js';
 
 interface Start {
   /** The data of the root, by which the test tells whose state won. */
@@ -36,12 +37,8 @@ function seed({ disk }: SimMember, start: Start) {
       window,
     });
   }
-  Object.assign(state, { appliedZxid: zxid, ensembleId: 'stem-', provisional: { lastTxnZxid, isPartial } });
-  const capture = new SnapshotCapture(state);
-  const chunks = [];
-  for (let chunk; (chunk = capture.next());) chunks.push(Buffer.from(chunk));
-  disk.install({ zxid, chunks, isDamaged: false });
-  disk.ballot = { epoch: acceptedEpoch, votedFor: null, dataStatus: 'trusted' };
+  state.skipTo(zxid);
+  disk.startFrom(provisionalSnapshot(state, lastTxnZxid, isPartial), acceptedEpoch);
 }
 
 /** Every member is down. One without a start has an empty disk. */

@@ -20,7 +20,7 @@ export { encodePath } from './tree/encoded-path.js';
 export { imageBytes, readImage } from './tree/image.js';
 export { Field, NO_NODE, type NodeId } from './tree/rows.js';
 export { Lifetime, type Tree } from './tree/tree.js';
-export { SessionClose } from './writes/close-session.js';
+export { CLOSE_LIMITS, type CloseLimits, SessionClose } from './writes/close-session.js';
 export { type Action, type ActionResult, describeWrite, readResults } from './writes/describe.js';
 export { prepareWrite } from './writes/index.js';
 export { snapshotBytesOf } from './snapshot/size.js';

@@ -34,7 +34,7 @@ export interface ConnectionListener {
 /** One socket to one member: the handshake, framing and pings. */
 export class Connection {
   /** Frames gather here until `flush`. */
-  readonly output = new Writer(16 << 10);
+  readonly output = new Writer(1 << 10);
   readonly #host: ClientHost;
   readonly #socket: Socket;
   readonly #listener: ConnectionListener;

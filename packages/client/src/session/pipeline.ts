@@ -3,9 +3,11 @@ import {
   Code,
   MalformedError,
   MAX_REMEMBERED_OUTCOMES,
+  ONCE_HEADER_BYTES,
   Op,
   Queue,
   type Reader,
+  writeOnceHeader,
   Xid,
   type Zxid,
 } from '@rookery/protocol';
@@ -22,7 +24,6 @@ import { Request } from './request.js';
 import { Window } from './window.js';
 
 const HEADER_BYTES = 8;
-const ONCE_HEADER_BYTES = 20;
 const MAX_XID = 2 ** 31 - 1;
 
 /** Carries one session's requests, in the order of the calls, over one connection after another. */
@@ -210,8 +211,14 @@ export class Pipeline {
     this.#window.add(request);
     const frame = output.beginFrame();
     output.int(request.xid);
-    if (request.onceId > 0) output.int(Op.Once).long(request.onceId).long(this.#window.answeredThrough);
-    output.int(opcode).range(request.body, request.bodyAt, request.bodyBytes).endFrame(frame);
+    if (onceId === 0) output.int(opcode);
+    else
+      writeOnceHeader(output.int(Op.Once), {
+        requestId: onceId,
+        answeredThrough: this.#window.answeredThrough,
+        opcode,
+      });
+    output.range(request.body, request.bodyAt, request.bodyBytes).endFrame(frame);
   }
 
   #useRetry(request: Request): void {

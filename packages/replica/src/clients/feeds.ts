@@ -1,13 +1,14 @@
 import type { Entry, Log } from '@rookery/consensus';
 import {
   Code,
+  DeliveryWriter,
   type FeedCursor,
   type FeedPosition,
   isWithin,
   lastWholeZxid,
   Perm,
   WHOLE_TXN,
-  writeFeedCursor,
+  writeFeedRefusal,
   Writer,
   Xid,
   type Zxid,
@@ -207,28 +208,23 @@ export class Feeds {
   }
 
   #scan(fetch: Fetch, access: FeedAccess, entries: readonly Entry[]): void {
-    const frame = this.#beginDelivery(fetch, Code.Ok);
-    const countAt = frame.reserve(4);
+    const delivery = new DeliveryWriter(this.#beginFrame(), fetch.feedId);
     const until = this.#host.now() + MAX_SCAN_MS;
-    let count = 0;
     let { zxid } = fetch.position;
     for (const entry of entries) {
       for (const change of this.#decoded.get(entry)!) {
         if (!this.#isFor(fetch, access, change)) continue;
         const { kind, path, image } = change.delta;
-        frame.int(EVENT_TYPES[kind]).long(change.zxid).int(change.ordinal).string(path);
-        frame.range(image.bytes, image.at, imageBytes(image));
-        count++;
+        delivery.add(EVENT_TYPES[kind], change, path, image, imageBytes(image));
       }
       zxid = entry.lastZxid;
       if (this.#host.now() >= until) break;
     }
     fetch.position = { zxid, ordinal: WHOLE_TXN };
     this.#dequeue(fetch);
-    if (count > 0 || (zxid > fetch.markedZxid && this.#host.now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
+    if (!delivery.isEmpty || (zxid > fetch.markedZxid && this.#host.now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
       const ticket = fetch.wantsTicket ? access.sealedTicket : undefined;
-      writeFeedCursor(frame, { zxid, ordinal: fetch.reader.feedRights.endOrdinal, ticket });
-      frame.bytes.view.setInt32(countAt, count);
+      delivery.end({ zxid, ordinal: fetch.reader.feedRights.endOrdinal, ticket });
       this.#deliver(fetch);
     } else if (zxid < this.#log.appliedZxid) {
       this.#behind.add(fetch);
@@ -251,14 +247,14 @@ export class Feeds {
   }
 
   #refuse(fetch: Fetch): void {
-    this.#beginDelivery(fetch, Code.HistoryCompacted);
+    writeFeedRefusal(this.#beginFrame(), fetch.feedId, Code.HistoryCompacted);
     this.#deliver(fetch);
   }
 
-  #beginDelivery({ feedId }: Fetch, code: Code): Writer {
+  #beginFrame(): Writer {
     this.#frame.clear();
     this.#frame.beginFrame();
-    return this.#frame.int(Xid.Changes).long(-1).int(Code.Ok).int(feedId).int(code);
+    return this.#frame.int(Xid.Changes).long(-1).int(Code.Ok);
   }
 
   #deliver({ reader, feedId }: Fetch): void {

@@ -6,6 +6,7 @@ import {
   isValidPath,
   Op,
   type Reader,
+  readCancelRequest,
   readFetchRequest,
   writeEmptyStat,
   writeFeedCursor,
@@ -85,7 +86,7 @@ export function localRequests(services: LocalServices): ReadonlyMap<number, Loca
     [Op.Inspect, (client, request, reply) => inspector.answer(client, request, reply)],
     [Op.Backup, (client, request, reply) => backups.answer(client, request, reply)],
     [Op.FetchChanges, (client, request, reply) => fetchChanges(feeds, replicated.state, client, request, reply)],
-    [Op.CancelFetch, (client, request) => (feeds.cancel(client, request.int()), Code.Ok)],
+    [Op.CancelFetch, (client, request) => (feeds.cancel(client, readCancelRequest(request)), Code.Ok)],
     [Op.Check, () => Code.Unimplemented],
   ]);
 }

@@ -82,7 +82,8 @@ export class Sequencer {
     this.#requester = { caller: new Caller([], false), sessionId: 0n, ttlNodesEnabled: options.ttlNodesEnabled };
     this.tracker = new SessionTracker(now, leadership);
     for (const session of state.sessions.all()) {
-      if (session.closing !== undefined) this.#closing.push(new SessionClose(session.id, session.closing));
+      if (session.closing !== undefined)
+        this.#closing.push(new SessionClose(session.id, session.closing, options.closeLimits));
       else this.tracker.track({ ...session, lastRequestId: session.window.lastRequestId }, now);
     }
     this.#planChores();
@@ -266,7 +267,7 @@ export class Sequencer {
 
   #close(id: bigint, reason: CloseReason): Code {
     this.tracker.remove(id);
-    this.#advance(new SessionClose(id, reason));
+    this.#advance(new SessionClose(id, reason, this.#options.closeLimits));
     return Code.Ok;
   }
 

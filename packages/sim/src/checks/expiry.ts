@@ -1,19 +1,30 @@
-import type { SimClient } from '../clients/client.js';
+import type { ClientRecord } from '../clients/history.js';
 import { check } from './violation.js';
 
+/** The lease's timer is never set for less than a millisecond. */
+const TIMER_SLACK_MS = 2;
+
+/** The shipped client tells the holder of a lock to stop a third of a timeout before the session can expire. */
+export function checkAssurance({ assuredUntil = -Infinity, timeoutMs, name }: ClientRecord, decidedAt: number): void {
+  const isInTime = assuredUntil + timeoutMs / 3 <= decidedAt + TIMER_SLACK_MS;
+  check(isInTime, 'client', "a lock's holder has a third of a timeout to stop", { name, assuredUntil, decidedAt });
+}
+
 /**
- * An expiry needs a moment by which a whole timeout had passed since the sending of the last request that any member
- * had answered. That moment is the leader's decision, or else lies so shortly before the last answer that the news of
- * it may have been on its way: a member that hears nothing serves for a third of a timeout.
+ * The leader may decide on an expiry only a whole timeout after the client sent the last request that any member
+ * answered. There is one exception. If the client had been silent for a whole timeout and then sent a request, a member
+ * may answer it before it hears of the expiry, for up to a third of a timeout, which is how long a member serves
+ * without contact with a leader. Read-only connections keep no session alive, so their answers do not count.
  */
-export function checkExpiry(client: SimClient, decidedAt: number): void {
+export function checkExpiry(client: ClientRecord, decidedAt: number): void {
   const { timeoutMs, name } = client;
   const answers = client.connections
+    .filter(({ isReadOnly }) => !isReadOnly)
     .flatMap(({ received }) => received)
     .flatMap((frame): { sentAt: number; writtenAt: number }[] => {
       if (frame.kind === 'reply') return frame.writtenAt < decidedAt ? [frame] : [];
       if (frame.kind !== 'handshake' || frame.response.timeoutMs === 0) return [];
-      // A handshake is a txn, so one that succeeded came first and raced with nothing.
+      // A handshake is a txn, so one that succeeded was ordered before the expiry. The exception does not apply to it.
       check(frame.sentAt + timeoutMs <= decidedAt, 'expiry', 'a handshake gives a whole timeout', { name, decidedAt });
       return frame.writtenAt < decidedAt ? [frame] : [];
     });

@@ -35,11 +35,14 @@ export class LeaseCheck implements Observer {
     for (const socket of process.sockets) this.served(process, socket);
   }
 
-  served(process: SimProcess, { connection, greetedAt }: ServerSocket): void {
+  served(process: SimProcess, { connection, greetedAt, isReadOnly }: ServerSocket): void {
+    // Its client has been told that this connection does not keep its session alive.
+    if (isReadOnly) return;
     if (connection?.timeoutMs === undefined || connection.isClosed) return;
     const contact = this.#contact(process);
+    const { voters } = process.replica.consensus.membership;
     // A lone voter is its own quorum, until the moment that it takes on another.
-    if (String(process.replica.consensus.membership.voters) === String(process.member.id)) {
+    if (voters.length === 1 && voters[0] === process.member.id) {
       return this.#updateLeader(process, contact);
     }
     const since = this.#world.clock.now - connection.timeoutMs / 3 - this.#slackMs;

@@ -14,6 +14,8 @@ import { check } from './violation.js';
 export interface Committed {
   readonly entry: Entry;
   readonly proposedAt: number;
+  /** What the leader's wall clock showed then. */
+  readonly proposedWallTime: number;
   /** The start of the step in which the first member applied it. */
   readonly appliedAt: number;
   readonly digest: number;
@@ -23,7 +25,7 @@ export interface Committed {
 export class Ledger implements Observer {
   readonly #world: World;
   readonly #byZxid = new Map<Zxid, Committed>();
-  readonly #proposedAt = new Map<Zxid, number>();
+  readonly #proposals = new Map<Zxid, Pick<Committed, 'proposedAt' | 'proposedWallTime'>>();
   readonly #leaders = new Map<number, SimProcess>();
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
   /** What was committed when each member last lost its disk. */
@@ -56,8 +58,10 @@ export class Ledger implements Observer {
   stepped(process: SimProcess): void {
     const { replica } = process;
     const { log, leadership } = replica.consensus;
-    if (leadership !== undefined && !this.#proposedAt.has(log.lastZxid)) {
-      this.#proposedAt.set(log.lastZxid, this.#world.clock.now);
+    if (leadership !== undefined && !this.#proposals.has(log.lastZxid)) {
+      const { clock } = this.#world;
+      const proposedWallTime = clock.wallTime(process.member.wallOffsetMs);
+      this.#proposals.set(log.lastZxid, { proposedAt: clock.now, proposedWallTime });
     }
     if (leadership !== undefined && this.#leaders.get(leadership.epoch) !== process) {
       check(!this.#leaders.has(leadership.epoch), 'election', 'an epoch has one leader', leadership.epoch);
@@ -107,8 +111,8 @@ export class Ledger implements Observer {
     this.membership = next;
     this.#checkDurable(lastZxid);
     this.state.apply(payload, lastZxid);
-    const proposedAt = this.#proposedAt.get(lastZxid) ?? now;
-    const committed = { entry, proposedAt, appliedAt, digest: this.state.digest };
+    const proposal = this.#proposals.get(lastZxid) ?? { proposedAt: now, proposedWallTime: Infinity };
+    const committed = { entry, ...proposal, appliedAt, digest: this.state.digest };
     this.committed.push(committed);
     this.#byZxid.set(lastZxid, committed);
   }

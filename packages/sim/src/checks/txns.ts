@@ -1,6 +1,5 @@
-import { EventType, Reader, readStat, type Stat, type Zxid } from '@rookery/protocol';
+import { EventType, type FeedChange, Reader, readStat, type Stat, type Zxid } from '@rookery/protocol';
 import { BatchReader, Kind, NO_INCARNATION } from '@rookery/state';
-import type { Change } from '../clients/extensions.js';
 import type { Committed, Ledger } from './ledger.js';
 
 type Delta = NonNullable<ReturnType<BatchReader['next']>>;
@@ -10,7 +9,7 @@ export interface Txn {
   readonly committed: Committed;
   /** Whether the leader made it for no request. */
   readonly isOwn: boolean;
-  readonly changes: Change[];
+  readonly changes: FeedChange[];
   /** The deltas that change no node's data or existence. */
   readonly others: Delta[];
 }

@@ -14,6 +14,8 @@ export type Checker =
   | 'ephemerals'
   | 'watches'
   | 'feed'
+  | 'client'
+  | 'read-only'
   | 'failover'
   | 'versions'
   | 'progress'

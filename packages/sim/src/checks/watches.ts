@@ -1,9 +1,20 @@
 import type { WatchLists } from '@rookery/harness';
-import { AddWatchMode, Code, EventType, isWithin, parentOf, type Zxid } from '@rookery/protocol';
+import {
+  type AclEntry,
+  AddWatchMode,
+  Code,
+  EventType,
+  type FeedChange,
+  isWithin,
+  parentOf,
+  Perm,
+  type Zxid,
+} from '@rookery/protocol';
 import type { SimConnection } from '../clients/connection.js';
-import type { Change } from '../clients/extensions.js';
-import { type History, isRead, type Operation } from '../clients/operations.js';
-import type { Model } from './model.js';
+import type { ClientRecord, History } from '../clients/history.js';
+import { isRead, type Operation } from '../clients/operations.js';
+import { allows } from '../clients/users.js';
+import type { Replay } from './replay.js';
 import { checkSame } from './same.js';
 import { check } from './violation.js';
 
@@ -13,21 +24,26 @@ const MISSED = -1;
 
 /** Works out the events that one connection is owed. It must get just those, in order, before any reply that shows them. */
 export class WatchCheck {
-  readonly #changes: readonly Change[];
-  readonly #model: Model;
+  readonly #changes: readonly FeedChange[];
+  readonly #replay: Replay;
+  readonly #client: ClientRecord;
   readonly #data = new Set<string>();
   readonly #children = new Set<string>();
   readonly #persistent = new Set<string>();
   readonly #recursive: string[] = [];
   readonly #owed: Event[] = [];
   #next = 0;
+  #hiddenCount = 0;
 
-  constructor(changes: readonly Change[], model: Model) {
+  constructor(changes: readonly FeedChange[], replay: Replay, client: ClientRecord) {
     this.#changes = changes;
-    this.#model = model;
+    this.#replay = replay;
+    this.#client = client;
   }
 
-  run({ received }: SimConnection, history: History, name: string): void {
+  /** Returns how many events an ACL kept from the connection. */
+  run({ received }: SimConnection, history: History): number {
+    const { name } = this.#client;
     const missed: Event[] = [];
     for (const frame of received) {
       if (frame.kind === 'event') {
@@ -44,6 +60,7 @@ export class WatchCheck {
         if (operation !== undefined) this.#arm(operation, code);
       }
     }
+    return this.#hiddenCount;
   }
 
   #take(throughZxid: Zxid): Event | undefined {
@@ -53,24 +70,37 @@ export class WatchCheck {
     return this.#owed.shift();
   }
 
-  #fire({ zxid, type, path }: Change): void {
+  /** An event that the client may not read still uses up its watch. */
+  #fire(change: FeedChange): void {
+    const { zxid, type, path } = change;
     const hadData = this.#data.delete(path);
     const hadChildren = type === EventType.Deleted && this.#children.delete(path);
     if (hadData || hadChildren || this.#persistent.has(path) || this.#recursive.some((root) => isWithin(path, root))) {
-      this.#owed.push([zxid, type, path]);
+      if (this.#mayRead(this.#replay.audienceOf(change).acl)) this.#owed.push([zxid, type, path]);
     }
     if (type === EventType.DataChanged || this.#children.size + this.#persistent.size === 0) return;
     const parent = parentOf(path);
     if (this.#children.delete(parent) || this.#persistent.has(parent)) {
-      this.#owed.push([zxid, EventType.ChildrenChanged, parent]);
+      if (this.#mayRead(this.#replay.audienceOf(change).parentAcl))
+        this.#owed.push([zxid, EventType.ChildrenChanged, parent]);
     }
+  }
+
+  #mayRead(acl: readonly AclEntry[]): boolean {
+    const isAllowed = allows(acl, this.#client.user, Perm.Read);
+    if (!isAllowed) this.#hiddenCount++;
+    return isAllowed;
   }
 
   #arm(operation: Operation, code: number): void {
     if (operation.kind === 'addWatch') {
       if (operation.mode === AddWatchMode.Persistent) this.#persistent.add(operation.path);
       else this.#recursive.push(operation.path);
-    } else if (isRead(operation) && operation.watch && (code === Code.Ok || operation.kind === 'exists')) {
+    } else if (
+      isRead(operation) &&
+      operation.watch &&
+      (code === Code.Ok || (operation.kind === 'exists' && code === Code.NoNode))
+    ) {
       (operation.kind === 'children' ? this.#children : this.#data).add(operation.path);
     }
   }
@@ -78,14 +108,16 @@ export class WatchCheck {
   #restore(lists: Required<WatchLists>, since: Zxid, zxid: Zxid): Event[] {
     const missed: Event[] = [];
     const restore = (path: string, field: 'mzxid' | 'pzxid', type: number, watches: Set<string>): void => {
-      const node = this.#model.node(path, zxid);
+      const node = this.#replay.model.node(path, zxid);
       if (node !== undefined && node.stat[field] <= since) watches.add(path);
-      else missed.push([MISSED, node === undefined ? EventType.Deleted : type, path]);
+      else if (node === undefined) missed.push([MISSED, EventType.Deleted, path]);
+      else if (this.#mayRead(node.acl)) missed.push([MISSED, type, path]);
     };
     for (const path of lists.data) restore(path, 'mzxid', EventType.DataChanged, this.#data);
     for (const path of lists.exist) {
-      if (this.#model.node(path, zxid) === undefined) this.#data.add(path);
-      else missed.push([MISSED, EventType.Created, path]);
+      const node = this.#replay.model.node(path, zxid);
+      if (node === undefined) this.#data.add(path);
+      else if (this.#mayRead(node.acl)) missed.push([MISSED, EventType.Created, path]);
     }
     for (const path of lists.children) restore(path, 'pzxid', EventType.ChildrenChanged, this.#children);
     for (const path of lists.persistent) this.#persistent.add(path);

@@ -1,21 +1,22 @@
 import type { Reply, Request } from '@rookery/harness';
 
-/** A request and what became of it. */
+/** A request and what became of it, as the wire shows. */
 export class Call<T = unknown> {
   readonly request: Request<T>;
-  /** Set for an exactly-once write, which is sent again on each new connection until it is answered. */
-  readonly requestId: number | undefined;
+  /** The id that the shipped client gave it, if it is an exactly-once write. */
+  requestId: number | undefined;
   /** When it was first sent. */
   sentAt: number | undefined;
+  /** Only the shipped client sends a request more than once. */
+  timesSent = 0;
   answeredAt: number | undefined;
   reply: Reply<T> | undefined;
-  /** Its connection or session ended with no answer. */
+  /** It will never be answered. */
   isLost = false;
   onReply: ((reply: Reply<T>) => void) | undefined;
 
-  constructor(request: Request<T>, requestId?: number) {
+  constructor(request: Request<T>) {
     this.request = request;
-    this.requestId = requestId;
   }
 
   get isPending(): boolean {

@@ -1,24 +1,34 @@
-import { type Reply, type Request, requests, type WatchEvent } from '@rookery/harness';
-import { type ConnectRequest, type ConnectResponse, PASSWORD_BYTES, type Zxid } from '@rookery/protocol';
+import { type Reply, type Request, requests, type WatchEvent, writeConnectFrame } from '@rookery/harness';
+import {
+  type ConnectRequest,
+  type ConnectResponse,
+  type FeedDelivery,
+  PASSWORD_BYTES,
+  Writer,
+  type Zxid,
+} from '@rookery/protocol';
 import type { SimMember } from '../world/member.js';
 import type { World } from '../world/world.js';
 import { Call } from './call.js';
 import { type ConnectionOwner, type Received, SimConnection } from './connection.js';
-import { type Delivery, once } from './extensions.js';
+import type { ClientRecord } from './history.js';
+import type { User } from './users.js';
 
 export type ClientState = 'connecting' | 'connected' | 'disconnected' | 'expired';
 
-/** One session. It pings by itself, and does nothing else unless told: no reconnection, and no restoring of watches. */
-export class SimClient implements ConnectionOwner {
+/**
+ * One session on bare connections. It pings by itself and does nothing else unless told: it does not reconnect, resend,
+ * authenticate or restore watches.
+ */
+export class SimClient implements ClientRecord, ConnectionOwner {
   readonly #world: World;
   /** Calls that wait for a connection. */
-  #unsent: Call[] = [];
-  #lastRequestId = 0;
-  #answeredThrough = 0;
+  readonly #unsent: Call[] = [];
   readonly name: string;
+  readonly user: User;
   readonly connections: SimConnection[] = [];
   readonly events: WatchEvent[] = [];
-  readonly deliveries: Delivery[] = [];
+  readonly deliveries: FeedDelivery[] = [];
   state: ClientState = 'disconnected';
   sessionId = 0n;
   password: Buffer = Buffer.alloc(PASSWORD_BYTES);
@@ -28,7 +38,8 @@ export class SimClient implements ConnectionOwner {
   /** Told of each frame once the client has taken it in, and when the member closes the connection. */
   listener: ((frame: Received | 'dropped') => void) | undefined;
 
-  constructor(world: World, name: string, timeoutMs: number) {
+  constructor(world: World, name: string, timeoutMs: number, user?: User) {
+    this.user = user;
     this.#world = world;
     this.name = name;
     this.timeoutMs = timeoutMs;
@@ -38,14 +49,20 @@ export class SimClient implements ConnectionOwner {
     return this.connections.at(-1)!;
   }
 
+  /** Its next handshake resumes this session. */
+  adopt(sessionId: bigint, password: Buffer): void {
+    this.sessionId = sessionId;
+    this.password = password;
+  }
+
   /** Leaves any connection that it has, and opens or resumes its session on `member`. */
   moveTo(member: SimMember, overrides: Partial<ConnectRequest> = {}): this {
     const { sessionId, password, timeoutMs, lastZxidSeen } = this;
     this.disconnect();
     this.state = 'connecting';
-    this.#world.trace?.(this.name, 'connects to', member.name);
     const request = { sessionId, password, timeoutMs, lastZxidSeen, ...overrides };
-    this.connections.push(new SimConnection(this.#world, this, member, request));
+    this.connections.push(new SimConnection(this.#world, this, member));
+    this.connection.write(writeConnectFrame(new Writer(), request).take());
     return this;
   }
 
@@ -54,20 +71,12 @@ export class SimClient implements ConnectionOwner {
     if (this.state !== 'connecting' && this.state !== 'connected') return;
     this.state = 'disconnected';
     this.connection.close(tells);
-    this.#unsent = [...this.connection.unanswered, ...this.#unsent].filter((call) => {
-      call.isLost = call.requestId === undefined;
-      return !call.isLost;
-    });
+    for (const call of [...this.connection.unanswered, ...this.#unsent.splice(0)]) call.isLost = true;
   }
 
   /** Sent at once, or as soon as the client is connected. It is lost with its connection. */
   send<T>(request: Request<T>): Call<T> {
     return this.#submit(new Call(request));
-  }
-
-  /** A write that is sent again after each reconnection, and takes effect once. */
-  sendOnce<T>(request: Request<T>): Call<T> {
-    return this.#submit(new Call(request, ++this.#lastRequestId));
   }
 
   /** Sends a request and runs the cluster until it is answered. Throws if it is lost, or takes a minute. */
@@ -97,7 +106,6 @@ export class SimClient implements ConnectionOwner {
     if (timeoutMs === 0) {
       this.disconnect();
       this.state = 'expired';
-      for (const call of this.#unsent.splice(0)) call.isLost = true;
       return this.listener?.(frame);
     }
     Object.assign(this, { sessionId, password, timeoutMs, state: 'connected' });
@@ -108,17 +116,14 @@ export class SimClient implements ConnectionOwner {
 
   #answered(call: Call): void {
     this.lastZxidSeen = Math.max(this.lastZxidSeen, call.reply!.zxid);
-    this.#answeredThrough = call.requestId ?? this.#answeredThrough;
     call.onReply?.(call.reply!);
   }
 
   #submit<T>(typed: Call<T>): Call<T> {
     const call = typed as Call;
-    const { request, requestId } = call;
     if (this.state === 'expired') call.isLost = true;
     else if (this.state !== 'connected') this.#unsent.push(call);
-    else
-      this.connection.send(call, requestId === undefined ? request : once(requestId, this.#answeredThrough, request));
+    else this.connection.send(call);
     return typed;
   }
 

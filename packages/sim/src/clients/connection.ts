@@ -1,18 +1,11 @@
+import { readEvent, readReply, readReplyHeader, type WatchEvent, writeRequestFrame } from '@rookery/harness';
 import {
-  readEvent,
-  readReply,
-  readReplyHeader,
-  type Request,
-  type WatchEvent,
-  writeConnectFrame,
-  writeRequestFrame,
-} from '@rookery/harness';
-import {
-  type ConnectRequest,
   type ConnectResponse,
+  type FeedDelivery,
   FrameSplitter,
   Queue,
   readConnectResponse,
+  readDelivery,
   type Reader,
   Writer,
   Xid,
@@ -24,17 +17,17 @@ import type { SimProcess } from '../world/process.js';
 import { ServerSocket, type Written } from '../world/socket.js';
 import type { World } from '../world/world.js';
 import type { Call } from './call.js';
-import { type Delivery, readDelivery } from './extensions.js';
 
 /** A frame from the member. `sentAt` is when its request left the client, and `writtenAt` when it left the member. */
 export type Received =
   | { kind: 'handshake'; response: ConnectResponse; sentAt: number; writtenAt: number; bytes: number }
   | { kind: 'reply'; call: Call; sentAt: number; writtenAt: number }
   | { kind: 'event'; event: WatchEvent }
-  | { kind: 'delivery'; delivery: Delivery };
+  | { kind: 'delivery'; delivery: FeedDelivery };
 
 export interface ConnectionOwner extends Machine {
-  received(frame: Received): void;
+  /** `bytes` is the frame as it came, without its length. */
+  received(frame: Received, bytes: Buffer): void;
   /** The member has closed it. */
   dropped(): void;
 }
@@ -54,7 +47,7 @@ export class SimConnection {
   readonly #socket: ServerSocket | undefined;
   readonly #frames = new FrameSplitter(2 ** 30);
   readonly #inTurn = new Queue<Sent>();
-  /** Pings and credentials are answered out of turn. */
+  /** Pings and credentials may be answered ahead of earlier requests. */
   readonly #outOfTurn = new Queue<Sent>();
   readonly member: SimMember;
   readonly process: SimProcess | undefined;
@@ -65,7 +58,7 @@ export class SimConnection {
   nextXid = 1;
   isClosed = false;
 
-  constructor(world: World, owner: ConnectionOwner, member: SimMember, request: Partial<ConnectRequest>) {
+  constructor(world: World, owner: ConnectionOwner, member: SimMember) {
     this.#world = world;
     this.#owner = owner;
     this.member = member;
@@ -73,7 +66,17 @@ export class SimConnection {
     this.openedAt = this.sentAt = this.heardAt = world.clock.now;
     this.#socket = this.process && new ServerSocket(world, owner, this.process, (output) => this.#receive(output));
     if (this.#socket === undefined) world.clock.after(world.settings.networkDelayMs, () => this.#receive('end'));
-    this.write(writeConnectFrame(writer, request).take());
+    world.trace?.(owner.name, 'connects to', member.name);
+  }
+
+  /** The member's answer to the handshake, once it has come. */
+  get handshake(): ConnectResponse | undefined {
+    const [first] = this.received;
+    return first?.kind === 'handshake' ? first.response : undefined;
+  }
+
+  get isReadOnly(): boolean {
+    return this.handshake?.readOnly === true;
   }
 
   get unanswered(): Call[] {
@@ -86,17 +89,22 @@ export class SimConnection {
     this.#socket?.in.send(bytes);
   }
 
-  /** `request` is the call's own, or that in a wrapper. */
-  send(call: Call, request: Request): void {
-    const { now } = this.#world.clock;
-    const xid = request.xid ?? this.#takeXid();
-    call.sentAt ??= now;
-    this.#queueOf(xid).push({ xid, call, sentAt: now });
-    this.#world.trace?.(this.#owner.name, `> ${this.member.name}`, { xid, op: call.request.op, id: call.requestId });
-    this.write(writeRequestFrame(writer, xid, request).take());
+  send(call: Call): void {
+    const xid = call.request.xid ?? this.#takeXid();
+    this.expect(xid, call);
+    this.write(writeRequestFrame(writer, xid, call.request).take());
   }
 
-  /** Unless it `tells` the member, it just stops listening, as a machine that has lost power does. */
+  /** Notes a request whose frame the caller writes itself. */
+  expect(xid: number, call: Call): void {
+    const { now } = this.#world.clock;
+    call.sentAt ??= now;
+    call.timesSent++;
+    this.#queueOf(xid).push({ xid, call, sentAt: now });
+    this.#world.trace?.(this.#owner.name, `> ${this.member.name}`, { xid, op: call.request.op, id: call.requestId });
+  }
+
+  /** With `tells` false it only stops listening, as a machine that has lost power does. */
   close(tells: boolean): void {
     if (tells && !this.isClosed) this.#socket?.in.send('end');
     this.isClosed = true;
@@ -121,11 +129,12 @@ export class SimConnection {
     this.heardAt = this.#world.clock.now;
     this.#frames.push(output.bytes);
     for (let frame = this.#frames.next(); frame !== undefined && !this.isClosed; frame = this.#frames.next()) {
+      const bytes = frame.bytes.buffer.subarray(frame.at, frame.end);
       const received = this.#decode(frame, output.writtenAt);
       const { trace } = this.#world;
       trace?.(this.#owner.name, `< ${this.member.name}`, received.kind === 'reply' ? received.call.reply : received);
       this.received.push(received);
-      this.#owner.received(received);
+      this.#owner.received(received, bytes);
     }
   }
 

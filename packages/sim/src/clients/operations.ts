@@ -1,20 +1,35 @@
 import { type Request, requests, type WatchLists } from '@rookery/harness';
-import { CreateMode, OPEN_ACL, type Zxid } from '@rookery/protocol';
-import type { Call } from './call.js';
-import type { SimClient } from './client.js';
-import type { SimConnection } from './connection.js';
-import { type Cursor, deleteRecursive, type Delivery, fetchChanges } from './extensions.js';
+import { type AclEntry, CreateMode, type FeedCursor, type Zxid } from '@rookery/protocol';
+import { deleteRecursive, fetchChanges } from './extensions.js';
 
-/** No two operations of a run have the same data, so a change in the log names the request that made it. */
+export interface Create {
+  readonly kind: 'create';
+  readonly path: string;
+  readonly data: string;
+  readonly mode: number;
+  readonly acl: readonly AclEntry[];
+  readonly ttlMs?: number;
+}
+
+/** No two operations of stock clients have the same data, so a change in the log names the request that made it. */
 export type Step =
-  | { readonly kind: 'create'; path: string; data: string; mode: number }
+  | Create
   | { readonly kind: 'set'; path: string; data: string; version: number }
   | { readonly kind: 'delete' | 'check'; path: string; version: number };
 
+export interface Multi {
+  readonly kind: 'multi';
+  readonly steps: Step[];
+  /** Whether its creates ask for no Stat, as the shipped client's do. */
+  readonly omitsStats?: boolean;
+}
+
 export type Write =
   | Step
-  | { readonly kind: 'multi'; steps: Step[] }
-  | { readonly kind: 'deleteRecursive' | 'setAcl' | 'sync'; path: string };
+  | Multi
+  | { readonly kind: 'setAcl'; path: string; acl: readonly AclEntry[] }
+  | { readonly kind: 'deleteRecursive'; path: string }
+  | { readonly kind: 'sync'; path: string };
 
 export type Read = { readonly kind: 'get' | 'exists' | 'children'; path: string; watch: boolean };
 
@@ -23,43 +38,24 @@ export type Operation =
   | Read
   | { readonly kind: 'addWatch'; path: string; mode: number }
   | { readonly kind: 'setWatches'; since: Zxid; lists: Required<WatchLists> }
-  | { readonly kind: 'fetch'; path: string; after: Cursor }
+  | { readonly kind: 'fetch'; path: string; after: FeedCursor }
   | { readonly kind: 'close' };
-
-export interface Issued {
-  readonly operation: Operation;
-  readonly client: SimClient;
-  /** The one that it was first sent on. */
-  readonly connection: SimConnection;
-  readonly call: Call;
-}
-
-export interface Fetched {
-  readonly path: string;
-  readonly after: Cursor;
-  readonly delivery: Delivery;
-  readonly sessionId: bigint;
-  /** Where the feed began, if the fetch showed a ticket for this path or one above it. */
-  readonly provedZxid: Zxid | undefined;
-  /** The furthest that the member's log had ever been purged. */
-  readonly floorZxid: Zxid;
-}
-
-/** All that the clients of a run asked for, in the order sent. */
-export class History {
-  readonly issued = new Map<Call, Issued>();
-  readonly fetched: Fetched[] = [];
-}
 
 const WRITE_KINDS = new Set(['create', 'set', 'delete', 'multi', 'deleteRecursive', 'setAcl', 'sync']);
 export const isWrite = (operation: Operation): operation is Write => WRITE_KINDS.has(operation.kind);
 export const isRead = (operation: Operation): operation is Read => 'watch' in operation;
 
+export const isSequential = (mode: number): boolean =>
+  mode === CreateMode.PersistentSequential ||
+  mode === CreateMode.EphemeralSequential ||
+  mode === CreateMode.TtlSequential;
+
 export function requestFor(operation: Operation): Request {
   switch (operation.kind) {
     case 'create': {
-      const { path, data, mode } = operation;
-      return (mode === CreateMode.Container ? requests.create : requests.create2)(path, data, { mode });
+      const { path, data, mode, acl, ttlMs } = operation;
+      const hasOwnOpcode = mode === CreateMode.Container || ttlMs !== undefined;
+      return (hasOwnOpcode ? requests.create : requests.create2)(path, data, { mode, acl, ttlMs });
     }
     case 'set':
       return requests.setData(operation.path, operation.data, operation.version);
@@ -72,7 +68,7 @@ export function requestFor(operation: Operation): Request {
     case 'deleteRecursive':
       return deleteRecursive(operation.path);
     case 'setAcl':
-      return requests.setAcl(operation.path, OPEN_ACL);
+      return requests.setAcl(operation.path, operation.acl);
     case 'sync':
       return requests.sync(operation.path);
     case 'get':

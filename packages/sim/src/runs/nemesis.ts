@@ -68,6 +68,7 @@ export class Nemesis implements Observer {
       member.disk.delayMs = cluster.world.settings.diskDelayMs;
       member.disk.hiccupChance = 0;
       member.disk.mend();
+      member.process?.storage.hurry();
       cluster.resume(member);
     }
     cluster.restart(...cluster.members);

@@ -5,7 +5,7 @@ import { Random } from '../world/random.js';
 /**
  * - `storm`: any faults.
  * - `calm`: the leader is lost again and again, and no client of another member may notice.
- * - `duel`: leaders are struck as they are elected, so that logs part ways.
+ * - `duel`: leaders are struck as they are elected, so that logs diverge.
  * - `lapses`: members stall and restart while clients abandon their sessions, so that expiries are close calls.
  */
 export type Theme = 'storm' | 'calm' | 'duel' | 'lapses';
@@ -21,12 +21,22 @@ export interface Plan {
   readonly thinkMs: number;
   readonly faultEveryMs: number;
   readonly maxValueBytes: number;
+  /** Whether clients have identities, and give their nodes ACLs that deny. */
+  readonly hasAcls: boolean;
+  readonly hasQuotas: boolean;
+  /** Whether the members start from a ZooKeeper ensemble's data, and not empty. */
+  readonly isImported: boolean;
   readonly mixesReleases: boolean;
 }
 
 const LONG_SHARE = 0.005;
 
-/** Times are in heartbeats, since those are what a run costs. */
+const smallCloseLimits = (nodes: number) => ({
+  atomic: { nodes, bytes: Infinity },
+  step: { nodes: 1, bytes: Infinity },
+});
+
+/** Times are multiples of the heartbeat, since the number of heartbeats decides how much CPU a run takes. */
 export function planFor(seed: number): Plan {
   const random = new Random(~seed);
   const theme = random.pick(THEMES);
@@ -60,6 +70,10 @@ export function planFor(seed: number): Plan {
     reconfigEnabled: changesMembers,
     skipAcl: changesMembers || mixesReleases,
     stallChance: !isCalm && heartbeatMs === 100 && random.chance(0.2) ? 0.02 : 0,
+    ttlNodesEnabled: random.chance(0.25),
+    readOnlyModeEnabled: !isCalm && random.chance(0.25),
+    security: { superIdentities: [], enforceQuota: random.chance(0.8) },
+    closeLimits: random.chance(0.3) ? smallCloseLimits(1 + random.below(3)) : undefined,
   };
   return {
     options,
@@ -70,5 +84,8 @@ export function planFor(seed: number): Plan {
     faultEveryMs: electionTimeoutMs * random.spread(0.5, 4),
     mixesReleases,
     maxValueBytes: hasBigValues ? 600_000 : 0,
+    hasAcls: !options.skipAcl && random.chance(0.4),
+    hasQuotas: random.chance(0.3),
+    isImported: random.chance(0.15),
   };
 }

@@ -3,17 +3,30 @@ import { checkDeterminism } from './run.js';
 import { Summary } from './summary.js';
 
 const RARE_PATHS = [
+  'closes of several txns',
   'disks lost',
   'failed writes',
   'feed changes',
+  'feed changes hidden by an ACL',
   'feeds out of history',
   'forwards resent',
+  'imported starts',
   'log reads from disk',
   'log truncations',
+  'requests refused by an ACL',
+  'requests served read-only',
   'retries given a first outcome',
   'sessions expired',
+  'shipped client: reads resent',
+  'shipped client: unknown outcomes',
+  'shipped client: watches restored',
+  'shipped client: writes resent',
   'snapshots installed',
+  'TTL nodes reaped',
+  'watch events hidden by an ACL',
   'watch events missed while away',
+  'writes refused as read-only',
+  'writes refused by a quota',
   'zxid rollovers',
 ];
 

@@ -2,14 +2,29 @@ import { createHash } from 'node:crypto';
 import { checkHistory } from '../checks/history.js';
 import { txnsOf } from '../checks/txns.js';
 import { check } from '../checks/violation.js';
-import { History } from '../clients/operations.js';
+import { History } from '../clients/history.js';
 import { SimCluster } from '../cluster.js';
-import { Actor } from './actor.js';
+import type { Actor, Stage } from './actor.js';
+import { IMPORTED_PASSWORD, importHistory } from './imported-start.js';
 import { Nemesis } from './nemesis.js';
 import { planFor } from './plan.js';
+import { ShippedActor } from './shipped-actor.js';
+import { StockActor } from './stock-actor.js';
 import { Tally } from './tally.js';
 import { Upgrades } from './upgrades.js';
 import { Workload } from './workload.js';
+
+/** Half of the applications use the shipped client. The first of the others holds the imported session, if there is one. */
+function cast(stage: Stage, importedSessionId: bigint | undefined): Actor[] {
+  const { random, settings } = stage.cluster.world;
+  const actors = Array.from({ length: stage.plan.actors }, (_, index) => {
+    if (index === 0 && settings.readOnlyModeEnabled) return new StockActor(stage, 'read-only');
+    return random.chance(0.5) ? new ShippedActor(stage) : new StockActor(stage, 'stock');
+  });
+  const heir = actors.find((actor) => actor instanceof StockActor);
+  if (importedSessionId !== undefined) heir?.client.adopt(importedSessionId, IMPORTED_PASSWORD);
+  return actors;
+}
 
 /** Runs one seed, and returns how often it reached each path. Throws on a broken promise or a broken invariant. */
 export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyMap<string, number> {
@@ -19,8 +34,9 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   const { electionTimeoutMs, maxSessionTimeoutMs } = world.settings;
   world.trace?.('run', 'plan', plan);
   const history = new History();
-  const workload = new Workload(world.random, plan.maxValueBytes);
-  const actors = Array.from({ length: plan.actors }, () => new Actor(cluster, plan, history, workload));
+  const workload = new Workload(world.random, plan);
+  const imported = plan.isImported ? importHistory(cluster, workload) : undefined;
+  const actors = cast({ cluster, plan, history, workload }, imported?.sessionId);
   const nemesis = new Nemesis(cluster, plan);
   const tally = new Tally();
   const upgrades = plan.mixesReleases ? new Upgrades(cluster) : undefined;
@@ -39,7 +55,8 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   let deadline = cluster.now + patienceMs;
   let fewestSessions = ledger.state.sessions.size;
   while (!hasRecovered()) {
-    // Each rollover renews every session, so where an epoch holds a few txns, they expire only a few to a timeout.
+    // Each rollover gives every session a new timeout. If an epoch has room for only a few txns, only a few sessions
+    // can expire in each timeout, so the deadline moves as long as some do.
     if (world.settings.openingCounter > 0 && ledger.state.sessions.size < fewestSessions) {
       fewestSessions = ledger.state.sessions.size;
       deadline = cluster.now + patienceMs;
@@ -49,7 +66,8 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   }
 
   const txns = txnsOf(ledger);
-  checkHistory(cluster, history, txns);
+  for (const [name, count] of Object.entries(checkHistory(cluster, history, txns, imported))) tally.add(name, count);
+  if (imported !== undefined) tally.add('imported starts');
   tally.finished(cluster, history, txns);
   return tally.counts;
 }

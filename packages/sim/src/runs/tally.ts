@@ -2,7 +2,7 @@ import { Code, counterOf, MAX_COUNTER } from '@rookery/protocol';
 import type { PeerMessage } from '@rookery/replica';
 import { Kind } from '@rookery/state';
 import type { Txn } from '../checks/txns.js';
-import type { History } from '../clients/operations.js';
+import type { History } from '../clients/history.js';
 import type { SimCluster } from '../cluster.js';
 import type { SimMember } from '../world/member.js';
 import type { SimProcess } from '../world/process.js';
@@ -19,6 +19,12 @@ const NOTED = new Map([
   ['rolled back', 'members rolled back'],
   ['rollback refused', 'rollbacks refused'],
   ['disk failure', 'failed writes'],
+]);
+
+const REFUSALS = new Map<number | undefined, string>([
+  [Code.NoAuth, 'requests refused by an ACL'],
+  [Code.QuotaExceeded, 'writes refused by a quota'],
+  [Code.NotReadOnly, 'writes refused as read-only'],
 ]);
 
 /** Counts the paths that a run reaches, from what the members log, store and send. */
@@ -44,19 +50,35 @@ export class Tally implements Observer {
   finished({ clients, ledger }: SimCluster, history: History, txns: readonly Txn[]): void {
     const deltas = txns.flatMap(({ others }) => others);
     const deliveries = history.fetched.map(({ delivery }) => delivery);
-    const events = clients.flatMap((client) => client.events);
+    const frames = clients.flatMap(({ connections }) => connections).flatMap(({ received }) => received);
+    const events = frames.flatMap((frame) => (frame.kind === 'event' ? [frame.event] : []));
+    const closes = deltas.filter((delta) => delta.kind === Kind.CloseSession);
     this.add('txns', txns.length);
     this.add('requests answered', [...history.issued.keys()].filter(({ reply }) => reply).length);
+    this.#countRequests(history);
     this.add('zxid rollovers', txns.filter(({ zxid }) => counterOf(zxid) === MAX_COUNTER).length);
     const changes = ledger.committed.filter(({ entry }) => entry.membership?.isJoint);
     this.add('changes of membership', changes.length);
     this.add('ensemble versions raised', new Set(ledger.committed.map(({ entry }) => entry.version)).size - 1);
-    this.add('sessions expired', deltas.filter((each) => each.kind === Kind.CloseSession && each.reason !== 0).length);
+    this.add('sessions expired', closes.filter(({ reason, final }) => final && reason !== 0).length);
+    this.add('closes of several txns', new Set(closes.filter(({ final }) => !final).map(({ id }) => id)).size);
     this.add('sessions resumed', deltas.filter(({ kind }) => kind === Kind.AttachSession).length);
     this.add('retries given a first outcome', deltas.filter(({ kind }) => kind === Kind.Repeat).length);
     this.add('watch events', events.length);
     this.add('watch events missed while away', events.filter(({ zxid }) => zxid < 0).length);
     this.add('feed changes', deliveries.flatMap(({ changes }) => changes).length);
     this.add('feeds out of history', deliveries.filter(({ code }) => code === Code.HistoryCompacted).length);
+  }
+
+  #countRequests({ issued }: History): void {
+    for (const { operation, client, connection, call } of issued.values()) {
+      const refusal = REFUSALS.get(call.reply?.code);
+      if (refusal !== undefined) this.add(refusal);
+      else if (connection.isReadOnly && call.reply !== undefined) this.add('requests served read-only');
+      if (client.assuredUntil === undefined) continue;
+      if (call.timesSent > 1) this.add(`shipped client: ${call.requestId === undefined ? 'reads' : 'writes'} resent`);
+      if (call.isLost && call.requestId !== undefined) this.add('shipped client: unknown outcomes');
+      if (operation.kind === 'setWatches') this.add('shipped client: watches restored');
+    }
   }
 }

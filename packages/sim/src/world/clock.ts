@@ -4,6 +4,8 @@ interface Timer {
   readonly action: () => void;
 }
 
+const WALL_START_MS = Date.UTC(2030, 0, 1);
+
 const precedes = (one: Timer, other: Timer): boolean =>
   one.at < other.at || (one.at === other.at && one.order < other.order);
 
@@ -11,7 +13,18 @@ const precedes = (one: Timer, other: Timer): boolean =>
 export class Clock {
   readonly #heap: Timer[] = [];
   #order = 0;
+  #dueAt = 0;
   now = 0;
+
+  /** When the action that is running was due. It runs later than that if a member has stalled in between. */
+  get dueAt(): number {
+    return this.#dueAt;
+  }
+
+  /** What a wall clock that is `offsetMs` ahead shows now. */
+  wallTime(offsetMs: number): number {
+    return Math.floor(WALL_START_MS + this.now + offsetMs);
+  }
 
   at(at: number, action: () => void): void {
     const heap = this.#heap;
@@ -36,6 +49,7 @@ export class Clock {
     }
     this.#removeFirst();
     this.now = Math.max(this.now, first.at);
+    this.#dueAt = first.at;
     first.action();
     return true;
   }

@@ -121,6 +121,12 @@ export class SimDisk {
     this.floorZxid = snapshot.zxid;
   }
 
+  /** As an import or a restore leaves a disk. */
+  startFrom(snapshot: StoredSnapshot, epoch: number): void {
+    this.install(snapshot);
+    this.ballot = { epoch, votedFor: null, dataStatus: 'trusted' };
+  }
+
   /** As storage does, it falls back on older snapshots, and sets everything aside if the log continues from none. */
   recover(hashSeed: number, newestVersion: number): Recovery {
     if (!this.#hasBase()) this.erase('repairing');

@@ -7,7 +7,6 @@ import type { ServerSocket } from './socket.js';
 import { SimStorage, type Unsynced } from './storage.js';
 import type { World } from './world.js';
 
-const WALL_START_MS = Date.UTC(2030, 0, 1);
 /** Input that arrives this soon after a wake shares its step. */
 const MAX_WAKE_MS = 0.1;
 const MAX_STALL_MS = 6;
@@ -134,7 +133,7 @@ export class SimProcess {
         if (stallChance > 0 && random.chance(stallChance)) clock.now += random.next() * MAX_STALL_MS;
         return clock.now - startedAt;
       },
-      wallTime: () => Math.floor(WALL_START_MS + clock.now + member.wallOffsetMs),
+      wallTime: () => clock.wallTime(member.wallOffsetMs),
       random: () => random.next(),
       randomBytes: (length) => random.bytes(length),
       send: (to, message) => this.mesh.send(to, message),

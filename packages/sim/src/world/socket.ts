@@ -1,4 +1,4 @@
-import { Queue } from '@rookery/protocol';
+import { Queue, readConnectResponse, Reader } from '@rookery/protocol';
 import type { ClientSocket, Connection } from '@rookery/replica';
 import { type Machine, Pipe } from './network.js';
 import type { Ending, SimProcess } from './process.js';
@@ -27,6 +27,8 @@ export class ServerSocket implements ClientSocket {
   connection: Connection | undefined;
   /** When it last had input with no session yet. */
   greetedAt = 0;
+  /** Whether the member's answer to the handshake said that it serves only reads. Undefined until that answer. */
+  isReadOnly: boolean | undefined;
 
   constructor(world: World, client: Machine, process: SimProcess, receive: (output: Written | 'end') => void) {
     this.#world = world;
@@ -51,6 +53,7 @@ export class ServerSocket implements ClientSocket {
 
   write(bytes: Buffer): boolean {
     if (this.#isClosed) return true;
+    this.isReadOnly ??= readConnectResponse(Reader.of(Reader.of(bytes).buffer()!)).readOnly === true;
     this.#unreceivedBytes += bytes.length;
     const isTaken = this.bufferedBytes === 0;
     this.#out.send({ bytes: isTaken ? Buffer.from(bytes) : bytes, writtenAt: this.#world.clock.now });

@@ -24,7 +24,8 @@ export class SimStorage implements LogStore, SnapshotStore {
   readonly #world: World;
   readonly #process: SimProcess;
   readonly #disk: SimDisk;
-  readonly #inFlight = new Set<InFlight>();
+  /** Each operation, with the function that starts its wait afresh. */
+  readonly #inFlight = new Map<InFlight, () => void>();
 
   get capacityBytes(): number {
     return this.#disk.capacityBytes;
@@ -41,7 +42,7 @@ export class SimStorage implements LogStore, SnapshotStore {
   }
 
   isDoing(...operations: DiskOperation[]): boolean {
-    for (const { operation } of this.#inFlight) if (operations.includes(operation)) return true;
+    for (const { operation } of this.#inFlight.keys()) if (operations.includes(operation)) return true;
     return false;
   }
 
@@ -117,10 +118,15 @@ export class SimStorage implements LogStore, SnapshotStore {
     };
   }
 
+  /** Operations that began while the disk was slow take no longer than one that begins now. */
+  hurry(): void {
+    for (const wait of this.#inFlight.values()) wait();
+  }
+
   /** The process has ended. */
   end(unsynced: Unsynced): void {
     const { random } = this.#world;
-    for (const inFlight of this.#inFlight) {
+    for (const inFlight of this.#inFlight.keys()) {
       if (unsynced === 'kept' || (unsynced === 'torn' && random.chance(0.3))) inFlight.land();
       else if (unsynced === 'torn' && random.chance(0.6)) inFlight.tear?.();
     }
@@ -145,7 +151,7 @@ export class SimStorage implements LogStore, SnapshotStore {
       this.#world.trace?.(this.#process.member.name, `${operation} done`, detail);
       this.#process.deliver(inFlight, done);
     };
-    this.#inFlight.add(inFlight);
+    this.#inFlight.set(inFlight, wait);
     this.#world.note(this.#process.member, operation, detail);
     wait();
   }

@@ -1,20 +1,28 @@
 import type { CloseReason } from '../batch/deltas.js';
 import type { Draft } from '../prepare/draft.js';
-import { deleteBudget, MAX_DELETES_PER_TXN } from './operation.js';
+import { deleteBudget, type DeleteLimit, MAX_DELETES_PER_TXN } from './operation.js';
 
-/** A close that cannot be atomic goes in steps this small, which leave room in each entry for requests and expiries. */
-const DELETES_PER_STEP = { nodes: 2000, bytes: 256 << 10 };
+export interface CloseLimits {
+  /** A close that fits within this takes one txn. */
+  readonly atomic: DeleteLimit;
+  /** Any other goes in steps of this size, which leave room in each entry for requests and expiries. */
+  readonly step: DeleteLimit;
+}
+
+export const CLOSE_LIMITS: CloseLimits = { atomic: MAX_DELETES_PER_TXN, step: { nodes: 2000, bytes: 256 << 10 } };
 
 /** Deletes a session's ephemerals, pending ones included, in as many txns as that takes. */
 export class SessionClose {
   readonly #sessionId: bigint;
   readonly #reason: CloseReason;
+  readonly #limits: CloseLimits;
   /** Where the last txn stopped. Starting over would go through all its deletes again, which are still pending. */
   #unfinished: Iterator<string, void> | undefined;
 
-  constructor(sessionId: bigint, reason: CloseReason) {
+  constructor(sessionId: bigint, reason: CloseReason, limits = CLOSE_LIMITS) {
     this.#sessionId = sessionId;
     this.#reason = reason;
+    this.#limits = limits;
   }
 
   /** Makes the next txn. True if that is the last. */
@@ -25,11 +33,12 @@ export class SessionClose {
   }
 
   #deleteSome(draft: Draft): boolean {
+    const { atomic, step } = this.#limits;
     const fewestOwned = draft.pending.tree.ephemeralsOf(this.#sessionId).size - draft.changeCount;
-    const mayBeAtomic = this.#unfinished === undefined && fewestOwned <= MAX_DELETES_PER_TXN.nodes;
-    const mayDeleteMore = deleteBudget(draft, mayBeAtomic ? MAX_DELETES_PER_TXN : DELETES_PER_STEP);
+    const mayBeAtomic = this.#unfinished === undefined && fewestOwned <= atomic.nodes;
+    const mayDeleteMore = deleteBudget(draft, mayBeAtomic ? atomic : step);
     let deleted = 0;
-    // A search that is taken up again can miss nodes, so only a new one shows that none is left.
+    // A search that is resumed can miss nodes that have moved since, so only a new search shows that none is left.
     for (const search of [this.#unfinished, draft.pending.possibleEphemerals(this.#sessionId)]) {
       for (let path = search?.next().value; path !== undefined; path = search?.next().value) {
         const node = draft.node(path);

@@ -19,7 +19,12 @@ export interface WriteOperation<T = unknown> {
   prepare(draft: Draft, op: T, requester: Requester): Code;
 }
 
-export const MAX_DELETES_PER_TXN = { nodes: 10_000, bytes: 2 << 20 };
+export interface DeleteLimit {
+  readonly nodes: number;
+  readonly bytes: number;
+}
+
+export const MAX_DELETES_PER_TXN: DeleteLimit = { nodes: 10_000, bytes: 2 << 20 };
 
 /** A txn that finds its own nodes to delete stops at either limit, so that no entry holds up the ensemble. */
 export function deleteBudget(draft: Draft, { nodes, bytes } = MAX_DELETES_PER_TXN): (deleted: number) => boolean {

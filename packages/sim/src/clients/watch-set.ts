@@ -1,6 +1,6 @@
 import type { WatchEvent, WatchLists } from '@rookery/harness';
-import { AddWatchMode, Code, EventType } from '@rookery/protocol';
-import { isRead, type Operation } from '../clients/operations.js';
+import { AddWatchMode, Code, EventType, isWithin } from '@rookery/protocol';
+import { isRead, type Operation } from './operations.js';
 
 /** The watches that a client library would set again after a reconnection. */
 export class WatchSet {
@@ -25,14 +25,15 @@ export class WatchSet {
       (operation.mode === AddWatchMode.Persistent ? this.#persistent : this.#recursive).add(operation.path);
     } else if (isRead(operation) && operation.watch) {
       if (code === Code.Ok) (operation.kind === 'children' ? this.#children : this.#data).add(operation.path);
-      else if (operation.kind === 'exists') this.#exist.add(operation.path);
+      else if (operation.kind === 'exists' && code === Code.NoNode) this.#exist.add(operation.path);
     }
   }
 
-  fired({ type, path }: WatchEvent): void {
-    if (type === EventType.ChildrenChanged || type === EventType.Deleted) this.#children.delete(path);
-    if (type === EventType.ChildrenChanged) return;
-    this.#data.delete(path);
-    this.#exist.delete(path);
+  /** Drops the watches that the event uses up. Returns whether any watch was set for it. */
+  fired({ type, path }: WatchEvent): boolean {
+    const usedUp = type === EventType.ChildrenChanged ? [this.#children] : [this.#data, this.#exist];
+    if (type === EventType.Deleted) usedUp.push(this.#children);
+    if (usedUp.filter((watches) => watches.delete(path)).length > 0 || this.#persistent.has(path)) return true;
+    return type !== EventType.ChildrenChanged && [...this.#recursive].some((root) => isWithin(path, root));
   }
 }
