@@ -4,6 +4,7 @@ import { Ensemble, requests as zk, until } from '@rookery/harness';
 import { Code, CreateMode, Op } from '@rookery/protocol';
 import { expect, onTestFinished, test } from 'vitest';
 import { dumpTree } from './support/dump.js';
+import { rookery } from './support/tree.js';
 
 // A data folder that format 1 wrote, and what it served. Never write it anew: every later version must open this one.
 // Its snapshot and the log after it each hold a session, ACLs, every kind of node, a quota and a remembered outcome.
@@ -46,4 +47,29 @@ test('a data folder of format 1 opens whole', async () => {
       async () => (await client.send(zk.exists(`${root}/box`))).code === Code.NoNode,
     );
   }
+});
+
+// Release 0.1.0 wrote this backup from the folder above.
+test('a backup of format 1 is restored whole', async () => {
+  const ensemble = await Ensemble.create({ size: 1 });
+  onTestFinished(() => ensemble.stop());
+  const member = ensemble.member(1);
+  expect(await rookery('restore', join(FIXTURE, 'backup'), member.configPath)).toMatchObject({
+    code: 0,
+    output: expect.stringContaining('28 nodes, 2 ephemerals, 2 sessions'),
+  });
+  await ensemble.startAll();
+
+  const ann = await member.connect();
+  await ann.call(zk.auth('digest', 'ann:secret'));
+  const roots = served.sessions.map(({ root }) => root);
+  const owned = roots.map((root) => `${root}/owned`);
+  for (const path of owned) {
+    await until('the old sessions to expire', async () => (await ann.send(zk.exists(path))).code === Code.NoNode);
+  }
+  // Removing the ephemerals changes their parents' Stats and the quotas' counts, and the new ensemble has its own members.
+  const counts = roots.map((root) => `/zookeeper/quota${root}/zookeeper_stats`);
+  const changed = [...roots, ...owned, ...counts, '/zookeeper/config'];
+  const lasting = (nodes) => nodes.filter(({ path }) => !changed.includes(path));
+  expect(lasting(await dumpTree(ann))).toEqual(lasting(served.nodes));
 });

@@ -43,6 +43,31 @@ test("an ensemble starts on ZooKeeper's folders, and serves its tree and its ses
   expect(await readTree(behind)).not.toHaveProperty(['/gz/lock']);
 });
 
+test("only a start that has something of ZooKeeper's to look at loads the importer", async () => {
+  // With this, Node names each module that it loads.
+  const ensemble = await Ensemble.create({ size: 1, env: { NODE_DEBUG: 'esm' } });
+  onTestFinished(() => ensemble.stop());
+  const member = ensemble.member(1);
+  const startLoadsImporter = async () => {
+    const from = member.log().length;
+    await ensemble.startAll();
+    await member.kill();
+    return member.log().includes('/offline/', from);
+  };
+  const drop = (name: string) => rmSync(join(member.dataDir, name), { recursive: true });
+
+  expect(await startLoadsImporter()).toBe(false);
+  drop('rookery');
+  cpSync(join(FIXTURE, 'version-2'), join(member.dataDir, 'version-2'), { recursive: true });
+  expect(await startLoadsImporter()).toBe(true);
+  drop('version-2');
+  expect(await startLoadsImporter()).toBe(false);
+  drop('rookery');
+  member.start();
+  await member.exited;
+  expect(member.log()).toContain('shows that Rookery ran here, and its data is gone');
+});
+
 test('a backup founds a new ensemble with the same tree, later zxids and none of the sessions', async () => {
   const source = await ensembleForTest({ size: 1, jvmFlags: [SUPER_FLAG] });
   const member = source.member(1);

@@ -1,8 +1,8 @@
 import { cpSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Member, requests, until, type WireClient } from '@rookery/harness';
+import { readImport, survey } from '@rookery/offline';
 import { Code, CreateMode, epochOf, hex, MAX_TTL_MS, Perm } from '@rookery/protocol';
-import { readImport, survey } from '@rookery/storage';
 import { expect, test } from 'vitest';
 import { ensembleForTest } from '../support/ensemble.js';
 import { Program } from '../support/program.js';

@@ -1,7 +1,7 @@
 import type { Entry } from '@rookery/consensus';
+import type { Finding } from '@rookery/offline';
 import { Code, hex } from '@rookery/protocol';
 import { BatchReader, Kind, State } from '@rookery/state';
-import type { Finding } from '@rookery/storage';
 
 /** One result: its JSON, and the same as a line. */
 export type Described = readonly [json: object, line: string];

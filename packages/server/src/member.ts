@@ -6,7 +6,7 @@ import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions }
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
 import { hasPeers, type ServerConfig } from './config/server-config.js';
-import { formatAddress, requireFreePort } from './listen.js';
+import { formatAddress } from './listen.js';
 import { createAuditLog } from './logger.js';
 import { ConfigFiles } from './membership/config-files.js';
 import { FoundingGuard } from './membership/founding.js';
@@ -19,6 +19,7 @@ import { configuredMembership, parseMembers } from './peers/directory.js';
 import { Gossip } from './peers/gossip.js';
 import { Mesh } from './peers/mesh.js';
 import { Stepper } from './stepper.js';
+import { takeOverIfNeeded } from './take-over.js';
 
 /** Keeps the watched paths below the 2^24 entries that a Map can have, however large the heap is. */
 const MAX_WATCH_BYTES = 6 * 2 ** 30;
@@ -52,7 +53,7 @@ export class Member {
       hasPeers: hasPeers(config),
       logger,
       onFatal: fail,
-      beforeImport: () => requireFreePort(config, logger),
+      beforeOpen: (folders) => takeOverIfNeeded(folders, config, logger),
       newTarget: () => new Recovery(randomBytes(4).readInt32BE()),
     });
     const member = new Member(context, storage);

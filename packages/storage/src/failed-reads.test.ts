@@ -2,11 +2,10 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeZxid } from '@rookery/protocol';
 import { expect, test, vi } from 'vitest';
-import { backUpMember, inspectMember, MAX_STORAGE_DESCRIPTORS } from './index.js';
-import { interceptReads, systemError } from './testing/disk.js';
+import { MAX_STORAGE_DESCRIPTORS } from './index.js';
+import { failEachRead, interceptReads } from './testing/disk.js';
 import {
   buildStore,
-  contentsOf,
   copyOf,
   logFolder,
   openStore,
@@ -18,30 +17,8 @@ import {
 
 vi.mock('node:fs/promises', async (original) => (await import('./testing/disk.js')).interceptable(await original()));
 
-const RELEASED = join(import.meta.dirname, '../../../test/fixtures/format-1');
-const CODES = ['EIO', 'EMFILE', 'EACCES', 'ENOMEM', 'EINVAL', 'ESTALE'];
 const withPeers = { hasPeers: true };
 const asideIn = (home) => readdirSync(home, { recursive: true }).filter((path) => path.includes('aside'));
-
-/** Runs `attempt` with its first read failing, then its second, and so on. Returns how many attempts were refused. */
-async function failEachRead(attempt) {
-  let refusals = 0;
-  for (let failAt = 0, calls = 1; calls > failAt - 1; failAt++) {
-    calls = 0;
-    await attempt(async (work) => {
-      const restore = interceptReads(({ path }, make) =>
-        calls++ === failAt ? Promise.reject(systemError(CODES[failAt % CODES.length], path)) : make(),
-      );
-      const outcome = await work().catch((error) => error);
-      restore();
-      if (!(outcome instanceof Error)) return outcome;
-      expect(outcome).toMatchObject({ code: 'IO_FAILED' });
-      refusals++;
-      return undefined;
-    });
-  }
-  return refusals;
-}
 
 test('a failed read at a start costs nothing, not even the entries past a mark that a power cut left behind', async () => {
   const template = scratchFolder();
@@ -78,35 +55,6 @@ test('a failed read of old log or of a snapshot ends the member, and is not take
     expect(asideIn(home)).toEqual([]);
   });
   expect(refusals).toBeGreaterThan(15);
-});
-
-async function inspect(places) {
-  const kinds = [];
-  for await (const { kind } of inspectMember(places)) kinds.push(kind);
-  return kinds;
-}
-
-test.each([
-  ['inspect', inspect],
-  ['an offline backup', async (places) => (await backUpMember(places, join(scratchFolder(), 'file'))).state.digest],
-])('%s changes no file, and a failed read gives no wrong result', async (_, use) => {
-  const home = copyOf(RELEASED);
-  const places = { dataDir: join(home, 'data'), dataLogDir: join(home, 'data') };
-  const contents = () => contentsOf(home).filter(([path]) => !path.endsWith('LOCK'));
-  const before = contents();
-  const sound = await use(places);
-  const refusals = await failEachRead(async (failing) => {
-    expect((await failing(() => use(places))) ?? sound).toEqual(sound);
-    expect(contents()).toEqual(before);
-  });
-  expect(refusals).toBeGreaterThan(30);
-});
-
-test("an offline backup refuses another member's log", async () => {
-  const [home, other] = [copyOf(RELEASED), scratchFolder()];
-  await reopen(other);
-  const places = { dataDir: join(other, 'data'), dataLogDir: join(home, 'data') };
-  await expect(backUpMember(places, join(other, 'file'))).rejects.toMatchObject({ code: 'MISMATCHED_FOLDERS' });
 });
 
 test('a read that stops short is finished, and is not taken for the end of the file', async () => {

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import type { Ballot } from '@rookery/consensus';
-import { SnapshotCapture, type State } from '@rookery/state';
+import type { Zxid } from '@rookery/protocol';
 import { writeBallot } from './ballot-file.js';
 import { exists, remove, replaceFile, syncFolder } from './files.js';
 import type { Folders } from './folders.js';
@@ -11,24 +11,26 @@ import { snapshotPath } from './snapshot-folder.js';
 /** While a file of this name exists, the store is half made and has never been used. */
 export type Seeding = 'importing' | 'restoring';
 
+/** The snapshot that a new store starts from. */
+export interface SeedSnapshot {
+  readonly zxid: Zxid;
+  /** Its ensemble version. */
+  readonly version: number;
+  readonly chunks: Iterable<Buffer>;
+}
+
 const notePath = (folders: Folders, seeding: Seeding): string => join(dirname(folders.state), seeding);
 
 export const isInterrupted = (folders: Folders, seeding: Seeding): Promise<boolean> =>
   exists(notePath(folders, seeding));
 
-async function writeState(writer: SnapshotWriter, state: State): Promise<void> {
-  const capture = new SnapshotCapture(state);
-  for (let chunk = capture.next(); chunk !== undefined; chunk = capture.next()) await writer.append(chunk);
-}
-
-async function install(folders: Folders, state: State): Promise<void> {
-  const zxid = state.appliedZxid;
+async function install(folders: Folders, { zxid, version, chunks }: SeedSnapshot): Promise<void> {
   const generation = 1;
-  await folders.format.raiseTo(state.version);
+  await folders.format.raiseTo(version);
   const writer = await SnapshotWriter.create(snapshotPath(folders.state, generation, zxid), zxid);
   const segment = new Segment(folders.log, 1);
   try {
-    await writeState(writer, state);
+    for (const chunk of chunks) await writer.append(chunk);
     await writer.finish();
     await segment.create();
     await segment.write([], { generation, segments: [[segment.sequence, zxid]] });
@@ -39,13 +41,13 @@ async function install(folders: Folders, state: State): Promise<void> {
 }
 
 /**
- * Makes a store that starts from `state`, in locked folders that are new or were left by an interrupted seeding.
+ * Makes a store that starts from `snapshot`, or empty, in locked folders that are new or were left by an interrupted seeding.
  * It counts as made only once `confirm` has resolved.
  */
 export async function seed(
   folders: Folders,
   seeding: Seeding,
-  { ballot, state }: { readonly ballot: Ballot; readonly state: State | undefined },
+  { ballot, snapshot }: { readonly ballot: Ballot; readonly snapshot: SeedSnapshot | undefined },
   confirm?: () => Promise<void>,
 ): Promise<void> {
   const note = notePath(folders, seeding);
@@ -53,7 +55,7 @@ export async function seed(
   await remove(notePath(folders, seeding === 'importing' ? 'restoring' : 'importing'));
   await folders.erase();
   const { storeId } = await folders.prepare();
-  if (state !== undefined) await install(folders, state);
+  if (snapshot !== undefined) await install(folders, snapshot);
   await writeBallot(folders.ballot, { storeId, ballot });
   await confirm?.();
   await remove(note);

@@ -1,19 +1,21 @@
 import type { Ballot, LogStore, RecoveryTarget, SnapshotStore } from '@rookery/consensus';
-import { hex } from '@rookery/protocol';
+import { hex, invariant } from '@rookery/protocol';
 import { Damage, ioFailure, orDamage, StorageError } from './errors.js';
 import { Folders } from './folders.js';
 import { OpenStore, type Sizes, type StoreOptions } from './open-store.js';
 import { recover } from './recovery.js';
+import { isInterrupted } from './seed.js';
 import type { Logger } from './tasks.js';
-import { takeOver, type TakeOverOptions } from './zookeeper/take-over.js';
 
-export interface StorageOptions<T extends RecoveryTarget> extends StoreOptions, TakeOverOptions {
+export interface StorageOptions<T extends RecoveryTarget> extends StoreOptions {
   readonly dataDir: string;
   readonly dataLogDir: string;
   /** With peers to repair from, damaged files are set aside. Without, they are refused. */
   readonly hasPeers: boolean;
   /** Called once for each attempt at recovery. */
   readonly newTarget: () => T;
+  /** Called with the folders locked, before the store is read or made. It may `seed` them, and must redo an interrupted import. */
+  readonly beforeOpen?: (folders: Folders) => Promise<void>;
 }
 
 export interface Storage<T> {
@@ -34,7 +36,12 @@ export async function openStorage<T extends RecoveryTarget>(options: StorageOpti
   const folders = new Folders(options.dataDir, options.dataLogDir);
   try {
     await folders.lock();
-    await takeOver(folders, options);
+    if (await isInterrupted(folders, 'restoring')) {
+      const problem = 'holds a restore that was interrupted: run `rookery restore` again';
+      throw new StorageError('DAMAGED', folders.state, problem);
+    }
+    await options.beforeOpen?.(folders);
+    invariant(!(await isInterrupted(folders, 'importing')), 'a half-imported store is never opened');
     const opened = await orDamage(openLocked(folders, options));
     if (!(opened instanceof Damage)) return opened;
     if (!options.hasPeers) throw opened;

@@ -15,7 +15,7 @@ interface MemberArguments {
   json: boolean | undefined;
 }
 
-const loadModules = async () => ({ ...(await import('@rookery/storage')), ...(await import('../findings.js')) });
+const loadModules = async () => ({ ...(await import('@rookery/offline')), ...(await import('../findings.js')) });
 
 async function configOf(file: string | undefined) {
   const { hasPeers, loadConfig } = await import('@rookery/server');

@@ -1,5 +1,5 @@
 import { Level } from 'level';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 
 /** Takes `{ call, path, to?, options? }` and the function that makes the call. */
 let interceptor;
@@ -83,3 +83,25 @@ export function interceptReads(around) {
 
 /** An error as Node's file calls throw it. */
 export const systemError = (code, path) => Object.assign(new Error(code), { code, path, syscall: 'write' });
+
+const CODES = ['EIO', 'EMFILE', 'EACCES', 'ENOMEM', 'EINVAL', 'ESTALE'];
+
+/** Runs `attempt` with its first read failing, then its second, and so on. Returns how many attempts were refused. */
+export async function failEachRead(attempt) {
+  let refusals = 0;
+  for (let failAt = 0, calls = 1; calls > failAt - 1; failAt++) {
+    calls = 0;
+    await attempt(async (work) => {
+      const restore = interceptReads(({ path }, make) =>
+        calls++ === failAt ? Promise.reject(systemError(CODES[failAt % CODES.length], path)) : make(),
+      );
+      const outcome = await work().catch((error) => error);
+      restore();
+      if (!(outcome instanceof Error)) return outcome;
+      expect(outcome).toMatchObject({ code: 'IO_FAILED' });
+      refusals++;
+      return undefined;
+    });
+  }
+  return refusals;
+}

@@ -1,7 +1,6 @@
 import { basename, join, resolve } from 'node:path';
 import { is, seal, type Shaped } from '@rookery/codec';
-import { Damage, orDamage, StorageError } from '../errors.js';
-import { exists, readSealed, replaceFile } from '../files.js';
+import { Damage, exists, orDamage, readSealed, replaceFile, StorageError } from '@rookery/storage';
 import { endOfNewestLog, hasFiles, type Places, readEpoch, type Survey } from './survey.js';
 
 const receiptShape = is.tuple(is.list(is.string), is.number, is.natural);

@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import type { Ballot } from '@rookery/consensus';
 import { epochOf, hex, makeZxid, MAX_EPOCH } from '@rookery/protocol';
 import { State } from '@rookery/state';
-import { Damage, orDamage, readFailure, StorageError } from '../errors.js';
-import type { Logger } from '../tasks.js';
+import { Damage, type Logger, orDamage, readFailure, StorageError } from '@rookery/storage';
 import { convert } from './convert.js';
 import { type History, readHistory } from './history.js';
 import { readEpoch, type Survey } from './survey.js';
@@ -30,8 +29,7 @@ function stateOf({ tree, snapshot, lastZxid, beyond }: History, hasPeers: boolea
   }
   try {
     const state = beyond === undefined ? convert(tree) : State.initial(0);
-    state.ensembleId = ENSEMBLE_STEM;
-    state.provisional = { lastTxnZxid: beyond?.zxid ?? lastZxid, isPartial: beyond !== undefined };
+    state.startNewEnsemble(ENSEMBLE_STEM, { lastTxnZxid: beyond?.zxid ?? lastZxid, isPartial: beyond !== undefined });
     return state;
   } catch (error) {
     throw readFailure(snapshot.path, error);
@@ -59,7 +57,7 @@ async function readChecked(found: Survey, hasPeers: boolean, logger: Logger): Pr
   );
   const state = reachedZxid === 0 ? undefined : stateOf(history, hasPeers);
   // As in ZooKeeper, a member that has joined a later leader outranks one with more txns of an earlier one.
-  if (state !== undefined) state.appliedZxid = Math.max(reachedZxid, makeZxid(currentEpoch, 0));
+  state?.skipTo(Math.max(reachedZxid, makeZxid(currentEpoch, 0)));
   const ballot: Ballot = { epoch, votedFor: null, dataStatus: state === undefined ? 'new' : 'trusted' };
   return { snapshot, txnCount, lastZxid, beyond, currentEpoch, ballot, state };
 }

@@ -3,12 +3,11 @@ import { join } from 'node:path';
 import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS, Op, Perm, Writer } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
+import { Folders, openStorage } from '@rookery/storage';
 import { describe, expect, test, vi } from 'vitest';
-import { Folders } from '../folders.js';
-import { restore, safeEpoch } from '../offline/restore.js';
-import { openStorage } from '../storage.js';
-import { interceptDisk, systemError } from '../testing/disk.js';
-import { scratchFolder } from '../testing/fixtures.js';
+import { restore, safeEpoch } from '../restore.js';
+import { interceptDisk, systemError } from '../../../storage/src/testing/disk.js';
+import { scratchFolder } from '../../../storage/src/testing/fixtures.js';
 import { convert } from './convert.js';
 import { readHistory } from './history.js';
 import { adler32, Input } from './input.js';
@@ -16,7 +15,9 @@ import { readImport } from './read-import.js';
 import { survey } from './survey.js';
 import { takeOver } from './take-over.js';
 
-vi.mock('node:fs/promises', async (original) => (await import('../testing/disk.js')).interceptable(await original()));
+vi.mock('node:fs/promises', async (original) =>
+  (await import('../../../storage/src/testing/disk.js')).interceptable(await original()),
+);
 
 const FIXTURE = join(import.meta.dirname, '../../../../test/fixtures/zookeeper-3.8');
 const served = JSON.parse(readFileSync(join(FIXTURE, 'served.json'), 'utf8'));
@@ -56,6 +57,7 @@ function home(...without: string[]) {
         logger,
         onFatal,
         newTarget: () => new Recovery(1),
+        beforeOpen: (folders) => takeOver(folders, { ...places, hasPeers: true, logger, ...options }),
         ...options,
       });
       await storage.close();

@@ -1,8 +1,6 @@
 import { hex } from '@rookery/protocol';
-import { StorageError } from '../errors.js';
-import type { Folders } from '../folders.js';
-import { isInterrupted, seed } from '../seed.js';
-import type { Logger } from '../tasks.js';
+import { type Folders, isInterrupted, type Logger, seed, StorageError } from '@rookery/storage';
+import { snapshotOf } from '../state-snapshot.js';
 import { readImport } from './read-import.js';
 import { findReceipt, receiptFor, refuseUnimported, writeReceipt, writtenSince } from './receipt.js';
 import { hasFiles, type Places, survey, type Survey } from './survey.js';
@@ -19,7 +17,7 @@ async function importFiles(folders: Folders, found: Survey, options: TakeOverOpt
   await options.beforeImport?.();
   const receipt = await receiptFor(found);
   const imported = await readImport(found, options.hasPeers, logger);
-  const { state, lastZxid, beyond } = imported;
+  const { ballot, state, lastZxid, beyond } = imported;
   if (beyond !== undefined) {
     logger.warn(
       { path: beyond.path },
@@ -28,7 +26,7 @@ async function importFiles(folders: Folders, found: Survey, options: TakeOverOpt
   }
   const fields = { zxid: hex(lastZxid), nodes: state?.tree.nodeCount ?? 0, sessions: state?.sessions.size ?? 0 };
   logger.info(fields, 'writing the imported data');
-  await seed(folders, 'importing', imported, async () => {
+  await seed(folders, 'importing', { ballot, snapshot: state && snapshotOf(state) }, async () => {
     const changed = await writtenSince(receipt, await survey(options));
     if (changed !== undefined) {
       throw new StorageError('IN_USE', changed, 'changed during the import: stop ZooKeeper, then start again');
@@ -38,18 +36,11 @@ async function importFiles(folders: Folders, found: Survey, options: TakeOverOpt
   logger.info(fields, "imported ZooKeeper's data");
 }
 
-/** Runs at each start, on locked folders. It imports ZooKeeper's files the first time, and never again. */
+/** Runs at a start, on locked folders. It imports ZooKeeper's files the first time, and later checks that they have not grown. */
 export async function takeOver(folders: Folders, options: TakeOverOptions): Promise<void> {
-  if (await isInterrupted(folders, 'restoring')) {
-    throw new StorageError(
-      'DAMAGED',
-      folders.state,
-      'holds a restore that was interrupted: run `rookery restore` again',
-    );
-  }
   const found = await survey(options);
   if (await isInterrupted(folders, 'importing')) {
-    const nothing = { ballot: { epoch: 0, votedFor: null, dataStatus: 'new' }, state: undefined } as const;
+    const nothing = { ballot: { epoch: 0, votedFor: null, dataStatus: 'new' }, snapshot: undefined } as const;
     return hasFiles(found) ? importFiles(folders, found, options) : seed(folders, 'importing', nothing);
   }
   const isNew = await folders.isNew();

@@ -1,11 +1,10 @@
 import { epochOf, makeZxid, MAX_EPOCH } from '@rookery/protocol';
 import { CloseReason, type State } from '@rookery/state';
-import { ioFailure, StorageError } from '../errors.js';
-import { Folders } from '../folders.js';
-import { isInterrupted, seed } from '../seed.js';
-import { refuseUnimported } from '../zookeeper/receipt.js';
-import { type Places, survey } from '../zookeeper/survey.js';
+import { Folders, ioFailure, isInterrupted, seed, StorageError } from '@rookery/storage';
 import type { Backup } from './backup-file.js';
+import { snapshotOf } from './state-snapshot.js';
+import { refuseUnimported } from './zookeeper/receipt.js';
+import { type Places, survey } from './zookeeper/survey.js';
 
 /** Each election takes one epoch, and only a member that can reach a quorum starts one. */
 const EPOCH_MARGIN = 10_000;
@@ -23,13 +22,10 @@ export function safeEpoch({ state, takenAt }: Backup, now: number): number {
 
 /** The same backup makes the same state on every member, whatever epoch each is given. */
 function startAfresh(state: State): void {
-  state.ensembleId = `restored-${state.appliedZxid.toString(16)}.${state.digest.toString(16)}-`;
-  state.membership = '';
-  // The old ensemble's tickets must prove nothing here. The first leader makes a new key.
-  state.ticketKey = undefined;
+  const ensembleStem = `restored-${state.appliedZxid.toString(16)}.${state.digest.toString(16)}-`;
   // A feed's cursor from the lost history must lie before the new log, so that it is refused.
-  state.appliedZxid = makeZxid(epochOf(state.appliedZxid) + EPOCH_MARGIN, 0);
-  state.provisional = { lastTxnZxid: state.appliedZxid, isPartial: false };
+  state.skipTo(makeZxid(epochOf(state.appliedZxid) + EPOCH_MARGIN, 0));
+  state.startNewEnsemble(ensembleStem, { lastTxnZxid: state.appliedZxid, isPartial: false });
   // A client that kept its session would believe in locks that it took after the backup.
   for (const session of Array.from(state.sessions.all()))
     state.sessions.put({ ...session, closing: CloseReason.Expired });
@@ -47,7 +43,10 @@ export async function restore(places: Places, { state }: Backup, epoch: number):
     }
     await refuseUnimported(places, await survey(places));
     startAfresh(state);
-    await seed(folders, 'restoring', { state, ballot: { epoch, votedFor: null, dataStatus: 'trusted' } });
+    await seed(folders, 'restoring', {
+      snapshot: snapshotOf(state),
+      ballot: { epoch, votedFor: null, dataStatus: 'trusted' },
+    });
   } catch (error) {
     throw ioFailure(places.dataDir, error);
   } finally {

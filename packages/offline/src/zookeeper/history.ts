@@ -1,7 +1,6 @@
 import { counterOf, epochOf, hex, makeZxid, MalformedError, type Zxid } from '@rookery/protocol';
 import { CONFIG_PATH } from '@rookery/state';
-import { Damage, orDamage } from '../errors.js';
-import type { Logger } from '../tasks.js';
+import { Damage, type Logger, orDamage } from '@rookery/storage';
 import { DataTree } from './data-tree.js';
 import { replay } from './replay.js';
 import { readSnapshot } from './snapshot.js';

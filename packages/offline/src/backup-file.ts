@@ -3,9 +3,18 @@ import { dirname } from 'node:path';
 import { FIRST_VERSION, is, pack, requireKnownVersion, SUPPORTED_VERSIONS, unpack } from '@rookery/codec';
 import { MalformedError, NewerFormatError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, type State } from '@rookery/state';
-import { Damage, ioFailure, readFailure, StorageError } from '../errors.js';
-import { exists, moveDurably, remove, TEMPORARY } from '../files.js';
-import { SnapshotReader, SnapshotWriter } from '../snapshot-file.js';
+import {
+  Damage,
+  exists,
+  ioFailure,
+  moveDurably,
+  readFailure,
+  remove,
+  SnapshotReader,
+  SnapshotWriter,
+  StorageError,
+  TEMPORARY,
+} from '@rookery/storage';
 
 // A backup is a snapshot file that claims zxid 0, and has this label before the state's chunks.
 const MAGIC = 'rookery backup';

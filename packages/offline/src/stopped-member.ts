@@ -4,17 +4,24 @@ import { dirname } from 'node:path';
 import type { Ballot, Entry } from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import { applyEntry, Recovery } from '@rookery/replica';
-import { SnapshotCapture, type State } from '@rookery/state';
-import { readBallot } from '../ballot-file.js';
-import { Damage, ioFailure, orDamage, StorageError } from '../errors.js';
-import { Folders } from '../folders.js';
-import { recover } from '../recovery.js';
-import { isInterrupted } from '../seed.js';
-import { READ_AHEAD_BYTES, type Segment } from '../segment.js';
-import { SnapshotReader } from '../snapshot-file.js';
-import { listSnapshots } from '../snapshot-folder.js';
-import type { Places } from '../zookeeper/survey.js';
+import type { State } from '@rookery/state';
+import {
+  Damage,
+  Folders,
+  ioFailure,
+  isInterrupted,
+  listSnapshots,
+  orDamage,
+  READ_AHEAD_BYTES,
+  readBallot,
+  recover,
+  type Segment,
+  SnapshotReader,
+  StorageError,
+} from '@rookery/storage';
 import { type Backup, type Chunk, writeBackup } from './backup-file.js';
+import { snapshotOf } from './state-snapshot.js';
+import type { Places } from './zookeeper/survey.js';
 
 export type Finding =
   | ({ readonly kind: 'ballot' } & Ballot)
@@ -94,8 +101,8 @@ export async function* inspectMember(places: Places): AsyncGenerator<Finding> {
 }
 
 function* chunksOf(state: State): Generator<Chunk> {
-  const capture = new SnapshotCapture(state);
-  for (let bytes = capture.next(); bytes !== undefined; bytes = capture.next()) yield { zxid: capture.zxid, bytes };
+  const { zxid, chunks } = snapshotOf(state);
+  for (const bytes of chunks) yield { zxid, bytes };
 }
 
 /** The backup holds the whole log, since the member cannot know which of its last entries were acknowledged. */

@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Zxid } from '@rookery/protocol';
-import { Damage, orDamage, StorageError } from '../errors.js';
-import { namesIn, unlessMissing } from '../files.js';
+import { Damage, namesIn, orDamage, StorageError, unlessMissing } from '@rookery/storage';
 import { readLog } from './txn-log.js';
 
 export interface Places {

@@ -2,8 +2,8 @@ import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { MalformedError } from '@rookery/protocol';
+import { codeOf, readFailure } from '@rookery/storage';
 import snappy from 'snappyjs';
-import { codeOf, readFailure } from '../errors.js';
 import { Input } from './input.js';
 
 const WINDOW_BYTES = 2 ** 20;
