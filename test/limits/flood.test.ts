@@ -7,13 +7,15 @@ import { must, times } from '../support/simulated.js';
 const FLOODERS = 20;
 const CHILDREN = 1000;
 /** Far above the true cost, so that a small tree weighs as much as a huge one. */
-const LOOK_MS = 0.002;
+const LOOK_MS = 0.008;
 
 /** Makes simulated time pass while the member reads its tree, which is what a request spends its time on. */
 function chargeForWork(cluster: SimCluster, member: SimMember) {
-  const { rows } = member.replica.state.tree;
-  const read = rows.int.bind(rows);
-  rows.int = (node, field) => ((cluster.world.clock.now += LOOK_MS), read(node, field));
+  const { paths, children } = member.replica.state.tree;
+  const charged = (look) => (where) => ((cluster.world.clock.now += LOOK_MS), look(where));
+  paths.find = charged(paths.find.bind(paths));
+  // Each step from one child to the next calls this.
+  children.first = charged(children.first.bind(children));
 }
 
 const FLOODS = {

@@ -10,7 +10,7 @@ const MAX_KEPT_BYTES = 4 << 20;
 /** Encodes jute into one growing buffer that is reused. */
 export class Writer {
   bytes: Bytes;
-  /** How much is written. Lowering it takes back what came after. */
+  /** How many bytes are written. */
   length = 0;
   readonly #initialBytes: number;
 
@@ -108,6 +108,11 @@ export class Writer {
     this.bytes.buffer.copy(copy, 0, 0, this.length);
     this.clear();
     return copy;
+  }
+
+  /** Takes back everything after the first `length` bytes. */
+  truncate(length: number): void {
+    this.length = length;
   }
 
   clear(): void {

@@ -28,16 +28,16 @@ export function newSessionId(member: number, zxid: Zxid, sessions: SessionTable)
 }
 
 /**
- * A zxid since which the session has been open. An id from `newSessionId` holds it, and it is never above the
- * `connectionZxid`. An imported session is older than the whole log, so any answer is true of it. Its id holds a time, which
- * nearly always reads as a zxid far above the connectionZxid, and the answer is then 0.
+ * A zxid at which the session was already open. An id from `newSessionId` contains the opening zxid, which is never above
+ * `connectionZxid`. An imported session is older than the whole log, so any answer is true of it. Its id contains a
+ * time, which nearly always reads as a zxid far above `connectionZxid`, and the answer is then 0.
  */
 export function openingZxidOf({ id, connectionZxid }: Pick<Session, 'id' | 'connectionZxid'>): Zxid {
   const zxid = Number(id & (ABOVE_ZXID - 1n));
   return zxid <= connectionZxid ? zxid : 0;
 }
 
-/** The committed sessions. When they expire is the leader's business. */
+/** The committed sessions. Their deadlines are not here: only the leader tracks those. */
 export class SessionTable {
   readonly #byId = new Map<bigint, Session>();
   readonly #byConnectionZxid = new Map<Zxid, Session>();

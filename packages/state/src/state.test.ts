@@ -105,7 +105,7 @@ test('a recursive delete works in bounded steps, and gives back the memory', () 
   machine.prepare(zk.create('/big'));
   for (let i = 0; i < 25_000; i++) machine.prepare(zk.create(`/big/${i}`, Buffer.alloc(200)));
   machine.apply();
-  const rows = machine.state.tree.rows.limit;
+  const rows = machine.state.tree.idLimit;
   expect([1, 2, 3].map(() => machine.write(deleteRecursive('/big')).value)).toEqual([
     { deleted: 10_000, done: false },
     { deleted: 10_000, done: false },
@@ -113,7 +113,7 @@ test('a recursive delete works in bounded steps, and gives back the memory', () 
   ]);
   expect(machine.state.tree.slabBytes).toBe(emptyBytes);
   machine.write(zk.create('/again'));
-  expect(machine.state.tree.rows.limit).toBe(rows);
+  expect(machine.state.tree.idLimit).toBe(rows);
 });
 
 test('a recursive delete that meets a protected node deletes nothing', () => {

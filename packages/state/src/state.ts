@@ -8,7 +8,7 @@ import { addSystemNodes } from './system-nodes.js';
 import { checkTicketKey } from './ticket-key.js';
 import { Tree } from './tree/tree.js';
 
-/** Hears of each change just after it is made. `State.appliedZxid` is then its txn's. */
+/** Is called just after each change. `State.appliedZxid` is then the zxid of the txn that made the change. */
 export interface ApplyListener {
   nodeChanged(delta: NodeDelta): void;
   /** `previous` is undefined for a new session. */
@@ -32,7 +32,10 @@ export class State {
   appliedZxid: Zxid = 0;
   /** The ensemble version of the last applied entry. A snapshot of this state is of that version. */
   version = FIRST_VERSION;
-  /** Lets members of different ensembles tell. It is empty, or a stem that ends in `-`, until the first leader adds to it. */
+  /**
+   * Lets a member notice that a peer belongs to another ensemble. It is empty, or a stem that ends in `-`, until the
+   * first leader appends a random part.
+   */
   ensembleId = '';
   /**
    * The secret that seals the tickets of change feeds. It must never be logged or shown. A leader that finds none makes
@@ -44,7 +47,7 @@ export class State {
   /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
   provisional: Provisional | undefined;
 
-  /** Has no nodes at all: for a snapshot to be loaded into. */
+  /** Makes a state with no nodes, not even the root, for a snapshot to be loaded into. */
   constructor(hashSeed: number) {
     this.tree = new Tree(hashSeed);
   }
@@ -60,8 +63,9 @@ export class State {
     return (this.tree.digest + this.sessions.digest) >>> 0;
   }
 
-  /** Serves commits, catch-up and replay alike. It decides nothing: the leader did. */
+  /** Applies one entry, whether newly committed or replayed. It validates nothing, because the leader already has. */
   apply(payload: Buffer, lastZxid: Zxid, listener?: ApplyListener): void {
+    invariant(lastZxid > this.appliedZxid, 'entries are applied in order, and only once');
     const { tree } = this;
     const batch = new BatchReader(payload, lastZxid, tree.acls);
     let retry: RetryDelta | undefined;

@@ -1,9 +1,10 @@
-import { bytesOf, parentOf, Perm, STAT_BYTES } from '@rookery/protocol';
+import { parentOf, Perm, Reader, Writer } from '@rookery/protocol';
 import { Acl } from './access/acl.js';
 import { QUOTA_PATH } from './quota/format.js';
 import { encodePath } from './tree/encoded-path.js';
-import { Field } from './tree/rows.js';
-import { cversionOf, Lifetime, type Tree } from './tree/tree.js';
+import { readImage } from './tree/image.js';
+import { newNodeState, writeStat } from './tree/node-state.js';
+import { Lifetime, type Tree } from './tree/tree.js';
 
 export const CONFIG_PATH = '/zookeeper/config';
 
@@ -16,11 +17,10 @@ export const SYSTEM_PATHS: readonly string[] = ['/', '/zookeeper', CONFIG_PATH, 
 export function addSystemNodes(tree: Tree): void {
   for (const [birth, path] of SYSTEM_PATHS.entries()) {
     const childCount = SYSTEM_PATHS.filter((other) => other !== '/' && parentOf(other) === path).length;
-    const bytes = bytesOf(Buffer.alloc(STAT_BYTES));
-    bytes.view.setInt32(Field.ChildCount, childCount);
-    bytes.view.setInt32(Field.Cversion, cversionOf(0, childCount));
     const acl = path === CONFIG_PATH ? READ_ONLY_ACL : Acl.OPEN;
-    const image = { bytes, at: 0, dataLength: 0, statAt: 0 };
+    const out = new Writer().int(0);
+    writeStat(out, { ...newNodeState(0, 0, 0, 0n, acl), childCount });
+    const image = readImage(Reader.of(out.written()));
     const node = tree.insert(encodePath(path), acl, image, birth, 0, Lifetime.Unlimited);
     if (path !== '/') tree.children.append(tree.find(parentOf(path)), node);
   }

@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, trunc
 import { join } from 'node:path';
 import { hex, makeZxid, MAX_EPOCH, MAX_TTL_MS, Op, Perm, Writer } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
-import { CloseReason, Field, Lifetime, NO_NODE } from '@rookery/state';
+import { CloseReason, Lifetime, NO_NODE } from '@rookery/state';
 import { Folders, openStorage } from '@rookery/storage';
 import { describe, expect, test, vi } from 'vitest';
 import { restore, safeEpoch } from '../restore.js';
@@ -104,7 +104,7 @@ test('sessions, lifetimes and the order of children carry over', async () => {
   const [first, last] = [tree.children.first(queue), tree.children.last(queue)];
   expect(tree.paths.path(first)).toBe('/gz/queue/n-0000000000');
   expect(tree.children.compareNodes(first, last)).toBeLessThan(0);
-  expect(tree.rows.int(queue, Field.Creates)).toBe(3);
+  expect(tree.creates(queue)).toBe(3);
 });
 
 test('the ephemerals of a session that is gone are left for the first leader to remove', async () => {
@@ -249,7 +249,7 @@ describe('data that began on an old ZooKeeper', () => {
     });
     await expect(later!.read(true)).rejects.toThrow('no snapshot');
     for (const { state } of [await first!.read(true), await later!.read(true, { trustsEmptySnapshot: true })]) {
-      expect(state!.tree.rows.int(state!.tree.find('/a'), Field.Creates)).toBe(2);
+      expect(state!.tree.creates(state!.tree.find('/a'))).toBe(2);
     }
   });
 

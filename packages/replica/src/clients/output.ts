@@ -73,7 +73,7 @@ export class Output {
   /** An error has no body. Returns the length of the frame. */
   endReply(start: number, code: number): number {
     const { writer } = this;
-    if (code !== 0) writer.length = start + 20;
+    if (code !== 0) writer.truncate(start + 20);
     writer.endFrame(start).bytes.view.setInt32(start + 16, code);
     this.sent++;
     return writer.length - start - 4;

@@ -93,11 +93,11 @@ export class Sequencer {
   limitTo(capacityBytes: number): void {
     const draft = this.#draft;
     const now = this.#host.now();
-    draft.capacityBytes = capacityBytes;
-    if (draft.refusedForSpace === 0 || now < this.#quietUntil) return;
-    const fields = { refused: draft.refusedForSpace, treeBytes: draft.pending.snapshotBytes, capacityBytes };
+    draft.limitTo(capacityBytes);
+    const refused = now < this.#quietUntil ? 0 : draft.takeRefusedForSpace();
+    if (refused === 0) return;
+    const fields = { refused, treeBytes: draft.pending.snapshotBytes, capacityBytes };
     this.#host.logger.error(fields, "refused writes that would grow the tree past what a quorum's disks can hold");
-    draft.refusedForSpace = 0;
     this.#quietUntil = now + FULL_DISK_NOTICE_MS;
   }
 
@@ -107,7 +107,7 @@ export class Sequencer {
     const draft = this.#draft;
     const { batch, pending } = draft;
     pending.dropThrough(this.#state.appliedZxid);
-    draft.time = this.#host.wallTime();
+    draft.beginEntry(this.#host.wallTime(), leadership.version);
     this.#txnsLeft = leadership.zxidsLeft;
     if (leadership.membership.isJoint && this.#txnsLeft > 0) this.#completeChange(leadership.membership);
     this.#sequenceOwn(mayExpire);

@@ -48,10 +48,10 @@ export class BatchReader {
         const code = input.number();
         const stored = input.number();
         const length = stored === SHARED_STAT ? STAT_BYTES : stored;
-        if (stored === SHARED_STAT) blob.at -= STAT_BYTES;
-        if (blob.at < 0 || !is.natural(length)) throw new MalformedError('a txn has a reply that is not there');
+        const at = stored === SHARED_STAT ? blob.at - STAT_BYTES : blob.skip(length);
+        if (at < 0 || !is.natural(length)) throw new MalformedError('a txn has a reply that is not there');
         this.#txnEnded = true;
-        return { kind, code, bytes: blob.bytes, at: blob.skip(length), length };
+        return { kind, code, bytes: blob.bytes, at, length };
       }
       case Kind.Create:
       case Kind.SetData:

@@ -20,6 +20,28 @@ export const Kind = {
   SetUsage: 12,
   SetTicketKey: 13,
 } as const;
+export type Kind = (typeof Kind)[keyof typeof Kind];
+
+/**
+ * The ensemble version from which each kind may be written. A member of an older release would store and acknowledge a
+ * kind that it does not know, and then be unable to apply it.
+ */
+export const KIND_SINCE: Readonly<Record<Kind, number>> = {
+  [Kind.Incarnation]: 1,
+  [Kind.End]: 1,
+  [Kind.Create]: 1,
+  [Kind.SetData]: 1,
+  [Kind.Delete]: 1,
+  [Kind.SetAcl]: 1,
+  [Kind.OpenSession]: 1,
+  [Kind.AttachSession]: 1,
+  [Kind.CloseSession]: 1,
+  [Kind.Remember]: 1,
+  [Kind.Repeat]: 1,
+  [Kind.Found]: 1,
+  [Kind.SetUsage]: 1,
+  [Kind.SetTicketKey]: 2,
+};
 
 export const CloseReason = { Requested: 0, Expired: 1 } as const;
 export type CloseReason = (typeof CloseReason)[keyof typeof CloseReason];
@@ -29,7 +51,7 @@ export const closeReasonOf = (stored: number): CloseReason =>
 /** Marks a txn that the leader makes on its own, which answers no process's request. */
 export const NO_INCARNATION = 0;
 
-/** In place of a reply's length: the reply is the Stat that ends the bytes before it. */
+/** Stored in place of a reply's length. It means that the reply is the Stat that was written just before it. */
 export const SHARED_STAT = -1;
 
 /** A change to a node, with all that the change feed needs: `image` is the node after it, or its last Stat. */
@@ -67,7 +89,7 @@ export type Delta =
   | Outcome
   | SessionDelta
   | { readonly kind: typeof Kind.SetAcl; path: string; acl: Acl; aversion: number }
-  /** A quota's stats node, which changes unseen by watches and feeds. */
+  /** Rewrites a quota's stats node. It fires no watch and appears in no feed. */
   | { readonly kind: typeof Kind.SetUsage; path: string; usage: Image }
   | { readonly kind: typeof Kind.Found; ensembleId: string }
   | { readonly kind: typeof Kind.SetTicketKey; key: Buffer };

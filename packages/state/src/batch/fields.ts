@@ -47,7 +47,7 @@ export class FieldWriter {
   rewind(): void {
     const marked = this.#marked;
     this.fields.length = marked.fields;
-    this.blob.length = marked.blobBytes;
+    this.blob.truncate(marked.blobBytes);
     for (const key of this.#aclKeys.splice(marked.acls)) this.#aclIndexes.delete(key);
     this.#textBytes = marked.textBytes;
   }

@@ -1,9 +1,9 @@
-import { type Code, isWithin, parentOf, Writer, type Zxid } from '@rookery/protocol';
+import { type Code, invariant, isWithin, parentOf, Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
 import { BatchWriter } from '../batch/batch-writer.js';
 import { type QuotaPolicy, Quotas } from '../quota/quotas.js';
 import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
-import { copyOf, newNodeState, type NodeState, writeStat } from './node-state.js';
+import { copyOf, newNodeState, type NodeState, writeStat } from '../tree/node-state.js';
 import type { Pending } from './pending.js';
 import { type Value, writeValue } from './value.js';
 
@@ -19,27 +19,56 @@ export class Draft {
   #changes = new Map<string, Node | null>();
   /** What the txn adds to a snapshot so far. */
   #growthBytes = 0;
-  /** The size of snapshot past which no write may take the tree. */
-  capacityBytes = Infinity;
-  /** How many writes were refused for that, since the owner last reset this. */
-  refusedForSpace = 0;
-  zxid: Zxid = 0;
-  /** The wall time that the txn's changes get. */
-  time = 0;
-  /** A running count of the ACL entries of the nodes created. */
-  aclEntriesMade = 0;
+  /** A write is refused if it would make a snapshot larger than this. */
+  #capacityBytes = Infinity;
+  #refusedForSpace = 0;
+  #zxid: Zxid = 0;
+  #time = 0;
+  #aclEntriesMade = 0;
 
   constructor(pending: Pending, quotaPolicy?: QuotaPolicy) {
     this.pending = pending;
-    this.quotas = new Quotas(this, quotaPolicy);
+    this.quotas = new Quotas(pending.tree, this, quotaPolicy);
+  }
+
+  get zxid(): Zxid {
+    return this.#zxid;
+  }
+
+  /** The wall time that the txn's changes get. */
+  get time(): number {
+    return this.#time;
+  }
+
+  /** A running count of the ACL entries of the nodes created. */
+  get aclEntriesMade(): number {
+    return this.#aclEntriesMade;
+  }
+
+  limitTo(capacityBytes: number): void {
+    this.#capacityBytes = capacityBytes;
+  }
+
+  /** How many writes were refused for lack of space since the last call. */
+  takeRefusedForSpace(): number {
+    const refused = this.#refusedForSpace;
+    this.#refusedForSpace = 0;
+    return refused;
+  }
+
+  /** Sets the wall time of the txns that follow, and the ensemble version, which limits the deltas that they may hold. */
+  beginEntry(time: number, ensembleVersion: number): void {
+    this.#time = time;
+    this.batch.useVersion(ensembleVersion);
   }
 
   begin(zxid: Zxid, incarnation: number, sequence: number): void {
-    this.zxid = zxid;
+    invariant(zxid > this.#zxid, 'each txn has a higher zxid than the one before');
+    this.#zxid = zxid;
     this.batch.begin(incarnation, sequence);
   }
 
-  /** Throws away the changes and the reply so far. The txn goes on, to carry the error. */
+  /** Throws away the changes and the reply so far. The txn stays open, because it must still carry the error code. */
   discard(): void {
     this.#changes = new Map();
     this.#growthBytes = 0;
@@ -71,35 +100,35 @@ export class Draft {
     return [...this.pending.changedWithin(root), ...[...this.#changes.keys()].filter((path) => isWithin(path, root))];
   }
 
-  /** Counts `bytes` toward the txn's growth, unless they do not fit. A txn that has freed as much always fits. */
+  /** Counts `bytes` toward the txn's growth, or returns false if they do not fit. A txn with no net growth always fits. */
   claimSpace(bytes: number): boolean {
     const growthBytes = this.#growthBytes + bytes;
-    if (growthBytes > 0 && this.pending.snapshotBytes + growthBytes > this.capacityBytes) {
-      this.refusedForSpace++;
+    if (growthBytes > 0 && this.pending.snapshotBytes + growthBytes > this.#capacityBytes) {
+      this.#refusedForSpace++;
       return false;
     }
     this.#growthBytes = growthBytes;
     return true;
   }
 
-  /** Nodes that have the same ACL share it. */
+  /** Each distinct ACL is stored once, so one that the tree already holds costs nothing. */
   bytesToStore(acl: Acl): number {
     return this.pending.tree.acls.has(acl) ? 0 : acl.key.length;
   }
 
   create(path: string, parent: Node, value: Value, acl: Acl, owner: bigint, lifetime: number): Node {
-    const node = newNodeState(this.zxid, this.time, Math.max(value.length, 0), owner, acl);
+    const node = newNodeState(this.#zxid, this.#time, Math.max(value.length, 0), owner, acl);
     this.#changeChildren(parentOf(path), parent, +1).creates = (parent.creates + 1) | 0;
     this.#changes.set(path, node);
-    this.aclEntriesMade += acl.entries.length;
+    this.#aclEntriesMade += acl.entries.length;
     writeStat(writeValue(this.batch.create(path, acl, parent.creates, lifetime), value), node);
     return node;
   }
 
   setData(path: string, old: Node, value: Value): Node {
     const node = this.#edit(path, old);
-    node.mzxid = this.zxid;
-    node.mtime = this.time;
+    node.mzxid = this.#zxid;
+    node.mtime = this.#time;
     node.version = (old.version + 1) | 0;
     node.dataLength = Math.max(value.length, 0);
     writeStat(writeValue(this.batch.setData(path, node.acl), value), node);
@@ -121,8 +150,8 @@ export class Draft {
     return node;
   }
 
-  /** The node exists and has no children. */
   remove(path: string, node: Node, parent?: Node): void {
+    invariant(node.childCount === 0, 'only a node with no children is deleted');
     this.quotas.charge(path, -1, -node.dataLength, undefined);
     this.#growthBytes -= NODE_OVERHEAD_BYTES + path.length + node.dataLength;
     const parentPath = parentOf(path);
@@ -134,7 +163,7 @@ export class Draft {
   #changeChildren(path: string, old: Node, added: number): NodeState {
     const parent = this.#edit(path, old);
     parent.childCount += added;
-    parent.pzxid = this.zxid;
+    parent.pzxid = this.#zxid;
     return parent;
   }
 

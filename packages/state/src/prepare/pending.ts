@@ -1,23 +1,25 @@
-import { isWithin, type Zxid } from '@rookery/protocol';
+import { invariant, isWithin, type Zxid } from '@rookery/protocol';
 import { snapshotBytesOf } from '../snapshot/size.js';
 import { NO_NODE } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
-import { type NodeState, nodeStateOf } from './node-state.js';
+import type { NodeState } from '../tree/node-state.js';
 
 /** The changes of one log entry. Null stands for a deleted node. */
-class Layer {
-  readonly nodes = new Map<string, Readonly<NodeState> | null>();
-  readonly ephemerals = new Map<bigint, Set<string>>();
+interface Layer {
+  readonly nodes: Map<string, Readonly<NodeState> | null>;
+  readonly ephemerals: Map<bigint, Set<string>>;
   /** What it adds to a snapshot. */
-  growthBytes = 0;
-  lastZxid = Infinity;
+  growthBytes: number;
+  lastZxid: Zxid;
 }
 
-/** The leader's view of the tree: what is committed, under what it has sequenced but not yet applied. */
+const newLayer = (): Layer => ({ nodes: new Map(), ephemerals: new Map(), growthBytes: 0, lastZxid: Infinity });
+
+/** The leader's view of the tree: the applied nodes, overlaid with the changes that it has proposed and not yet applied. */
 export class Pending {
   readonly tree: Tree;
   /** Newest first, so the first is the entry being built. An applied entry's layer is dropped whole. */
-  readonly #layers = [new Layer()];
+  readonly #layers = [newLayer()];
 
   constructor(tree: Tree) {
     this.tree = tree;
@@ -29,7 +31,7 @@ export class Pending {
       if (found !== undefined) return found ?? undefined;
     }
     const node = this.tree.find(path);
-    return node === NO_NODE ? undefined : nodeStateOf(this.tree, node);
+    return node === NO_NODE ? undefined : this.tree.stateOf(node);
   }
 
   put(path: string, node: Readonly<NodeState> | null): void {
@@ -50,7 +52,7 @@ export class Pending {
     this.#layers[0]!.growthBytes += bytes;
   }
 
-  /** Every path that the session may own. Some may repeat, or be gone or another's by now. */
+  /** Every path that the session may own. A path may repeat, or have been deleted, or belong to another session by now. */
   *possibleEphemerals(sessionId: bigint): Generator<string, void> {
     for (const node of this.tree.ephemeralsOf(sessionId)) yield this.tree.paths.path(node);
     for (const layer of this.#layers) yield* layer.ephemerals.get(sessionId) ?? [];
@@ -60,15 +62,16 @@ export class Pending {
     return this.#layers.reduce((sum, layer) => sum + layer.nodes.size, 0);
   }
 
-  /** Every path at or below `root` that has a change on its way. */
+  /** Every path at or below `root` that has a change that is not yet applied. */
   changedWithin(root: string): string[] {
     return this.#layers.flatMap((layer) => [...layer.nodes.keys()].filter((path) => isWithin(path, root)));
   }
 
   /** Ends the entry being built. */
   seal(lastZxid: Zxid): void {
+    invariant(lastZxid > (this.#layers[1]?.lastZxid ?? 0), 'entries are sealed in the order of their zxids');
     this.#layers[0]!.lastZxid = lastZxid;
-    this.#layers.unshift(new Layer());
+    this.#layers.unshift(newLayer());
   }
 
   dropThrough(appliedZxid: Zxid): void {

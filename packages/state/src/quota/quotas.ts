@@ -1,6 +1,7 @@
 import { Code, parentOf } from '@rookery/protocol';
-import type { Draft } from '../prepare/draft.js';
 import { type Value, valueOf } from '../prepare/value.js';
+import type { NodeState } from '../tree/node-state.js';
+import type { Tree } from '../tree/tree.js';
 import {
   formatUsage,
   governedBy,
@@ -11,7 +12,7 @@ import {
   STATS_SUFFIX,
   type Usage,
 } from './format.js';
-import { findLimits, Survey } from './survey.js';
+import { findLimits, Survey, type View } from './survey.js';
 
 export interface Excess {
   readonly path: string;
@@ -24,15 +25,24 @@ export interface Excess {
 export interface QuotaPolicy {
   /** Without it, a hard limit is only reported, like a soft one. */
   readonly enforcesHardLimits: boolean;
-  /** In place of `MAX_SURVEYED`. */
+  /** Overrides `MAX_SURVEYED`. */
   readonly maxSurveyed?: number;
   report(excess: Excess): void;
 }
 
+/** What quotas need of the draft. */
+interface OpenTxn extends View {
+  readonly time: number;
+  setUsage(path: string, old: Readonly<NodeState>, value: Value): void;
+}
+
 interface Quota {
-  /** Undefined once removed. It is counted on until the txn ends, so that no multi can have it measured twice. */
+  /**
+   * Undefined once the quota is removed. Its usage is still tracked until the txn ends, so that a multi that removes and
+   * sets a quota again and again does not walk the subtree each time.
+   */
   readonly limits: Limits | undefined;
-  /** Measured when first needed in an epoch, so a stats node that came wrong from elsewhere is never believed. */
+  /** Each leader measures this from the tree when it first needs it. It never trusts the stats node, which may be wrong. */
   usage: Usage | undefined;
 }
 
@@ -46,7 +56,8 @@ const MAX_SURVEYED = 1_000_000;
  * usage also carries the new content of its stats node: replicas and snapshots need know nothing of quotas.
  */
 export class Quotas {
-  readonly #draft: Draft;
+  readonly #tree: Tree;
+  readonly #draft: OpenTxn;
   readonly #policy: QuotaPolicy | undefined;
   readonly #settled = new Map<string, Quota>();
   /** What the open txn makes of the quotas that it touches. */
@@ -54,15 +65,16 @@ export class Quotas {
   readonly #reportedAt = new Map<string, number>();
   /** No quota's root is longer, which bounds the look-ups that a long path costs. */
   #longestRoot = 0;
-  /** Spares a deep path from being hashed at every level. */
+  /** The lengths of the quotas' roots. An ancestor of any other length is skipped without a look-up. */
   readonly #rootLengths = new Set<number>();
-  /** The open txn's, if it has needed one. */
+  /** The open txn's survey, if it has needed one. */
   #survey: Survey | undefined;
 
-  constructor(draft: Draft, policy: QuotaPolicy | undefined) {
+  constructor(tree: Tree, draft: OpenTxn, policy: QuotaPolicy | undefined) {
+    this.#tree = tree;
     this.#draft = draft;
     this.#policy = policy;
-    for (const [root, limits] of findLimits(draft.pending.tree)) {
+    for (const [root, limits] of findLimits(tree)) {
       this.#settled.set(root, { limits, usage: undefined });
       this.#noteRoot(root);
     }
@@ -91,7 +103,7 @@ export class Quotas {
     return this.#settled.size === 0;
   }
 
-  /** Has the open txn rewrite every stats node. ZooKeeper logs no usage, so in an imported tree they are out of date. */
+  /** Makes the open txn rewrite every stats node. ZooKeeper logs no usage, so in an imported tree they are out of date. */
   republish(): void {
     for (const [root, quota] of this.#settled) this.#drafted.set(root, quota);
   }
@@ -131,7 +143,7 @@ export class Quotas {
   }
 
   #surveyed(): Survey {
-    return (this.#survey ??= new Survey(this.#draft.pending.tree));
+    return (this.#survey ??= new Survey(this.#tree));
   }
 
   /** A quota that is measured here has had no change in this epoch, so the tree has all that counts. */

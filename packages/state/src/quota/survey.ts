@@ -1,6 +1,6 @@
 import { Reader, Writer } from '@rookery/protocol';
-import type { NodeState } from '../prepare/node-state.js';
-import { Field, NO_NODE, type NodeId } from '../tree/rows.js';
+import type { NodeState } from '../tree/node-state.js';
+import { NO_NODE, type NodeId } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import { governedBy, type Limits, LIMITS_SUFFIX, NO_LIMITS, parseLimits, QUOTA_PATH, type Usage } from './format.js';
 
@@ -67,13 +67,13 @@ export class Survey {
     for (const path of new Set(view.changedWithin(root))) {
       const [before, after] = [tree.find(path), view.node(path)];
       count += Number(after !== undefined) - Number(before !== NO_NODE);
-      bytes += (after?.dataLength ?? 0) - (before === NO_NODE ? 0 : tree.rows.int(before, Field.DataLength));
+      bytes += (after?.dataLength ?? 0) - (before === NO_NODE ? 0 : tree.dataLength(before));
     }
     return { count, bytes };
   }
 
   #walk(root: string, maxSteps: number): Usage | undefined {
-    const { children, rows } = this.#tree;
+    const { children } = this.#tree;
     const above: Entered[] = [];
     let [count, bytes] = [0, 0];
     for (let node = this.#tree.find(root); node !== NO_NODE;) {
@@ -83,7 +83,7 @@ export class Survey {
       const descends = first !== NO_NODE && known === undefined;
       if (descends) above.push({ node, count, bytes });
       count += known?.count ?? 1;
-      bytes += known?.bytes ?? rows.int(node, Field.DataLength);
+      bytes += known?.bytes ?? this.#tree.dataLength(node);
       node = descends ? first : this.#leave(node, above, count, bytes);
     }
     return { count, bytes };

@@ -1,5 +1,5 @@
 import { childPath, Code, nameOf, Perm, Reader, type Writer } from '@rookery/protocol';
-import { Field, NO_NODE, type NodeId } from '../tree/rows.js';
+import { NO_NODE, type NodeId } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import { accessTo, findForRead, type ReadOperation } from './operation.js';
 
@@ -7,7 +7,7 @@ const MAX_PAGE_BYTES = 512 << 10;
 
 /** Writes a vector of names from `first` on, within both limits. Returns the last child written. */
 function writeNames(tree: Tree, parent: NodeId, first: NodeId, reply: Writer, limit: number, maxBytes: number): NodeId {
-  const parentBytes = tree.rows.int(parent, Field.PathLength);
+  const parentBytes = tree.paths.lengthBytes(parent);
   const prefixBytes = parentBytes === 1 ? 1 : parentBytes + 1;
   const countAt = reply.reserve(4);
   let count = 0;
@@ -45,7 +45,10 @@ export const getAllChildrenNumber: ReadOperation = (tree, request, reply, viewer
   return code;
 };
 
-/** The name finds the place at once. If that child is gone, its place in the order of creation still does. */
+/**
+ * The token names the last child of the previous page, which is looked up directly. If that child has been deleted, the
+ * siblings are scanned for the first one that was created after it.
+ */
 function firstAfter(tree: Tree, parent: NodeId, token: Reader): NodeId {
   const czxid = token.long();
   const birth = token.int();
@@ -71,7 +74,7 @@ export const getChildrenPage: ReadOperation = (tree, request, reply, viewer) => 
     reply.buffer(null);
   } else {
     const token = reply.beginFrame();
-    reply.long(tree.rows.long(last, Field.Czxid)).int(tree.rows.int(last, Field.Birth));
+    reply.long(tree.czxid(last)).int(tree.birth(last));
     reply.string(nameOf(tree.paths.path(last))).endFrame(token);
   }
   return Code.Ok;

@@ -30,7 +30,7 @@ export const multiRead: ReadOperation = (tree, request, reply, { caller, session
     const code = read(tree, request, writeMultiHeader(reply, header.op, Code.Ok), viewer);
     if (reply.length > limitBytes) return Code.BadArguments;
     if (code === Code.Ok) continue;
-    reply.length = start;
+    reply.truncate(start);
     writeMultiError(reply, code);
   }
   writeMultiEnd(reply);

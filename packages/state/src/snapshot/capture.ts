@@ -1,13 +1,16 @@
 import { packInto } from '@rookery/codec';
-import { Queue, Writer, type Zxid } from '@rookery/protocol';
+import { invariant, Queue, Writer, type Zxid } from '@rookery/protocol';
 import { FieldWriter } from '../batch/fields.js';
 import type { Session } from '../sessions.js';
 import type { State } from '../state.js';
-import { Field, type NodeId } from '../tree/rows.js';
+import type { NodeId } from '../tree/rows.js';
 import { Lifetime, type Tree, type TreeObserver } from '../tree/tree.js';
 import { Chunk, NOT_CLOSING } from './chunks.js';
 
-/** Just under a size at which buffers double. A capture's are freed only by a full collection, so they are kept small. */
+/**
+ * Just under a size at which a writer's buffer doubles. A capture's buffers are freed only by a full garbage collection,
+ * so they are kept small.
+ */
 const CHUNK_BYTES = 448 << 10;
 
 /**
@@ -21,18 +24,19 @@ export class SnapshotCapture implements TreeObserver {
   readonly #ready = new Queue<Writer>();
   #lent: Writer | undefined;
   #spare: Writer | undefined;
-  /** The rows that existed at the start are below this. */
-  readonly #rowLimit: number;
-  /** A bit for each of them, set once it is dealt with. */
+  /** The nodes that existed at the start have ids below this. */
+  readonly #idLimit: number;
+  /** A bit for each such id. It is set once the node is written, or once a newer node has taken the id. */
   readonly #done: Uint8Array;
-  #nextRow = 0;
+  #nextId = 0;
+  #isStopped = false;
   #end: unknown[] | undefined;
 
   constructor(state: State) {
     this.zxid = state.appliedZxid;
     this.#tree = state.tree;
-    this.#rowLimit = state.tree.rows.limit;
-    this.#done = new Uint8Array(Math.ceil(this.#rowLimit / 8));
+    this.#idLimit = state.tree.idLimit;
+    this.#done = new Uint8Array(Math.ceil(this.#idLimit / 8));
     this.#end = [Chunk.End, state.tree.nodeCount, state.sessions.size, state.digest];
     this.#queue([Chunk.Header, state.version, this.zxid, state.ensembleId, state.membership]);
     const { provisional } = state;
@@ -40,14 +44,15 @@ export class SnapshotCapture implements TreeObserver {
     if (state.ticketKey !== undefined) this.#queue([Chunk.TicketKey, state.ticketKey]);
     for (const session of state.sessions.all()) this.#writeSession(session);
     this.#endChunk(Chunk.Sessions);
-    state.tree.observer = this;
+    state.tree.observe(this);
   }
 
   /** Undefined after the last chunk. */
   next(): Buffer | undefined {
-    while (this.#ready.length === 0 && this.#nextRow < this.#rowLimit) {
-      const node = this.#nextRow++;
-      if (this.#tree.rows.isUsed(node)) this.willChange(node);
+    invariant(!this.#isStopped || this.#end === undefined, 'a capture that was stopped early is not read on');
+    while (this.#ready.length === 0 && this.#nextId < this.#idLimit) {
+      const node = this.#nextId++;
+      if (this.#tree.has(node)) this.willChange(node);
     }
     if (this.#ready.length === 0 && this.#end !== undefined) {
       this.#endChunk(Chunk.Nodes);
@@ -66,7 +71,8 @@ export class SnapshotCapture implements TreeObserver {
   }
 
   stop(): void {
-    if (this.#tree.observer === this) this.#tree.observer = undefined;
+    this.#isStopped = true;
+    this.#tree.stopObserving(this);
   }
 
   added(node: NodeId): void {
@@ -78,22 +84,17 @@ export class SnapshotCapture implements TreeObserver {
     const tree = this.#tree;
     const out = this.#out;
     const lifetime = tree.lifetimes.get(node) ?? Lifetime.Unlimited;
-    out.fields.push(
-      out.acl(tree.acl(node)),
-      tree.rows.int(node, Field.Birth),
-      tree.rows.int(node, Field.Creates),
-      lifetime,
-    );
+    out.fields.push(out.acl(tree.acl(node)), tree.birth(node), tree.creates(node), lifetime);
     tree.paths.writePath(node, out.blob, 0);
     tree.writeData(node, out.blob);
     tree.writeStat(node, out.blob);
     if (out.sizeBytes >= CHUNK_BYTES) this.#endChunk(Chunk.Nodes);
   }
 
-  /** False if there was nothing left to do for it. */
+  /** Returns false if the node is already written, or is newer than the capture. */
   #markDone(node: NodeId): boolean {
     const bit = 1 << (node & 7);
-    if (node >= this.#rowLimit || (this.#done[node >> 3]! & bit) !== 0) return false;
+    if (node >= this.#idLimit || (this.#done[node >> 3]! & bit) !== 0) return false;
     this.#done[node >> 3]! |= bit;
     return true;
   }
@@ -114,7 +115,7 @@ export class SnapshotCapture implements TreeObserver {
   }
 
   #queue(chunk: unknown[]): Buffer {
-    // With as much room as the blob has, it need not double for a chunk that is a little longer than the last.
+    // The chunk's buffer is as large as the blob's, so a chunk that is a little longer than the last one still fits.
     const room = this.#out.blob.bytes.buffer.length;
     const out = this.#spare !== undefined && this.#spare.bytes.buffer.length >= room ? this.#spare : new Writer(room);
     this.#spare = undefined;

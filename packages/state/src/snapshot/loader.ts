@@ -82,7 +82,7 @@ export class SnapshotLoader {
       const node = tree.place(path, input.acl(), image, input.number(), input.number(), input.number());
       placed.push({ node, path, hash: tree.paths.hash(path) });
     }
-    // In a loop of its own, the processor waits for several of the table's cache lines at once.
+    // This is a separate loop so that the processor can overlap the hash table's cache misses.
     for (const { node, hash } of placed) tree.paths.enter(node, hash);
     for (const { node, path } of placed) if (!this.#link(node, path)) this.#orphans.push(node);
   }

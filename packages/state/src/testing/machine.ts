@@ -1,3 +1,4 @@
+import { SUPPORTED_VERSIONS } from '@rookery/codec';
 import { requests } from '@rookery/harness';
 import { Code, Reader, Writer } from '@rookery/protocol';
 import { Caller, Draft, NO_INCARNATION, Pending, prepareWrite, READS, SnapshotLoader, State } from '../index.js';
@@ -20,13 +21,14 @@ const decoded = (request, code, body) => ({
 export class Machine {
   state = State.initial(7);
   draft = new Draft(new Pending(this.state.tree));
+  version = SUPPORTED_VERSIONS.newest;
   #zxid = 0;
   #entries = [];
 
   /** Runs `prepare` as one txn. */
   txn(prepare) {
-    this.draft.begin(++this.#zxid, NO_INCARNATION, 0);
-    this.draft.time = 1000 + this.#zxid;
+    this.draft.beginEntry(1000 + ++this.#zxid, this.version);
+    this.draft.begin(this.#zxid, NO_INCARNATION, 0);
     const code = prepare(this.draft);
     const body = Buffer.from(this.draft.reply.written());
     this.draft.finish(code);

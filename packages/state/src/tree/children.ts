@@ -32,10 +32,10 @@ export class Children {
   }
 
   append(parent: NodeId, child: NodeId): void {
-    const first = this.first(parent);
-    if (first === NO_NODE) this.#rows.setInt(parent, Field.FirstChild, child);
-    else this.#join(this.#rows.int(first, Field.Previous), child);
-    this.#join(child, first === NO_NODE ? child : first);
+    const last = this.last(parent);
+    if (last === NO_NODE) this.#rows.setInt(parent, Field.FirstChild, child);
+    else this.#join(last, child);
+    this.#join(child, this.first(parent));
   }
 
   unlink(parent: NodeId, child: NodeId): void {

@@ -3,7 +3,7 @@ import { NO_NODE, type NodeId } from './rows.js';
 const SHARD_BITS = 8;
 const FIRST_SLOTS = 4;
 const MAX_LOAD = 0.75;
-/** Nodes are stored one up, so that a new, zeroed array is empty. */
+/** A slot stores its node's id plus one, so that a new array, which is all zeros, is empty. */
 const EMPTY = NO_NODE + 1;
 const UNUSED = new Int32Array(2);
 
@@ -27,7 +27,7 @@ export class HashTable {
     return NO_NODE;
   }
 
-  /** False if another node has this hash. That one comes first in a search. */
+  /** Returns false if another node already has this hash. `find` then returns that node before this one. */
   add(hash: number, node: NodeId): boolean {
     const shard = hash >>> (32 - SHARD_BITS);
     let slots = this.#shards[shard]!;

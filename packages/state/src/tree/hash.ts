@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Bytes } from '@rookery/protocol';
 
-/** Below this, a loop beats the fixed cost of a native call. Snapshots store the digest, so this cannot change. */
+/** Shorter inputs are hashed faster by a loop than by a native call. Changing this changes the digest in snapshots. */
 const NATIVE_HASH_BYTES = 512;
 
 export function mix(hash: number, word: number): number {

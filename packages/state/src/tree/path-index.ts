@@ -31,7 +31,7 @@ export class PathIndex {
     return node;
   }
 
-  /** The node cannot be found until it is entered. */
+  /** Copies the path into the slabs. `find` does not see the node until `enter` is called. */
   store(node: NodeId, path: EncodedPath): void {
     const { length } = path;
     const handle = this.#slabs.allocate(length);
@@ -60,6 +60,10 @@ export class PathIndex {
     const handle = this.#rows.int(node, Field.Path);
     const length = this.#rows.int(node, Field.PathLength);
     return { bytes: this.#slabs.bytes(handle, length), at: this.#slabs.offset(handle, length), length };
+  }
+
+  lengthBytes(node: NodeId): number {
+    return this.#rows.int(node, Field.PathLength);
   }
 
   path(node: NodeId): string {

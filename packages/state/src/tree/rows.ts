@@ -1,4 +1,4 @@
-import { type Bytes, bytesOf, getLong, setLong } from '@rookery/protocol';
+import { type Bytes, bytesOf, getLong, invariant, setLong } from '@rookery/protocol';
 
 /** The number of a znode's row. It is reused after a delete, and differs between members. */
 export type NodeId = number;
@@ -93,12 +93,16 @@ export class Rows {
   }
 
   free(node: NodeId): void {
+    invariant(this.isUsed(node), 'a row is freed only once');
     this.setInt(node, Field.PathLength, -1);
     this.setInt(node, Field.Next, this.#firstFree);
     this.#firstFree = node;
   }
 
-  /** A large tree takes several pages at once: single ones would strand the short-lived buffers' room between them. */
+  /**
+   * A large tree allocates several pages at once. Single pages would be scattered among short-lived buffers, and the
+   * gaps that those leave could not be given back to the system.
+   */
   #addPage(): void {
     if (this.#unpaged.length === 0) {
       this.#unpaged = Buffer.allocUnsafeSlow(PAGE_BYTES * Math.min(this.#pages.length + 1, MAX_PAGES_AT_ONCE));

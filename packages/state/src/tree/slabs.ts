@@ -26,17 +26,26 @@ interface Page {
   openAt: number;
 }
 
-/** Sizes step by 4 bytes up to 128, then by an eighth of each power of two, so at most 12.5% is wasted. */
+/** Up to this length, block sizes step by one granule. */
+const FINE_BYTES = 128;
+/** No block is longer than this many of its steps. */
+const MAX_STEPS = FINE_BYTES / GRANULE_BYTES;
+/** Above `FINE_BYTES`, each doubling of the size is divided into 2^3 steps, so at most 12.5% of a block is wasted. */
+const STEPS_PER_DOUBLING_BITS = 3;
+
+/** The base-2 logarithm of the step between the block sizes around `length`. */
+const stepBitsAt = (length: number): number =>
+  31 - Math.clz32(length <= FINE_BYTES ? GRANULE_BYTES : (length - 1) >> STEPS_PER_DOUBLING_BITS);
+
 function blockBytesFor(length: number): number {
-  const step = length <= 128 ? GRANULE_BYTES : 1 << (28 - Math.clz32(length - 1));
+  const step = 1 << stepBitsAt(length);
   return Math.max(GRANULE_BYTES, (length + step - 1) & -step);
 }
 
-/** Numbers the block sizes from 0. */
+/** Gives each block size a small number of its own, which rises with the size. */
 function sizeClassOf(blockBytes: number): number {
-  if (blockBytes <= 128) return blockBytes / GRANULE_BYTES;
-  const stepBits = 28 - Math.clz32(blockBytes - 1);
-  return 8 * (stepBits - 1) + (blockBytes >> stepBits);
+  const stepBits = stepBitsAt(blockBytes);
+  return stepBits * MAX_STEPS + (blockBytes >> stepBits);
 }
 
 /**

@@ -1,21 +1,22 @@
-import { copyBytes, MalformedError, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
+import { copyBytes, invariant, MalformedError, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
 import { AclTable } from './acl-table.js';
 import { Children } from './children.js';
 import { type EncodedPath, encodePath, parentOfEncoded } from './encoded-path.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
+import { cversionOf, type NodeState, readNodeState } from './node-state.js';
 import { PathIndex } from './path-index.js';
 import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
 import { Slabs } from './slabs.js';
 
-/** What ends a node besides a delete or its session: a TTL in milliseconds, or one of these. */
+/** A node's lifetime is its TTL in milliseconds, or one of these values. */
 export const Lifetime = { Unlimited: -1, Container: 0 } as const;
 
 const NULL_DATA = -1;
 const NO_EPHEMERALS: ReadonlySet<NodeId> = new Set();
 
-/** Told of each node before it changes or goes, and after it comes. */
+/** Is called before a node is changed or deleted, and after a node is created. */
 export interface TreeObserver {
   willChange(node: NodeId): void;
   added(node: NodeId): void;
@@ -23,15 +24,15 @@ export interface TreeObserver {
 
 /** The committed znodes. It validates nothing, and knows nothing of watches or sessions' liveness. */
 export class Tree {
-  readonly rows = new Rows();
-  readonly children = new Children(this.rows);
+  readonly #rows = new Rows();
+  readonly children = new Children(this.#rows);
   readonly acls = new AclTable();
   readonly paths: PathIndex;
   readonly #slabs = new Slabs();
   readonly #ephemerals = new Map<bigint, Set<NodeId>>();
   readonly #lifetimes = new Map<NodeId, number>();
-  observer: TreeObserver | undefined;
-  /** A sum over all nodes of everything that replicas must agree on. */
+  #observer: TreeObserver | undefined;
+  /** The sum of a hash of each node. The hash covers everything about a node that members must agree on. */
   digest = 0;
   /** The bytes of all paths and values. */
   contentBytes = 0;
@@ -40,7 +41,7 @@ export class Tree {
   ephemeralCount = 0;
 
   constructor(hashSeed: number) {
-    this.paths = new PathIndex(this.rows, this.#slabs, hashSeed);
+    this.paths = new PathIndex(this.#rows, this.#slabs, hashSeed);
   }
 
   get nodeCount(): number {
@@ -57,42 +58,65 @@ export class Tree {
     return this.#lifetimes;
   }
 
+  /** Every node's id is below this. */
+  get idLimit(): NodeId {
+    return this.#rows.limit;
+  }
+
+  /** Whether a node has this id, which must be below `idLimit`. */
+  has(node: NodeId): boolean {
+    return this.#rows.isUsed(node);
+  }
+
+  observe(observer: TreeObserver): void {
+    invariant(this.#observer === undefined, 'a tree has one observer at a time');
+    this.#observer = observer;
+  }
+
+  stopObserving(observer: TreeObserver): void {
+    if (this.#observer === observer) this.#observer = undefined;
+  }
+
+  stateOf(node: NodeId): NodeState {
+    return readNodeState(this.#rows, node, this.acl(node));
+  }
+
   find(path: string): NodeId {
     return this.paths.find(encodePath(path));
   }
 
   acl(node: NodeId): Acl {
-    return this.acls.get(this.rows.int(node, Field.Acl));
+    return this.acls.get(this.#rows.int(node, Field.Acl));
   }
 
   czxid(node: NodeId): Zxid {
-    return this.rows.long(node, Field.Czxid);
+    return this.#rows.long(node, Field.Czxid);
   }
 
   mzxid(node: NodeId): Zxid {
-    return this.rows.long(node, Field.Mzxid);
+    return this.#rows.long(node, Field.Mzxid);
   }
 
   pzxid(node: NodeId): Zxid {
-    return this.rows.long(node, Field.Pzxid);
+    return this.#rows.long(node, Field.Pzxid);
   }
 
   childCount(node: NodeId): number {
-    return this.rows.int(node, Field.ChildCount);
+    return this.#rows.int(node, Field.ChildCount);
   }
 
   dataLength(node: NodeId): number {
-    return this.rows.int(node, Field.DataLength);
+    return this.#rows.int(node, Field.DataLength);
   }
 
   /** How many children were ever created under the node, which is the next sequence number. */
   creates(node: NodeId): number {
-    return this.rows.int(node, Field.Creates);
+    return this.#rows.int(node, Field.Creates);
   }
 
   /** What the parent's `creates` was when the node was made. With the czxid, it orders siblings. */
   birth(node: NodeId): number {
-    return this.rows.int(node, Field.Birth);
+    return this.#rows.int(node, Field.Birth);
   }
 
   ephemeralsOf(sessionId: bigint): ReadonlySet<NodeId> {
@@ -100,12 +124,12 @@ export class Tree {
   }
 
   writeStat(node: NodeId, out: Writer): void {
-    out.range(this.rows.page(node), this.rows.offset(node), STAT_BYTES);
+    out.range(this.#rows.page(node), this.#rows.offset(node), STAT_BYTES);
   }
 
   writeData(node: NodeId, out: Writer): void {
-    const handle = this.rows.int(node, Field.Data);
-    const length = this.rows.int(node, Field.DataLength);
+    const handle = this.#rows.int(node, Field.Data);
+    const length = this.#rows.int(node, Field.DataLength);
     if (handle === NULL_DATA) out.int(-1);
     else out.int(length).range(this.#slabs.bytes(handle, length), this.#slabs.offset(handle, length), length);
   }
@@ -127,15 +151,15 @@ export class Tree {
   setAcl(path: string, acl: Acl, aversion: number): void {
     const node = this.#existing(encodePath(path));
     this.#beginChange(node);
-    const old = this.rows.int(node, Field.Acl);
-    this.rows.setInt(node, Field.Acl, this.acls.retain(acl));
+    const old = this.#rows.int(node, Field.Acl);
+    this.#rows.setInt(node, Field.Acl, this.acls.retain(acl));
     this.acls.release(old);
-    this.rows.setInt(node, Field.Aversion, aversion);
+    this.#rows.setInt(node, Field.Aversion, aversion);
     this.#endChange(node);
   }
 
   remove(path: string, zxid: Zxid): void {
-    const { rows } = this;
+    const rows = this.#rows;
     const encoded = encodePath(path);
     const node = this.#existing(encoded);
     const parent = this.#existing(parentOfEncoded(encoded));
@@ -160,9 +184,9 @@ export class Tree {
     return node;
   }
 
-  /** Like `insert`, but the caller enters it in `paths` too. */
+  /** Like `insert`, but the node cannot be found by its path until the caller has called `paths.enter`. */
   place(path: EncodedPath, acl: Acl, image: Image, birth: number, creates: number, lifetime: number): NodeId {
-    const { rows } = this;
+    const rows = this.#rows;
     const node = rows.allocate();
     this.paths.store(node, path);
     rows.setInt(node, Field.Acl, this.acls.retain(acl));
@@ -177,7 +201,7 @@ export class Tree {
     this.contentBytes += rows.int(node, Field.PathLength);
     this.digest = (this.digest + this.paths.digest(node)) | 0;
     this.#endChange(node);
-    this.observer?.added(node);
+    this.#observer?.added(node);
     return node;
   }
 
@@ -188,7 +212,7 @@ export class Tree {
   }
 
   #store(node: NodeId, { bytes, at, dataLength, statAt }: Image): void {
-    const { rows } = this;
+    const rows = this.#rows;
     const slabs = this.#slabs;
     const oldLength = rows.int(node, Field.DataLength);
     let handle = rows.int(node, Field.Data);
@@ -206,12 +230,12 @@ export class Tree {
   }
 
   #freeData(node: NodeId): void {
-    const handle = this.rows.int(node, Field.Data);
-    if (handle !== NULL_DATA) this.#slabs.free(handle, this.rows.int(node, Field.DataLength));
+    const handle = this.#rows.int(node, Field.Data);
+    if (handle !== NULL_DATA) this.#slabs.free(handle, this.#rows.int(node, Field.DataLength));
   }
 
   #changeChildren(parent: NodeId, added: number, creates: number, zxid: Zxid): void {
-    const { rows } = this;
+    const rows = this.#rows;
     this.#beginChange(parent);
     const childCount = rows.int(parent, Field.ChildCount) + added;
     rows.setInt(parent, Field.Creates, creates);
@@ -222,14 +246,14 @@ export class Tree {
   }
 
   #own(node: NodeId): void {
-    const owner = this.rows.owner(node);
+    const owner = this.#rows.owner(node);
     if (owner === 0n) return;
     this.#ephemerals.set(owner, (this.#ephemerals.get(owner) ?? new Set<NodeId>()).add(node));
     this.ephemeralCount++;
   }
 
   #disown(node: NodeId): void {
-    const owner = this.rows.owner(node);
+    const owner = this.#rows.owner(node);
     const owned = owner === 0n ? undefined : this.#ephemerals.get(owner);
     if (owned === undefined) return;
     owned.delete(node);
@@ -238,7 +262,7 @@ export class Tree {
   }
 
   #beginChange(node: NodeId): void {
-    this.observer?.willChange(node);
+    this.#observer?.willChange(node);
     this.digest = (this.digest - this.#digestOf(node)) | 0;
   }
 
@@ -248,9 +272,6 @@ export class Tree {
 
   /** Covers the Stat, the sequence counters, the data and the ACL. */
   #digestOf(node: NodeId): number {
-    return mix(hashBytes(this.rows.page(node), this.rows.offset(node), Field.Data), this.acl(node).hash);
+    return mix(hashBytes(this.#rows.page(node), this.#rows.offset(node), Field.Data), this.acl(node).hash);
   }
 }
-
-/** A Stat's cversion counts the creates and the deletes of children. */
-export const cversionOf = (creates: number, childCount: number): number => (creates * 2 - childCount) | 0;

@@ -10,7 +10,7 @@ import {
   Perm,
 } from '@rookery/protocol';
 import { readRequestedAcl, resolveAcl } from '../access/requested-acl.js';
-import { writeStat } from '../prepare/node-state.js';
+import { writeStat } from '../tree/node-state.js';
 import { readValue, type Value } from '../prepare/value.js';
 import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
 import { Lifetime } from '../tree/tree.js';

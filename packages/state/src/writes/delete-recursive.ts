@@ -5,17 +5,17 @@ import { NO_NODE, type NodeId } from '../tree/rows.js';
 import { deleteNode } from './delete.js';
 import { deleteBudget, whyMissing, type WriteOperation } from './operation.js';
 
-/** A node's row if no change to it is on its way, and otherwise its path. Rows spare a deep walk from spelling paths. */
+/** A node's id if it has no pending change, and otherwise its path. Ids spare a deep walk from building each path. */
 type Place = NodeId | string;
 
 /** Lists lazily, so that a step costs what it deletes and not what is left. Some paths may repeat or be gone. */
 function childLister(draft: Draft, root: string): (parent: Place) => Generator<Place, undefined> {
   const { tree } = draft.pending;
-  const changedRows = new Set<NodeId>();
+  const changedIds = new Set<NodeId>();
   const pendingChildren = new Map<string, string[]>();
   for (const path of draft.pending.changedWithin(root)) {
     const parent = parentOf(path);
-    changedRows.add(tree.find(path));
+    changedIds.add(tree.find(path));
     if (!pendingChildren.has(parent)) pendingChildren.set(parent, []);
     pendingChildren.get(parent)!.push(path);
   }
@@ -23,9 +23,9 @@ function childLister(draft: Draft, root: string): (parent: Place) => Generator<P
     const parent = typeof place === 'string' ? tree.find(place) : place;
     const first = parent === NO_NODE ? NO_NODE : tree.children.first(parent);
     for (let child = first; child !== NO_NODE; child = tree.children.next(parent, child)) {
-      yield changedRows.has(child) ? tree.paths.path(child) : child;
+      yield changedIds.has(child) ? tree.paths.path(child) : child;
     }
-    // A create changes the parent too, so a row has no child on its way.
+    // A create changes the parent too, so a node that is given by its id has no pending child.
     if (typeof place === 'string') yield* pendingChildren.get(place) ?? [];
   };
 }

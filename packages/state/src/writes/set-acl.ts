@@ -1,6 +1,6 @@
 import { type AclEntry, Code, isValidPath, Perm } from '@rookery/protocol';
 import { readRequestedAcl, resolveAcl } from '../access/requested-acl.js';
-import { writeStat } from '../prepare/node-state.js';
+import { writeStat } from '../tree/node-state.js';
 import { versionMatches, type WriteOperation } from './operation.js';
 
 export const setAcl: WriteOperation<{ path: string; acl: readonly AclEntry[]; aversion: number }> = {

@@ -1,5 +1,5 @@
 import { Code, Perm } from '@rookery/protocol';
-import { writeStat } from '../prepare/node-state.js';
+import { writeStat } from '../tree/node-state.js';
 import { readValue, type Value } from '../prepare/value.js';
 import { versionMatches, whyMissing, type WriteOperation } from './operation.js';
 

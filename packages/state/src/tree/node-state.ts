@@ -1,9 +1,8 @@
 import { setLong, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
-import { Field, type NodeId } from '../tree/rows.js';
-import { cversionOf, type Tree } from '../tree/tree.js';
+import { Field, type NodeId, type Rows } from './rows.js';
 
-/** What validation needs to know of a node: all but its data and its children's names. */
+/** What validation needs to know of a node: everything except its data and its children's names. */
 export interface NodeState {
   czxid: Zxid;
   mzxid: Zxid;
@@ -18,6 +17,9 @@ export interface NodeState {
   owner: bigint;
   acl: Acl;
 }
+
+/** A Stat's cversion counts the creates and the deletes of children. */
+export const cversionOf = (creates: number, childCount: number): number => (creates * 2 - childCount) | 0;
 
 export function newNodeState(zxid: Zxid, time: number, dataLength: number, owner: bigint, acl: Acl): NodeState {
   return {
@@ -36,8 +38,7 @@ export function newNodeState(zxid: Zxid, time: number, dataLength: number, owner
   };
 }
 
-export function nodeStateOf(tree: Tree, node: NodeId): NodeState {
-  const { rows } = tree;
+export function readNodeState(rows: Rows, node: NodeId, acl: Acl): NodeState {
   return {
     czxid: rows.long(node, Field.Czxid),
     mzxid: rows.long(node, Field.Mzxid),
@@ -50,7 +51,7 @@ export function nodeStateOf(tree: Tree, node: NodeId): NodeState {
     childCount: rows.int(node, Field.ChildCount),
     dataLength: rows.int(node, Field.DataLength),
     owner: rows.owner(node),
-    acl: tree.acl(node),
+    acl,
   };
 }
 
