@@ -1,13 +1,8 @@
-import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { ConfigError, readBytes } from '../config/sources.js';
 import type { Store, TlsConfig } from '../config/tls.js';
 import { type Credentials, isCurrent } from './certificate-checks.js';
-import { readPkcs12 } from './pkcs12.js';
-
-export interface StoreContents {
-  readonly keys: readonly KeyObject[];
-  readonly certificates: readonly X509Certificate[];
-}
+import { readPkcs12, type StoreContents } from './pkcs12.js';
 
 const JAVA_STORE_TYPES = new Map([
   ['feedfeed', 'JKS'],

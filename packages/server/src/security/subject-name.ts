@@ -1,5 +1,4 @@
-import type { asn1 } from 'node-forge';
-import { derOf, loadForge } from './forge.js';
+import { type DerValue, oidOf, partsOf, readDer } from './der.js';
 
 /** The only attributes that RFC 2253 has names for. */
 const KEYWORDS = new Map([
@@ -15,35 +14,38 @@ const KEYWORDS = new Map([
 ]);
 
 const UTF8_STRING = 12;
-/** Printable, T61, IA5, General and BMP strings, which forge has decoded. */
-const OTHER_STRINGS: readonly number[] = [19, 20, 22, 27, 30];
+const BMP_STRING = 30;
+/** Printable, T61, IA5 and General strings, which have one byte for each character. */
+const LATIN1_STRINGS: readonly number[] = [19, 20, 22, 27];
+const VERSION_TAG = 0xa0;
 
-const partsOf = (value: asn1.Asn1): asn1.Asn1[] => value.value as asn1.Asn1[];
-
-/** Undefined for what is not sound text, so that two different names never come out the same. */
-function textOf({ type, value }: { type: number; value: unknown }): string | undefined {
-  if (typeof value !== 'string') return undefined;
-  if (type !== UTF8_STRING) return OTHER_STRINGS.includes(type) ? value : undefined;
-  const text = Buffer.from(value, 'latin1').toString();
+/** Undefined for a value that is not valid text. That is then written in hex, so that two names never come out the same. */
+function textOf({ tag, content }: DerValue): string | undefined {
+  if (tag === BMP_STRING) return Buffer.from(content).swap16().toString('utf16le');
+  if (tag !== UTF8_STRING) return LATIN1_STRINGS.includes(tag) ? content.toString('latin1') : undefined;
+  const text = content.toString();
   return text.includes('\uFFFD') ? undefined : text;
 }
 
-function formatAttribute(attribute: asn1.Asn1): string {
-  const [type, value] = partsOf(attribute) as [asn1.Asn1, asn1.Asn1];
-  const { asn1 } = loadForge();
-  const oid = asn1.derToOid(type.value as string);
+function formatAttribute(attribute: DerValue): string {
+  const [type, value] = partsOf(attribute) as [DerValue, DerValue];
+  const oid = oidOf(type);
   const keyword = KEYWORDS.get(oid);
   const text = keyword && textOf(value);
-  if (text === undefined) return `${keyword ?? oid}=#${derOf(value).toString('hex')}`;
+  if (text === undefined) return `${keyword ?? oid}=#${value.encoded.toString('hex')}`;
   const escaped = text.replace(/[,=+<>#;"\\]|(?<=^ *) | (?= *$)/g, '\\$&').replaceAll('\0', '\\00');
   return `${keyword}=${escaped}`;
 }
 
-/** A certificate's subject as Java's `X500Principal.getName` spells it, which is what `x509` ACLs hold. */
+/**
+ * A certificate's subject as Java's `X500Principal.getName` spells it, which is what `x509` ACLs hold. Java writes an
+ * attribute with no keyword, such as an email address, as its DER bytes in hex. Node's `X509Certificate.subject` gives
+ * only the text, without the string's type, so the name is read from the certificate's bytes.
+ */
 export function subjectNameOf(certificate: Buffer): string {
-  const [signed] = partsOf(loadForge().asn1.fromDer(certificate.toString('latin1')));
+  const [signed] = partsOf(readDer(certificate));
   // The subject is the fifth field, not counting the tagged version that may come first.
-  const subject = partsOf(signed!).filter(({ tagClass }) => !tagClass)[4]!;
+  const subject = partsOf(signed!).filter(({ tag }) => tag !== VERSION_TAG)[4]!;
   return partsOf(subject)
     .map((names) => partsOf(names).map(formatAttribute).join('+'))
     .reverse()
