@@ -1,18 +1,19 @@
-import { createRequire } from 'node:module';
-import type { Metric, Registry } from 'prom-client';
+import { AggregatorRegistry } from 'prom-client';
 import { BOUNDS_MS, type Histogram } from './histogram.js';
 import { followerLags, type Observed, roleOf, ROLES, txnsBetween } from './status.js';
 
 interface Sample {
   readonly value: number;
-  readonly labels?: Record<string, string | number>;
+  readonly labels: Record<string, string | number>;
   readonly metricName?: string;
 }
 
+/** A metric with its values, in the form of prom-client's `getMetricsAsJSON`. */
 interface Family {
   readonly name: string;
   readonly help: string;
   readonly type: string;
+  readonly aggregator: 'first';
   readonly values: readonly Sample[];
 }
 
@@ -22,7 +23,8 @@ const ofType =
     name,
     help,
     type,
-    values: Array.isArray(value) ? value : [{ value: Number(value) }],
+    aggregator: 'first',
+    values: Array.isArray(value) ? value : [{ labels: {}, value: Number(value) }],
   });
 const gauge = ofType('gauge');
 const counter = ofType('counter');
@@ -35,8 +37,8 @@ function histogram(name: string, help: string, { counts, count, sumMs }: Histogr
     value: (total += counts[i]!),
   }));
   const totals = [
-    { metricName: `${name}_sum`, value: sumMs / 1000 },
-    { metricName: `${name}_count`, value: count },
+    { metricName: `${name}_sum`, labels: {}, value: sumMs / 1000 },
+    { metricName: `${name}_count`, labels: {}, value: count },
   ];
   return ofType('histogram')(name, help, [...buckets, ...totals]);
 }
@@ -110,11 +112,7 @@ function memberFamilies(observed: Observed): Family[] {
 
 /** Everything is read at this moment. `observed` is undefined while the member loads its data. */
 export function renderMetrics(observed: Observed | undefined): Promise<string> {
-  // Loading the whole of prom-client would stall clients for 50 ms or more, and its registry is all that is needed.
-  const LoneRegistry = createRequire(import.meta.url)('prom-client/lib/registry.js') as typeof Registry;
-  const registry = new LoneRegistry();
-  for (const family of [...processFamilies(observed), ...(observed ? memberFamilies(observed) : [])]) {
-    registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
-  }
-  return registry.metrics();
+  const families = [...processFamilies(observed), ...(observed ? memberFamilies(observed) : [])];
+  // `aggregate` is how prom-client takes values that were counted elsewhere. Its `Histogram` cannot be given counts.
+  return AggregatorRegistry.aggregate([families]).metrics();
 }

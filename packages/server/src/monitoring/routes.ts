@@ -5,7 +5,6 @@ import type { ServerConfig } from '../config/server-config.js';
 import { formatAddress } from '../listen.js';
 import { refuseFigures, refusePrivilege } from './access.js';
 import { COMMANDS, NOT_SERVING } from './commands.js';
-import { renderMetrics } from './metrics.js';
 import { overviewOf } from './overview.js';
 import { HTML, STYLE } from './page-markup.js';
 import { json, type Reply, text } from './reply.js';
@@ -50,8 +49,11 @@ export async function route(path: string, asking: Asking): Promise<Reply> {
   if (path === '/page/style.css') return { status: 200, type: 'text/css', body: STYLE };
   if (PAGE_SCRIPTS.has(path)) return { status: 200, type: 'text/javascript', body: PAGE_SCRIPTS.get(path)! };
   if (path === '/status.json') return observed ? json(200, overviewOf(observed)) : text(503, 'loading its data');
-  if (path === '/metrics')
+  if (path === '/metrics') {
+    // prom-client takes time and memory to load, which a member that is never scraped should not pay.
+    const { renderMetrics } = await import('./metrics.js');
     return { status: 200, type: 'text/plain; version=0.0.4', body: await renderMetrics(observed) };
+  }
   if (path === '/commands' || path === '/commands/')
     return json(200, { commands: COMMANDS.map(({ names }) => names[0]) });
   if (path.startsWith('/commands/')) return runCommand(path.slice('/commands/'.length), asking);
