@@ -5,12 +5,12 @@ import { isApacheInstalled } from '@rookery/harness';
 import yargs from 'yargs';
 import { hideBin } from 'yargs/helpers';
 import { report } from './report.js';
-import { Results } from './results.js';
+import { Results, type Side } from './results.js';
 import { type Job, plan, runJobs } from './runner.js';
 import { select } from './selection.js';
 import { THREE_WARMED } from './setups.js';
 import { existingStage, LocalStage, type Stage } from './stage.js';
-import type { Side, Suite } from './suite.js';
+import type { Suite } from './suite.js';
 import { SUITES } from './suites/index.js';
 
 const RESULTS_FOLDER = join(import.meta.dirname, '../results');

@@ -1,5 +1,5 @@
-import type { Run, SuiteResults } from './results.js';
-import type { Measure, Scenario, Side, Suite } from './suite.js';
+import type { Run, Side, SuiteResults } from './results.js';
+import type { Measure, Scenario, Suite } from './suite.js';
 
 const MISSED = 'MISSED';
 

@@ -1,7 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
-import type { Figures, Side } from './suite.js';
+
+/** Rookery, or what a suite compares it with. */
+export type Side = 'rookery' | 'peer';
+
+/** What one run of a scenario found. A list is the raw material of a figure or a picture. */
+export type Figures = Readonly<Record<string, number | readonly number[]>>;
 
 /** One run of one scenario on one side. It has either figures or a failure. */
 export interface Run {

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { ServerKind } from '@rookery/harness';
 import { figureOf, formatNumber } from './report.js';
-import type { Results } from './results.js';
+import type { Figures, Results, Side } from './results.js';
 import { inOwnPath, type Stage } from './stage.js';
-import type { Figures, Measure, Scenario, Side, Suite } from './suite.js';
+import type { Measure, Scenario, Suite } from './suite.js';
 
 const DEFAULT_LIMIT_MS = 120_000;
 

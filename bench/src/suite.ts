@@ -1,14 +1,8 @@
 import type { Ensemble, ServerKind } from '@rookery/harness';
 import type { Target } from './load/load.js';
-import type { SuiteResults } from './results.js';
+import type { Figures, Side, SuiteResults } from './results.js';
 import type { Setup } from './setups.js';
 import type { Place } from './znodes.js';
-
-/** Rookery, or what a suite compares it with. */
-export type Side = 'rookery' | 'peer';
-
-/** What one run of a scenario found. A list is the raw material of a figure or a picture. */
-export type Figures = Readonly<Record<string, number | readonly number[]>>;
 
 /** A figure that the table shows. */
 export interface Measure {

@@ -7,7 +7,8 @@ import { playRound, type ProbeOutcome, type RoundOutcome } from '../failover/rou
 import { formatNumber } from '../report.js';
 import { APACHE_NO_WORKERS, type Setup, withApacheFlags } from '../setups.js';
 import { median, sum } from '../statistics.js';
-import { APACHE, type Context, type Figures, lower, type Measure, none, type Scenario, type Suite } from '../suite.js';
+import type { Figures } from '../results.js';
+import { APACHE, type Context, lower, type Measure, none, type Scenario, type Suite } from '../suite.js';
 import { createKeys } from '../znodes.js';
 
 /** Members are restarted all the time, so there is no warming them. */
