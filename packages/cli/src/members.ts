@@ -1,10 +1,15 @@
-/** `server.N=host:port:port:role;clientHost:clientPort`, where the client's host may be left out. */
-const MEMBER_LINE = /^server\.\d+=(\[[^\]]+\]|[^:]+):[^;\n]*;(?:(.+):)?(\d+)$/gm;
-const WILDCARD = /^(0\.0\.0\.0|\[[0:]+\])$/;
+import { formatHostPort, isWildcard, type ListedServer, parseConfigText, parseServerSpec } from '@rookery/protocol';
 
-/** The `host:port` for clients of each member that has one in /zookeeper/config. */
-export function clientAddresses(config: Buffer | null): string[] {
-  return [...String(config).matchAll(MEMBER_LINE)].map(
-    ([, peerHost, host, port]) => `${host === undefined || WILDCARD.test(host) ? peerHost : host}:${port}`,
-  );
+/** The `host:port` at which clients reach a member, if its line has one. A wildcard is replaced by its peer host. */
+export function clientAddressOf({ address }: ListedServer): string | undefined {
+  const spec = parseServerSpec(address);
+  if (spec?.client === undefined) return undefined;
+  const { host, port } = spec.client;
+  return formatHostPort({ host: isWildcard(host) ? spec.peers[0]!.host : host, port });
 }
+
+export const clientAddresses = (servers: readonly ListedServer[]): string[] =>
+  servers.flatMap((server) => clientAddressOf(server) ?? []);
+
+/** Reads the data of /zookeeper/config. */
+export const configOf = (data: Buffer | null) => parseConfigText(String(data ?? ''));

@@ -3,7 +3,7 @@ import { type Address, formatAddress, fourLetterWord, parseConnectString } from 
 import { epochOf } from '@rookery/protocol';
 import type { Invocation } from './commands/common.js';
 import { note } from './failure.js';
-import { clientAddresses } from './members.js';
+import { clientAddresses, configOf } from './members.js';
 
 export interface MemberStatus {
   readonly address: string;
@@ -66,8 +66,9 @@ async function ensembleOf(known: Address, invocation: Invocation): Promise<Addre
   const { zk } = await invocation.connect();
   const { data } = await zk.config();
   await zk.close();
-  const listed = clientAddresses(data).flatMap((address) => parseConnectString(address).hosts);
-  if (listed.length < (String(data).match(/^server\./gm)?.length ?? 0)) {
+  const { servers } = configOf(data);
+  const listed = clientAddresses(servers).flatMap((address) => parseConnectString(address).hosts);
+  if (listed.length < servers.length) {
     note('the configuration does not give every client port; name the members with --server to see them all');
   }
   const ipsOf = async ({ host }: Address) =>

@@ -14,5 +14,6 @@ export * from './printable.js';
 export * from './queue.js';
 export * from './reader.js';
 export * from './records.js';
+export * from './server-lines.js';
 export * from './writer.js';
 export * from './zxid.js';

@@ -3,8 +3,8 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { createServer, isIP, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isWildcard } from '@rookery/protocol';
 import type { Logger } from '@rookery/replica';
-import { isWildcard } from './config/members.js';
 import type { ListenAddress, ServerConfig } from './config/server-config.js';
 
 /** A pod's own name may not resolve, or its address not be up, for a while after it starts. */

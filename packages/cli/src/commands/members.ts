@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, NodeData } from '@rookery/client';
+import { formatPeers, parseListedServer, parseServerSpec } from '@rookery/protocol';
 import type { CommandModule } from 'yargs';
 import { wholeNumber } from '../arguments.js';
 import { CommandError, ExitCode, UsageError } from '../failure.js';
-import { clientAddresses } from '../members.js';
+import { clientAddressOf, configOf } from '../members.js';
 import { type Output, tableLines } from '../output.js';
 import { dataCommand, integer } from './common.js';
 
@@ -15,16 +16,14 @@ const WAIT = {
 };
 
 function parseConfig({ data }: NodeData) {
-  const text = String(data ?? '');
-  const members = [...text.matchAll(/^server\.(\d+)=(.+?):(participant|observer)(;.*)?$/gm)].map(
-    ([line, id, peers, role]) => ({
-      id: Number(id),
-      role: role!,
-      peers: peers!,
-      clients: clientAddresses(Buffer.from(line))[0] ?? null,
-    }),
-  );
-  return { version: /^version=(\w+)$/m.exec(text)?.[1] ?? null, members };
+  const { servers, version = null } = configOf(data);
+  const members = servers.map((server) => {
+    // ZooKeeper accepts some lines that Rookery does not. Such a member is still listed, with its line as it is.
+    const spec = parseServerSpec(server.address);
+    const peers = spec ? formatPeers(spec) : server.address;
+    return { id: server.id, role: spec?.role ?? 'unknown', peers, clients: clientAddressOf(server) ?? null };
+  });
+  return { version, members };
 }
 
 async function printMembers(zk: Client, out: Output): Promise<void> {
@@ -90,8 +89,7 @@ const add = dataCommand({
       })
       .option('wait', WAIT),
   async run({ lines, wait }, invocation) {
-    if (!lines.every((line) => /^server\.\d+=/.test(line)))
-      throw new UsageError('a member is given as server.N=host:port:port');
+    if (!lines.every(parseListedServer)) throw new UsageError('a member is given as server.N=host:port:port');
     const { zk, out } = await invocation.connect();
     await whenCaughtUp(wait, () => zk.reconfig({ joining: lines }));
     await printMembers(zk, out);

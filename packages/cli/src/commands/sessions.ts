@@ -11,14 +11,14 @@ function parseSessionId(text: string): bigint {
 }
 
 const load = async () => ({
-  ...(await import('../inspection/canvass.js')),
+  ...(await import('../inspection/ask-members.js')),
   ...(await import('../inspection/sessions.js')),
   ...(await import('../inspection/tables.js')),
 });
 
 async function showAll(invocation: Invocation, endedLimit: number): Promise<void> {
-  const { canvass, endedSessions, endedTable, liveSessions, liveTable, requireWhole } = await load();
-  const found = await canvass(invocation, {});
+  const { askMembers, endedSessions, endedTable, liveSessions, liveTable, requireAllAnswered } = await load();
+  const found = await askMembers(invocation, {});
   const allEnded = endedSessions(found);
   const sessions = liveSessions(found, allEnded);
   const ended = ['expired', 'closed'].flatMap((why) =>
@@ -29,13 +29,13 @@ async function showAll(invocation: Invocation, endedLimit: number): Promise<void
     ...liveTable(sessions, Math.min(...found.answers.map(({ askedAt }) => askedAt))),
     ...(ended.length > 0 ? ['', heading, ...endedTable(ended)] : []),
   ]);
-  requireWhole(found);
+  requireAllAnswered(found);
 }
 
 async function showOne(invocation: Invocation, session: bigint): Promise<void> {
-  const { canvass, endedSessions, endedTable, liveSessions, liveTable, requireWhole, watchesIn, watchTable } =
+  const { askMembers, endedSessions, endedTable, liveSessions, liveTable, requireAllAnswered, watchesIn, watchTable } =
     await load();
-  const found = await canvass(invocation, { session });
+  const found = await askMembers(invocation, { session });
   const { answers, notAsked } = found;
   const ended = endedSessions(found);
   const sessions = liveSessions(found, ended);
@@ -55,7 +55,7 @@ async function showOne(invocation: Invocation, session: bigint): Promise<void> {
       { sessions, ended, ephemerals, watches, notAsked },
       ended.length > 0 ? endedTable(ended) : liveLines,
     );
-  requireWhole(found);
+  requireAllAnswered(found);
   if (!isKnown) throw new CommandError('that session is not live, and no member remembers its end', ExitCode.Failed);
 }
 
@@ -81,10 +81,10 @@ export const watches = dataCommand({
   describe: 'List the watches that a change to a node can fire',
   builder: (yargs) => yargs.positional('path', PATH).epilogue(EPILOGUE),
   async run({ path }, invocation) {
-    const { canvass, requireWhole, watchesIn, watchTable } = await load();
-    const found = await canvass(invocation, { watchersOf: path });
+    const { askMembers, requireAllAnswered, watchesIn, watchTable } = await load();
+    const found = await askMembers(invocation, { watchersOf: path });
     const watches = watchesIn(found);
     await invocation.out.print({ watches, notAsked: found.notAsked }, watchTable(watches));
-    requireWhole(found);
+    requireAllAnswered(found);
   },
 });

@@ -1,6 +1,6 @@
 import { formatAddress } from '@rookery/client';
 import type { EndedRow, SessionRow } from '@rookery/protocol';
-import type { Answer, Canvass } from './canvass.js';
+import type { Answer, EnsembleAnswers } from './ask-members.js';
 
 /** Times are milliseconds since 1970. What no member that answered knows is undefined. */
 interface Facts {
@@ -31,11 +31,11 @@ interface Sighting<Row> {
   readonly by: Answer;
 }
 
-function sightings<Row extends SessionRow | EndedRow>(canvass: Canvass, type: Row['type']): Sighting<Row>[][] {
+function sightings<Row extends SessionRow | EndedRow>(ensemble: EnsembleAnswers, type: Row['type']): Sighting<Row>[][] {
   const bySession = new Map<string, Sighting<Row>[]>();
-  for (const by of canvass.answers) {
+  for (const by of ensemble.answers) {
     for (const row of by.rows.filter((each): each is Row => each.type === type)) {
-      if (!canvass.ownSessions.has(row.session))
+      if (!ensemble.ownSessions.has(row.session))
         bySession.set(row.session, [{ row, by }, ...(bySession.get(row.session) ?? [])]);
     }
   }
@@ -66,8 +66,8 @@ function combine<Row extends SessionRow | EndedRow>(seen: readonly Sighting<Row>
 }
 
 /** Newest first. A member that was behind saw the end late, so the earliest sighting dates it. */
-export function endedSessions(canvass: Canvass): EndedSession[] {
-  const ended = sightings<EndedRow>(canvass, 'ended').map((seen) => {
+export function endedSessions(ensemble: EnsembleAnswers): EndedSession[] {
+  const ended = sightings<EndedRow>(ensemble, 'ended').map((seen) => {
     const { facts, row } = combine(seen);
     const endedAt = Math.min(...seen.map((each) => each.by.askedAt - each.row.endedAgoMs));
     return { ...facts, reason: row.reason, endedAt };
@@ -76,9 +76,9 @@ export function endedSessions(canvass: Canvass): EndedSession[] {
 }
 
 /** Leaves out those in `ended`, which a member that is behind still lists. */
-export function liveSessions(canvass: Canvass, ended: readonly EndedSession[]): LiveSession[] {
+export function liveSessions(ensemble: EnsembleAnswers, ended: readonly EndedSession[]): LiveSession[] {
   const gone = new Set(ended.map(({ session }) => session));
-  const live = sightings<SessionRow>(canvass, 'session').map((seen) => {
+  const live = sightings<SessionRow>(ensemble, 'session').map((seen) => {
     const { facts, row, home } = combine(seen);
     return { ...facts, leftMs: row.leftMs, ephemerals: row.ephemerals, watches: home?.row.watches };
   });

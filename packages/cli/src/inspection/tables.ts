@@ -1,7 +1,7 @@
 import { formatAddress } from '@rookery/client';
 import type { WatchRow } from '@rookery/protocol';
 import { tableLines } from '../output.js';
-import type { Canvass } from './canvass.js';
+import type { EnsembleAnswers } from './ask-members.js';
 import type { EndedSession, LiveSession } from './sessions.js';
 
 const UNKNOWN = '?';
@@ -50,7 +50,7 @@ export function endedTable(sessions: readonly EndedSession[]): string[] {
 
 export type Watch = Pick<WatchRow, 'session' | 'path' | 'modes' | 'mayRead'> & { member: number; address: string };
 
-export const watchesIn = ({ answers }: Canvass): Watch[] =>
+export const watchesIn = ({ answers }: EnsembleAnswers): Watch[] =>
   answers.flatMap(({ member, rows }) =>
     rows
       .filter((row) => row.type === 'watch')

@@ -1,19 +1,18 @@
 import { clearLine, createInterface, cursorTo, type Interface } from 'node:readline';
 import type { Client, WatchListener } from '@rookery/client';
 import { printable } from '@rookery/protocol';
-import type { Scope } from '../actions.js';
 import type { Invocation } from '../commands/common.js';
 import { exitCodeOf, note, reportError, UsageError } from '../failure.js';
 import type { Output } from '../output.js';
 import { complete } from './completion.js';
 import { HISTORY_LINES, loadHistory, saveToHistory } from './history.js';
+import type { ShellScope } from './scope.js';
 import { VERBS } from './verbs.js';
 import { Call, splitWords } from './words.js';
 
 /** A prompt on a terminal, or a script on standard input. */
-export class Shell implements Scope {
+export class Shell implements ShellScope {
   readonly out: Output;
-  /** What has been run, for `history` and `redo`. */
   readonly lines: string[] = [];
   zk!: Client;
   printsEvents = true;
@@ -39,6 +38,10 @@ export class Shell implements Scope {
   readonly onEvent: WatchListener = (event) => {
     if (this.printsEvents) this.#interject(() => void this.out.print(event, [`event: ${event.type} ${event.path}`]));
   };
+
+  setPrintsEvents(printsEvents: boolean): void {
+    this.printsEvents = printsEvents;
+  }
 
   /** The old session is closed only once there is a new one. */
   async connect(server = this.#server): Promise<void> {

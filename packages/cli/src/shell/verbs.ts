@@ -3,13 +3,13 @@ import type { NodeData, WatchKind } from '@rookery/client';
 import * as actions from '../actions.js';
 import { parseAcl, wholeNumber } from '../arguments.js';
 import { UsageError } from '../failure.js';
-import { clientAddresses } from '../members.js';
+import { clientAddresses, configOf } from '../members.js';
 import { dataFields, dataLines, statLines, tableLines } from '../output.js';
 import { VERSION } from '../version.js';
-import type { Shell } from './shell.js';
+import type { ShellScope } from './scope.js';
 import type { Call } from './words.js';
 
-type Verb = readonly [usage: string, run: (shell: Shell, call: Call) => Promise<unknown> | void];
+type Verb = readonly [usage: string, run: (shell: ShellScope, call: Call) => Promise<unknown> | void];
 
 const WATCH_KINDS: Record<string, WatchKind[]> = {
   c: ['children'],
@@ -18,7 +18,10 @@ const WATCH_KINDS: Record<string, WatchKind[]> = {
   r: ['recursive'],
 };
 
-const shown = (shell: Shell, call: Call) => ({ stat: call.has('s'), watch: call.has('w') ? shell.onEvent : undefined });
+const shown = (shell: ShellScope, call: Call) => ({
+  stat: call.has('s'),
+  watch: call.has('w') ? shell.onEvent : undefined,
+});
 
 function hexLines(data: Buffer | null): string[] {
   const rows = data?.toString('hex').match(/.{1,32}/g) ?? [];
@@ -32,12 +35,12 @@ function fromBase64(text: string): Buffer {
   return data;
 }
 
-function printConfig({ out }: Shell, call: Call, { data, stat }: NodeData): Promise<void> {
-  const lines = call.has('c') ? [clientAddresses(data).join()] : dataLines(data);
+function printConfig({ out }: ShellScope, call: Call, { data, stat }: NodeData): Promise<void> {
+  const lines = call.has('c') ? [clientAddresses(configOf(data).servers).join()] : dataLines(data);
   return out.print({ ...dataFields(data), stat }, call.has('s') ? [...lines, ...statLines(stat)] : lines);
 }
 
-async function reconfig(shell: Shell, call: Call): Promise<void> {
+async function reconfig(shell: ShellScope, call: Call): Promise<void> {
   const list = (flag: string) => call.text(flag)?.split(',');
   const file = call.text('file');
   const members =
@@ -125,7 +128,7 @@ export const VERBS: Readonly<Record<string, Verb>> = {
     async (shell, { words: [setting] }) => {
       if (setting === undefined) return shell.out.print(shell.printsEvents, [shell.printsEvents ? 'on' : 'off']);
       if (setting !== 'on' && setting !== 'off') throw new UsageError('usage: printwatches [on|off]');
-      shell.printsEvents = setting === 'on';
+      shell.setPrintsEvents(setting === 'on');
     },
   ],
   addauth: ['scheme secret', ({ zk }, { words: [scheme = '', secret = ''] }) => zk.addAuth(scheme, secret)],

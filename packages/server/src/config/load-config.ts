@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isWildcard } from '@rookery/protocol';
 import { BUILT_IN_ORIGIN, gather } from './gather.js';
 import { versionOfDynamicFile } from './dynamic-file.js';
-import { clientAddressOf, findMyId, isServerKey, isWildcard, parseServerLines, type ServerLine } from './members.js';
+import { clientAddressOf, findMyId, isServerKey, parseServerLines, type ServerLine } from './members.js';
 import { isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
 import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';

@@ -1,93 +1,47 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { formatServerSpec, isWildcard, parseServerSpec, type ServerSpec } from '@rookery/protocol';
 import type { Address, ListenAddress, MemberConfig } from './server-config.js';
 import { parseValue } from './settings.js';
 import { ConfigError, readText, refusal, type Property } from './sources.js';
-import { host, integer, type ValueType } from './value-types.js';
+import { integer, type ValueType } from './value-types.js';
 
 export interface ServerLine extends MemberConfig {
-  readonly peers: readonly PeerAddress[];
+  readonly spec: ServerSpec;
   readonly clientAddress: Address | undefined;
   readonly property: Property;
 }
 
-interface PeerAddress extends Address {
-  readonly electionPort: number;
-  readonly isObserver: boolean;
-}
-
 const memberId = integer(0, 255);
-const port = integer(1, 65535);
-const HOST = String.raw`(\[[^\]]*\]|[^:]*)`;
-const PEER_ADDRESS = new RegExp(String.raw`^${HOST}:(\d+):(\d+)(?::(participant|observer))?$`, 'i');
-const CLIENT_ADDRESS = new RegExp(String.raw`^(?:${HOST}:)?(\d+)$`);
 
-/** In any case, since to ignore a misspelt line would change the quorum. */
+/** Matches in upper or lower case, because ignoring a line such as `Server.3` would change the quorum. */
 export const isServerKey = (key: string): boolean => /^server\.(?!principal$|realm$)/i.test(key);
 
-/** 0.0.0.0 and ::, however they are spelt. */
-export const isWildcard = (name: string): boolean => /^[0.:]+$/.test(name);
-
-const bracketed = (name: string): string => (name.includes(':') ? `[${name}]` : name);
-
-function parseAddress(hostText: string, portText: string): Address | undefined {
-  const address = { host: host.parse(hostText), port: port.parse(portText) };
-  return address.host === undefined || address.port === undefined ? undefined : (address as Address);
-}
-
-function parsePeerAddress(text: string): PeerAddress | undefined {
-  const [, hostText = '', portText = '', electionText = '', role = ''] = PEER_ADDRESS.exec(text) ?? [];
-  const address = parseAddress(hostText, portText);
-  const electionPort = port.parse(electionText);
-  if (address === undefined || electionPort === undefined) return undefined;
-  return { ...address, electionPort, isObserver: role.toLowerCase() === 'observer' };
-}
-
-const serverValue: ValueType<{ peers: PeerAddress[]; client: Address | undefined }> = {
+const serverValue: ValueType<ServerSpec> = {
   expected: 'host:port:port[:participant|:observer][;[host:]clientPort], with an IPv6 address in brackets',
-  parse(text) {
-    const words = text.split(/([:;|])/).map((word) => word.trim());
-    const [peerPart = '', clientPart = '', ...rest] = words.join('').split(';');
-    const peers = peerPart.split('|').map(parsePeerAddress);
-    const [, clientHost = '0.0.0.0', clientPort = ''] = CLIENT_ADDRESS.exec(clientPart) ?? [];
-    const client = parseAddress(clientHost, clientPort);
-    if (rest.length > 0 || (clientPart !== '' && client === undefined)) return undefined;
-    return peers.every((peer) => peer !== undefined) ? { peers, client } : undefined;
-  },
+  parse: parseServerSpec,
 };
 
 function parseServerLine(property: Property): ServerLine {
   const id = memberId.parse(property.key.slice('server.'.length));
   if (id === undefined) throw refusal(property, `must end in ${memberId.expected}`);
-  const { peers, client } = parseValue(property, serverValue);
-  return lineOf(id, peers, client, property);
+  return lineOf(id, parseValue(property, serverValue), property);
 }
 
-function lineOf(
-  id: number,
-  peers: readonly PeerAddress[],
-  client: Address | undefined,
-  property: Property,
-): ServerLine {
-  const isVoter = !peers.some((peer) => peer.isObserver);
-  const listed = peers
-    .toSorted((a, b) => Number(a.host > b.host) - Number(a.host < b.host))
-    .map((peer) => `${bracketed(peer.host)}:${peer.port}:${peer.electionPort}`);
-  return {
-    id,
-    peerAddresses: peers.map((peer) => ({ host: peer.host, port: peer.port })),
-    isVoter,
-    published: `${listed.join('|')}:${isVoter ? 'participant' : 'observer'}${client ? `;${bracketed(client.host)}:${client.port}` : ''}`,
-    peers,
-    clientAddress: client,
-    property,
-  };
-}
+const lineOf = (id: number, spec: ServerSpec, property: Property): ServerLine => ({
+  id,
+  peerAddresses: spec.peers.map(({ host, port }) => ({ host, port })),
+  isVoter: spec.role === 'participant',
+  published: formatServerSpec(spec),
+  spec,
+  clientAddress: spec.client,
+  property,
+});
 
-/** The same ports and role on other hosts. */
-export function withPeerHost({ id, peers, clientAddress, property }: ServerLine, host: string): ServerLine {
-  const byPort = new Map(peers.map((peer) => [peer.port, { ...peer, host }]));
-  return lineOf(id, [...byPort.values()], clientAddress, property);
+/** The same line with `host` in place of each peer address's host. Addresses that then coincide are merged. */
+export function withPeerHost({ id, spec, property }: ServerLine, host: string): ServerLine {
+  const byPort = new Map(spec.peers.map((peer) => [peer.port, { ...peer, host }]));
+  return lineOf(id, { ...spec, peers: [...byPort.values()] }, property);
 }
 
 /** Sorted by id. */

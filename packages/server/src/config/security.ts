@@ -1,7 +1,7 @@
 import { createSecretKey, type KeyObject } from 'node:crypto';
+import { isWildcard } from '@rookery/protocol';
 import type { ClientSecurity } from '@rookery/replica';
 import { readClientAuth } from './client-auth.js';
-import { isWildcard } from './members.js';
 import { CLIENT_TLS_SETTINGS, PEER_TLS_SETTINGS, SECURITY_SETTINGS } from './security-settings.js';
 import { readTable, type Refuse } from './settings.js';
 import { ConfigError, type Property, readText } from './sources.js';

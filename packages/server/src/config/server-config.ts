@@ -1,10 +1,7 @@
+import type { HostPort } from '@rookery/protocol';
 import type { SecurityConfig } from './security.js';
 
-export interface Address {
-  /** A name or an IP address, IPv6 without brackets. */
-  readonly host: string;
-  readonly port: number;
-}
+export type Address = HostPort;
 
 export interface ListenAddress {
   /** With none, every interface. */

@@ -1,6 +1,6 @@
 import { getHashes } from 'node:crypto';
-import { isIPv6 } from 'node:net';
 import { resolve } from 'node:path';
+import { parseHost } from '@rookery/protocol';
 
 export interface ValueType<T> {
   /** Completes "must be ...", in errors and in the manual. */
@@ -48,13 +48,7 @@ export const path: ValueType<string> = {
   parse: (text) => (/^$|^["'“‘~]|[\p{Cc}\uFFFD]|\s#/u.test(text) ? undefined : resolve(text)),
 };
 
-export const host: ValueType<string> = {
-  expected: 'a host name or an IP address',
-  parse(text) {
-    const bare = text.replace(/^\[(.*)\]$/, '$1');
-    return isIPv6(bare) || /^\w[\w.-]*$/.test(text) ? bare : undefined;
-  },
-};
+export const host: ValueType<string> = { expected: 'a host name or an IP address', parse: parseHost };
 
 export const digest: ValueType<string> = {
   expected: 'a user name, a colon and a Base64 hash',

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { Zxid } from '@rookery/protocol';
+import { formatListedServer, isWildcard, type Zxid } from '@rookery/protocol';
 import { parseLines, stringify, type Pair } from 'dot-properties';
 import { dynamicFileFor, versionComment, versionOfDynamicFile } from '../config/dynamic-file.js';
-import { isServerKey, isWildcard, type ServerLine } from '../config/members.js';
+import { isServerKey, type ServerLine } from '../config/members.js';
 import type { ListenAddress, ServerConfig } from '../config/server-config.js';
 import { readProperties } from '../config/sources.js';
 
@@ -101,7 +101,7 @@ export class ConfigFiles {
   /** Throws if the next start would not read these lines. `clientAddress` is the member's plain port, if it has one. */
   write(version: Zxid, lines: readonly ServerLine[], clientAddress: ListenAddress | undefined): void {
     const { dynamicConfigFile, dataDir, myId } = this.#config;
-    const text = lines.map(({ id, published }) => `server.${id}=${published}\n`).join('');
+    const text = lines.map(({ id, published }) => `${formatListedServer({ id, address: published })}\n`).join('');
     // A lone member may have gone without.
     if (!fs.existsSync(join(dataDir, 'myid'))) replaceFile(join(dataDir, 'myid'), `${myId}\n`, dataDir);
 

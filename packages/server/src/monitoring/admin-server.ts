@@ -1,8 +1,8 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isWildcard } from '@rookery/protocol';
 import type { Logger } from '@rookery/replica';
-import { isWildcard } from '../config/members.js';
 import type { ServerConfig } from '../config/server-config.js';
 import { socketBudget } from '../descriptors.js';
 import { formatAddress, listen, ListenError } from '../listen.js';

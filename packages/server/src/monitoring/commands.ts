@@ -1,4 +1,4 @@
-import { counterOf, epochOf, hex, printable } from '@rookery/protocol';
+import { counterOf, epochOf, formatHost, hex, parseServerSpec, printable } from '@rookery/protocol';
 import { describeMembership } from '@rookery/replica';
 import { Allowance, briefConnection, fullConnection, type ListedGroups, sessionsByExpiry } from './listings.js';
 import { configurationValues, environmentValues, isServing, monitorValues, type Observed } from './status.js';
@@ -166,10 +166,11 @@ export const COMMANDS: readonly Command[] = [
     values({ replica }) {
       const { membership, leaderId, isLeader } = replica.status();
       const address = membership.members.find(({ id }) => id === leaderId)?.address ?? '';
+      const peer = parseServerSpec(address)?.peers[0];
       return {
         is_leader: isLeader,
         leader_id: leaderId ?? -1,
-        leader_ip: address.replace(/:\d+:\d+.*/, ''),
+        leader_ip: peer ? formatHost(peer.host) : '',
       };
     },
   }),

@@ -1,4 +1,4 @@
-import { hex } from '@rookery/protocol';
+import { formatHostPort, hex, parseServerSpec } from '@rookery/protocol';
 import type { Vitals } from '../peers/gossip.js';
 import type { MemberView, Overview } from './page/overview.js';
 import { followerLags, type Observed, roleOf } from './status.js';
@@ -26,7 +26,8 @@ export function overviewOf({ version, config, replica, gossip }: Observed): Over
   const lags = leaderId === undefined ? [] : [{ member: leaderId, txns: 0 }, ...(vitalsOf(leaderId)?.lags ?? [])];
   const members = membership.members.map(({ id, address }): MemberView => {
     const vitals = vitalsOf(id);
-    const listed = { id, address: /^.*?:\d+(?=:\d)/.exec(address)?.[0] ?? '' };
+    const peer = parseServerSpec(address)?.peers[0];
+    const listed = { id, address: peer ? formatHostPort(peer) : '' };
     if (vitals === undefined) return { ...listed, role: 'unreachable' };
     const { role, page, appliedZxid, connections, uptimeMs, requests, commits, commitSumMs } = vitals;
     const counters = { uptimeMs, requests, commits, commitSumMs };

@@ -1,5 +1,6 @@
 import { type MemberId, type MemberSpec, Membership } from '@rookery/consensus';
-import { isWildcard, parseServerLines, type ServerLine, withPeerHost } from '../config/members.js';
+import { formatListedServer, isWildcard, parseListedServer } from '@rookery/protocol';
+import { parseServerLines, type ServerLine, withPeerHost } from '../config/members.js';
 import type { Address, MemberConfig, ServerConfig } from '../config/server-config.js';
 import { ConfigError } from '../config/sources.js';
 import { mayUsePeerHost } from '../security/peer-policy.js';
@@ -16,8 +17,8 @@ export function configuredMembership({ members, myId }: ServerConfig): Membershi
 /** Reads `server.N=...` items as zoo.cfg's lines are read. Undefined if any is wrong, or two collide. */
 function parseItems(items: readonly string[]): ServerLine[] | undefined {
   const properties = items.map((item) => {
-    const [, key = '', value = ''] = /^(server\.\d+)\s*=\s*(.*)$/s.exec(item) ?? [];
-    return { key, value, origin: 'reconfig' };
+    const listed = parseListedServer(item);
+    return { key: listed ? `server.${listed.id}` : '', value: listed?.address ?? '', origin: 'reconfig' };
   });
   try {
     return parseServerLines(properties);
@@ -43,7 +44,7 @@ const isOnWildcard = ({ peerAddresses }: MemberConfig): boolean => peerAddresses
  */
 export function localLines(config: ServerConfig, specs: readonly MemberSpec[]): ServerLine[] {
   return specs.flatMap(({ id, address }) => {
-    const stored = parseItems([`server.${id}=${address}`])?.[0];
+    const stored = parseItems([formatListedServer({ id, address })])?.[0];
     if (stored === undefined) return [];
     const configured = config.members.find((member) => member.id === id);
     const keepsHost = configured !== undefined && isOnWildcard(id === config.myId ? configured : stored);

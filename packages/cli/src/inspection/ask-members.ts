@@ -19,10 +19,10 @@ interface Failure {
   readonly error: Error;
 }
 
-export interface Canvass {
-  /** One for each member, by id. */
+export interface EnsembleAnswers {
+  /** One for each member that answered, sorted by id. */
   readonly answers: readonly Answer[];
-  /** The ids of the members that gave none. */
+  /** The ids of the members that gave no answer. */
   readonly notAsked: readonly number[];
   readonly failures: readonly Failure[];
   /** The sessions that were opened to ask. */
@@ -30,7 +30,7 @@ export interface Canvass {
 }
 
 /** Asks each address in --server, and then the other members at the client addresses that their lines give. */
-export async function canvass(invocation: Invocation, query: InspectionQuery): Promise<Canvass> {
+export async function askMembers(invocation: Invocation, query: InspectionQuery): Promise<EnsembleAnswers> {
   const { hosts, chroot } = parseConnectString(invocation.server);
   const answers = new Map<number, Answer>();
   const failures: Failure[] = [];
@@ -54,7 +54,7 @@ export async function canvass(invocation: Invocation, query: InspectionQuery): P
     }
   }
 
-  function unheard(): MemberRow['members'] {
+  function unanswered(): MemberRow['members'] {
     const listed = [...answers.values()].flatMap(({ member }) => member.members);
     return [...new Map(listed.map((each) => [each.id, each])).values()].filter(({ id }) => !answers.has(id));
   }
@@ -62,18 +62,18 @@ export async function canvass(invocation: Invocation, query: InspectionQuery): P
   const given = hosts.map(formatAddress);
   await Promise.all(given.map(ask));
   if (answers.size === 0) throw (failures.find(({ error }) => error instanceof CommandError) ?? failures[0]!).error;
-  const published = unheard().flatMap(({ id, address }) => clientAddresses(Buffer.from(`server.${id}=${address}`)));
+  const published = clientAddresses(unanswered());
   await Promise.all(published.filter((address) => !given.includes(address)).map(ask));
   return {
     answers: [...answers.values()].sort((one, other) => one.member.id - other.member.id),
-    notAsked: unheard().map(({ id }) => id),
+    notAsked: unanswered().map(({ id }) => id),
     failures,
     ownSessions,
   };
 }
 
-/** For after the results are printed: a picture with a member missing must not pass for a whole one. */
-export function requireWhole({ notAsked, failures }: Canvass): void {
+/** Call it after printing the results. It fails if a member gave no answer, so that no script takes them for complete. */
+export function requireAllAnswered({ notAsked, failures }: EnsembleAnswers): void {
   for (const { address, error } of failures) note(`could not ask ${address}: ${error.message}`);
   if (notAsked.length === 0) return;
   const members = `${notAsked.length > 1 ? 'members' : 'member'} ${notAsked.join(', ')}`;
