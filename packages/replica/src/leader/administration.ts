@@ -1,12 +1,12 @@
 import type { Leadership, MemberSpec, Membership } from '@rookery/consensus';
-import { ANY_VERSION, Code, hex, Perm, type Reader } from '@rookery/protocol';
+import { ANY_VERSION, Code, formatConfigText, formatListedServer, Perm, type Reader } from '@rookery/protocol';
 import { type Caller, CONFIG_PATH, type Draft, valueOf, writeStat } from '@rookery/state';
 import type { ReplicaOptions } from '../host.js';
 
 /** The content of /zookeeper/config, in ZooKeeper's format. A standalone server has none. */
 export function describeMembership({ members, version }: Membership): string {
   if (members.every(({ address }) => address === '')) return '';
-  return `${members.map(({ id, address }) => `server.${id}=${address}\n`).join('')}version=${hex(version).slice(2)}`;
+  return formatConfigText(members, version);
 }
 
 const itemsOf = (list: string): string[] =>
@@ -28,7 +28,7 @@ function proposedMembers(request: Reader, current: Membership, options: ReplicaO
   const gone = [...leaving.map(Number), ...named.map(({ id }) => id)];
   const kept = current.members.filter(({ id }) => !gone.includes(id));
   // The whole list is parsed again, since only that shows a new member with the address of an existing one.
-  return options.parseMembers([...kept, ...named].map(({ id, address }) => `server.${id}=${address}`));
+  return options.parseMembers([...kept, ...named].map(formatListedServer));
 }
 
 const mayAdminister = (draft: Draft, caller: Caller): boolean => caller.may(Perm.Write, draft.node(CONFIG_PATH)!.acl);
