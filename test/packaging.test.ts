@@ -56,9 +56,9 @@ test("the command, deploy/ and the docs give lerna.json's version", () => {
 test('no code and no deployment file spells the version where `set-version` would miss it', () => {
   const sources = [...workspaces.keys()].flatMap((name) => filesUnder(`${folderOf(name)}/src`));
   const stamped = new Set(stampedFiles());
-  // A comment may say which release brought a change. That stays true after the next release.
+  // A comment, or a message that says "or later", names the release that brought a change. It must not be stamped.
   const comment = /^\s*(\/\/|\/?\*|#).*$/gm;
-  const spelling = new RegExp(`(?<![\\d.])${version.replaceAll('.', '\\.')}(?!\\.?\\d)`);
+  const spelling = new RegExp(`(?<![\\d.])${version.replaceAll('.', '\\.')}(?!\\.?\\d| or later)`);
   const missed = [...sources, ...filesUnder('deploy')].filter((path) => {
     const code = read(path).replace(comment, '');
     return !path.endsWith('.test.ts') && spelling.test(stamped.has(path) ? code.replace(STAMP, '') : code);
