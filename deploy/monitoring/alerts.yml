@@ -86,3 +86,19 @@ groups:
           severity: warning
         annotations:
           summary: 'Many sessions of {{ $labels.job }} have expired. `rookery sessions` says why.'
+
+      - alert: RookeryTreeNearCapacity
+        expr: rookery_tree_bytes > 0.8 * rookery_disk_capacity_bytes
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The tree is over 80% of what the disk of {{ $labels.instance }} can hold. Add space or delete nodes.'
+
+      - alert: RookeryCertificateExpiring
+        expr: rookery_certificate_expiry_seconds - time() < 14 * 86400
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The certificate that {{ $labels.instance }} shows to {{ $labels.port }} has under 14 days left.'

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { get, withAdmin } from '../support/admin.js';
+import { Authority, storeSettings } from '../support/certificates.js';
 import { ensembleForTest, folderForTest } from '../support/ensemble.js';
 import { Program, run } from '../support/program.js';
 
@@ -15,7 +16,10 @@ const slow = (name, share) => ({
   [member(`${name}_bucket`, ',le="+Inf"')]: '0+1000x20',
 });
 
-/** Twenty minutes of samples, a minute apart. */
+const DAY_SECONDS = 86_400;
+const CERTIFICATE = member('rookery_certificate_expiry_seconds', ',port="peers"');
+
+/** Twenty minutes of samples, a minute apart. Time starts at 0. */
 const HEALTHY = {
   [member('up')]: '1+0x20',
   [member('rookery_ready')]: '1+0x20',
@@ -25,6 +29,9 @@ const HEALTHY = {
   [member('rookery_fsync_pending_seconds')]: '0.002+0x20',
   [member('rookery_event_loop_delay_seconds_sum')]: '0+1x20',
   [member('rookery_sessions_ended_total', ',reason="expired"')]: '0+1x20',
+  [member('rookery_tree_bytes')]: '790+0x20',
+  [member('rookery_disk_capacity_bytes')]: '1000+0x20',
+  [CERTIFICATE]: `${15 * DAY_SECONDS}+0x20`,
   ...slow('rookery_fsync_duration_seconds', 1),
   ...slow('rookery_commit_duration_seconds', 1),
 };
@@ -42,6 +49,10 @@ const SCENES: [firing: string[], changes: Record<string, string>][] = [
   [['SlowCommits'], slow('rookery_commit_duration_seconds', 100)],
   [['EventLoopBlocked'], { [member('rookery_event_loop_delay_seconds_sum')]: '0+45x20' }],
   [['SessionsExpiring'], { [member('rookery_sessions_ended_total', ',reason="expired"')]: '0+10x20' }],
+  [['TreeNearCapacity'], { [member('rookery_tree_bytes')]: '810+0x20' }],
+  [['TreeNearCapacity'], { [member('rookery_disk_capacity_bytes')]: '1000-50x20' }],
+  [['CertificateExpiring'], { [CERTIFICATE]: `${13 * DAY_SECONDS}+0x20` }],
+  [['CertificateExpiring'], { [CERTIFICATE]: '60+0x20' }],
 ];
 
 test('promtool accepts the rules, and each fires on its own trouble and on no other', async () => {
@@ -69,7 +80,8 @@ test('promtool accepts the rules, and each fires on its own trouble and on no ot
 });
 
 test("promtool accepts a leader's metrics, which the manual lists, and which hold all that the rules use", async () => {
-  const ensemble = await ensembleForTest(await withAdmin(3));
+  const stores = storeSettings(folderForTest(), 'ssl', new Authority('root').issue('member', ['127.0.0.1']));
+  const ensemble = await ensembleForTest(await withAdmin(3, { ...stores, 'client.portUnification': true }));
   const { body } = await get(await ensemble.leader(), '/metrics');
   const check = new Program('promtool', ['check', 'metrics']);
   check.child.stdin!.end(body);
