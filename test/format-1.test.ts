@@ -30,7 +30,7 @@ test('a data folder of format 1 opens whole', async () => {
   const ann = await member.connect();
   await ann.call(zk.auth('digest', 'ann:secret'));
   expect(await dumpTree(ann)).toEqual(served.nodes);
-  expect(member.log()).toMatch(/"snapshotZxid":"0x[1-9]/);
+  await until('a snapshot in the log', () => /"snapshotZxid":"0x[1-9]/.test(member.log()));
 
   expect(served.sessions).toHaveLength(2);
   for (const { root, id, password } of served.sessions) {

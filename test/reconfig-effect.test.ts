@@ -74,7 +74,7 @@ describe('a member that grew an ensemble and then lost its data founds no other'
       makeUnwritable(first.configPath);
       writeFileSync(join(first.dataDir, 'initialize'), '');
     });
-    expect(grown.first.log()).toContain('cannot write the new members');
+    await until('the complaint', () => grown.first.log().includes('cannot write the new members'));
     removeDynamicFiles(grown.first);
     await expectToWaitForTheOthers(grown, {}, 'its configuration cannot be written');
   });

@@ -20,7 +20,7 @@ test.each(['maxClientCnxns', 'maxCnxns'])(
     const member = (await ensembleForTest({ size: 1, settings: { [key]: 2 } })).member(1);
     const [staying, leaving] = [await admitted(member), await admitted(member)];
     await expect(member.connect()).rejects.toThrow(/closed/);
-    expect(member.log()).toContain(`${key} is reached`);
+    await until('the warning', () => member.log().includes(`${key} is reached`));
     await staying.call(requests.exists('/'));
     leaving.drop();
     await (await admitted(member)).call(requests.exists('/'));
@@ -33,6 +33,6 @@ test('a connection that does not finish its handshake in time is closed, and one
   const [silent, partial] = [await dial(member), await dial(member)];
   partial.socket.write(Buffer.from('0000002d00', 'hex'));
   await Promise.all([silent.closed, partial.closed]);
-  expect(member.log()).toContain('its handshake took too long');
+  await until('the warning', () => member.log().includes('its handshake took too long'));
   await client.call(requests.exists('/'));
 });

@@ -20,7 +20,7 @@ test('callers on every port cannot take the descriptors that storage and peers n
   );
   onTestFinished(() => idle.forEach((socket) => socket.destroy()));
   expect(sessions.filter(({ status }) => status === 'fulfilled').length).toBeGreaterThan(64);
-  expect(crowded.log()).toMatch(/the limit of 256 open files leaves room for \d+ clients/);
+  await until('the warning', () => /the limit of 256 open files leaves room for \d+ clients/.test(crowded.log()));
 
   // Enough for several new segments and a snapshot.
   for (let i = 0; i < 180; i++) await writer.call(zk.setData('/v', randomBytes(500_000)));

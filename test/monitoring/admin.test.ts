@@ -16,9 +16,11 @@ async function clientOf(member) {
 
 test('members that share a machine and name no admin port all start, and listen only on loopback', async () => {
   const { members } = await ensembleForTest({ size: 2, settings: { 'admin.enableServer': undefined } });
-  const logs = members.map((member) => member.log());
+  const logs = await until('each member to name the port', () => {
+    const texts = members.map((member) => member.log());
+    return texts.every((log) => log.includes('127.0.0.1:8080')) && texts;
+  });
   expect(logs.filter((log) => log.includes('running with no admin server')).length).toBeGreaterThanOrEqual(1);
-  for (const log of logs) expect(log).toContain('127.0.0.1:8080');
 });
 
 describe('a member with every word enabled', () => {
@@ -29,7 +31,8 @@ describe('a member with every word enabled', () => {
   });
   afterAll(() => ensemble.stop());
 
-  test('opens its admin port before it loads its data', () => {
+  test('opens its admin port before it loads its data', async () => {
+    await until('the storage to open', () => member.log().includes('storage opened'));
     expect(member.log()).toMatch(/admin server listening.*storage opened/s);
   });
 
@@ -180,6 +183,9 @@ test('X4: by default, costly words are off, privilege needs the super user itsel
   const secrets = ['private-', SUPER_DIGEST.slice('super:'.length), 'cret word', 'wrong-password'];
   for (const hidden of [...secrets, hex(client.session.sessionId), `${HOST}:${client.socket.localPort}`])
     expect(shown).not.toContain(hidden);
-  expect(member.log()).toMatch(/"client":"127\.0\.0\.1:\d+".*refused an admin command/);
+  await until('the warning', () => /"client":"127\.0\.0\.1:\d+".*refused an admin command/.test(member.log()));
+  // Lines are written in order, so all the earlier ones are in the file once this signal's is.
+  member.signal('SIGHUP');
+  await until('the last line', () => member.log().includes('SIGHUP'));
   for (const hidden of [...secrets, '192.0.2.7']) expect(member.log()).not.toContain(hidden);
 });

@@ -58,6 +58,8 @@ test('SASL proves a user for sasl ACLs, and a wrong or replayed proof ends the c
   const replayer = await member.connect();
   await replayer.call(sasl(''));
   expect(await codeOf(replayer, ann.response)).toBe(Code.AuthFailed);
+  // Once the process has ended, every line that it logged is in the file.
+  await member.kill('SIGTERM');
   expect(member.log()).not.toMatch('hunter2');
 });
 
