@@ -90,7 +90,7 @@ function print(suites: readonly Suite[], results: Results): void {
   if (args.quick) console.log('\nThese are figures of --quick, which compare nothing.');
 }
 
-/** Only the real figures go into the docs. */
+/** Only the figures of full runs on local servers go into the docs. */
 function drawPictures(suites: readonly Suite[], results: Results): void {
   for (const { name, draw } of suites) {
     const stored = results.read(name);
@@ -110,7 +110,7 @@ async function main(): Promise<void> {
     );
     return console.log(lines.join('\n'));
   }
-  // Trials and other people's servers never replace the real figures.
+  // Quick runs, and runs against existing servers, are saved apart, so that they never replace the published figures.
   const folder = join(
     args.results ?? RESULTS_FOLDER,
     args.server === undefined ? '' : 'server',

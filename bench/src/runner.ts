@@ -75,7 +75,7 @@ function summarize({ measures }: Scenario, figures: Figures): string {
 async function runJob({ scenario, side, server }: Job, options: RunOptions): Promise<Figures> {
   const { stage, quick, rounds, interrupted } = options;
   const { setup, limitMs = DEFAULT_LIMIT_MS } = scenario;
-  const venue = await stage.venueFor(setup, server, interrupted);
+  const servers = await stage.serversFor(setup, server, interrupted);
   interrupted.throwIfAborted();
   const over = new AbortController();
   const signal = AbortSignal.any([interrupted, over.signal]);
@@ -86,9 +86,9 @@ async function runJob({ scenario, side, server }: Job, options: RunOptions): Pro
     options.progress(text);
   };
   const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
-  const context = { endpoints: venue.endpoints, ensemble: venue.ensemble!, side, quick, rounds, signal, progress };
+  const context = { endpoints: servers.endpoints, ensemble: servers.ensemble!, side, quick, rounds, signal, progress };
   return inOwnPath(
-    venue,
+    servers,
     // Aborting stops whatever a scenario that failed has left running.
     (place) => Promise.race([scenario.run({ ...context, ...place }), aborted]).finally(() => over.abort()),
     setup.singleUse,

@@ -10,7 +10,7 @@ const WARM_UP_MS = { rookery: 5000, apache: 35_000 };
 const QUICK_WARM_UP_MS = 300;
 
 /** The servers that a scenario runs on. */
-export interface Venue {
+export interface Servers {
   /** Followers first, so that a lone client is on one. */
   readonly endpoints: readonly Endpoint[];
   readonly control: Endpoint;
@@ -21,7 +21,7 @@ export interface Venue {
 }
 
 export interface Stage {
-  venueFor(setup: Setup, kind: ServerKind, signal: AbortSignal): Promise<Venue>;
+  serversFor(setup: Setup, kind: ServerKind, signal: AbortSignal): Promise<Servers>;
   /** Stops whatever it started. */
   clear(): Promise<void>;
 }
@@ -29,8 +29,8 @@ export interface Stage {
 export const plainEndpoint = ({ port }: { port: number }): Endpoint => ({ host: HOST, port });
 
 /** Runs `work` under a new path, which it then removes unless the servers are about to be thrown away. */
-export async function inOwnPath<T>(venue: Venue, work: (place: Place) => Promise<T>, keep = false): Promise<T> {
-  const { control, base, ensemble } = venue;
+export async function inOwnPath<T>(servers: Servers, work: (place: Place) => Promise<T>, keep = false): Promise<T> {
+  const { control, base, ensemble } = servers;
   const root = `${base}/bench-${randomBytes(3).toString('hex')}`;
   const remove = () =>
     withClient(control, async (client) => {
@@ -57,15 +57,15 @@ export class LocalStage implements Stage {
     this.#progress = progress;
   }
 
-  async venueFor(setup: Setup, kind: ServerKind, signal: AbortSignal): Promise<Venue> {
+  async serversFor(setup: Setup, kind: ServerKind, signal: AbortSignal): Promise<Servers> {
     const current = this.#current;
-    if (current?.setup === setup && current.ensemble.kind === kind && !setup.singleUse) return venueOf(current);
+    if (current?.setup === setup && current.ensemble.kind === kind && !setup.singleUse) return serversOf(current);
     await this.clear();
     this.#progress(`starting ${kind}`);
     this.#current = { setup, ensemble: await Ensemble.start({ kind, ...(await setup.options(kind)) }) };
-    const venue = await venueOf(this.#current);
-    if (setup.warmed) await this.#warmUp(venue, this.#quick ? QUICK_WARM_UP_MS : WARM_UP_MS[kind], signal);
-    return venue;
+    const servers = await serversOf(this.#current);
+    if (setup.warmed) await this.#warmUp(servers, this.#quick ? QUICK_WARM_UP_MS : WARM_UP_MS[kind], signal);
+    return servers;
   }
 
   async clear(): Promise<void> {
@@ -74,16 +74,16 @@ export class LocalStage implements Stage {
     await current?.ensemble.stop();
   }
 
-  async #warmUp(venue: Venue, measureMs: number, signal: AbortSignal): Promise<void> {
+  async #warmUp(servers: Servers, measureMs: number, signal: AbortSignal): Promise<void> {
     this.#progress(`warming up for ${measureMs / 1000} s`);
-    await inOwnPath(venue, async (place) => {
+    await inOwnPath(servers, async (place) => {
       const workload = readsAndWrites(await createKeys(place), 50);
-      await runFor({ ...venue, signal }, { connections: 30, inFlight: 32 }, workload, { warmUpMs: 0, measureMs });
+      await runFor({ ...servers, signal }, { connections: 30, inFlight: 32 }, workload, { warmUpMs: 0, measureMs });
     });
   }
 }
 
-async function venueOf({ setup, ensemble }: { setup: Setup; ensemble: Ensemble }): Promise<Venue> {
+async function serversOf({ setup, ensemble }: { setup: Setup; ensemble: Ensemble }): Promise<Servers> {
   const leader = await ensemble.leader();
   const members = [...(await ensemble.followers()), leader];
   const endpoints = members.map((member) => setup.endpoint?.(member) ?? plainEndpoint(member));
@@ -92,6 +92,6 @@ async function venueOf({ setup, ensemble }: { setup: Setup; ensemble: Ensemble }
 
 /** An ensemble that is already running. */
 export function existingStage(endpoints: readonly Endpoint[], base: string): Stage {
-  const venue = { endpoints, control: endpoints[0]!, base };
-  return { venueFor: () => Promise.resolve(venue), clear: () => Promise.resolve() };
+  const servers = { endpoints, control: endpoints[0]!, base };
+  return { serversFor: () => Promise.resolve(servers), clear: () => Promise.resolve() };
 }

@@ -34,7 +34,7 @@ export interface Scenario {
   readonly setup: Setup;
   /** It signals or inspects the processes, or could harm an ensemble that others use. */
   readonly ownServers?: boolean;
-  /** The peer has nothing like it. */
+  /** It runs on Rookery only, because the other side has no such feature. */
   readonly alone?: boolean;
   /** It is given up once it has reported no progress for this long. Two minutes by default. */
   readonly limitMs?: number;

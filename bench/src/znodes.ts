@@ -55,7 +55,7 @@ export async function expectChildren(client: WireClient, keys: readonly Key[], e
   if (found !== expected) throw new Error(`found ${found} znodes instead of ${expected}`);
 }
 
-/** Takes children for leaves, and only looks into a batch of them that could not be deleted. */
+/** Assumes that the children are leaves, and descends only into a batch of them that could not be deleted. */
 export async function removeTree(client: WireClient, path: string): Promise<void> {
   const names = (await client.send(requests.getChildren(path))).value ?? [];
   const removeBatch = async (paths: string[]) => {

@@ -39,7 +39,7 @@ test("each read of a start fails in turn, LevelDB's too, and no data is lost", a
   let refusals = 0;
   for (let failAt = 1, hasFailed = true; hasFailed; failAt++) {
     const logged = member.log().length;
-    member.command = [...withShim(`FAIL_UNDER=${member.dataDir}/rookery`, `FAIL_READ=${failAt}`), ...command];
+    member.useCommand([...withShim(`FAIL_UNDER=${member.dataDir}/rookery`, `FAIL_READ=${failAt}`), ...command]);
     member.start();
     await until('the start to end', () => !member.running || member.log().includes('"msg":"started"', logged));
     if (!member.running) refusals++;
@@ -49,7 +49,7 @@ test("each read of a start fails in turn, LevelDB's too, and no data is lost", a
     hasFailed = log.includes('odd disk: a read failed');
   }
   expect(refusals).toBeGreaterThan(10);
-  member.command = command;
+  member.useCommand(command);
   expect(await countNodes(ensemble)).toBe(151);
 });
 
@@ -57,7 +57,7 @@ test('a member, its lock and a backup work on a file system that cannot sync a f
   const { ensemble, member, withShim } = await stage();
   const [env, ...settings] = withShim('REFUSE_FOLDER_SYNC=1');
   const rookery = (...words: string[]) => run(env!, [...settings, process.execPath, BIN, ...words]);
-  member.command = [env!, ...settings, ...member.command];
+  member.useCommand([env!, ...settings, ...member.command]);
   await createNodes(ensemble, 'a');
   expect((await rookery('inspect', member.configPath)).output).toContain('in use by another server');
   await member.kill();

@@ -147,7 +147,7 @@ test('a cursor that a client made itself is soon replaced by one that names the 
 test('a member with no key yet serves feeds within their sessions', () => {
   const { cluster, connect, post, begin, read } = stage();
   const ticketed = begin(connect(), '/a');
-  cluster.follower().replica.state.ticketKey = undefined;
+  Object.defineProperty(cluster.follower().replica.state, 'ticketKey', { value: undefined });
   const client = connect();
   const cursor = begin(client, '/a');
   post('/a/x');

@@ -1,5 +1,5 @@
 /** What a probe did in a round. Its writes are numbered from 0, and each was tried until it was acknowledged. */
-export interface Testimony {
+export interface ProbeReport {
   readonly longestGapMs: number;
   readonly acknowledged: number;
   /** A write's number, once for each time that it was sent again after a lost connection. */
@@ -8,7 +8,7 @@ export interface Testimony {
 }
 
 export interface Audit {
-  /** Acknowledged, and not there. */
+  /** Writes that were acknowledged and are missing from the tree. */
   readonly lost: number;
   /** Copies beyond the number of times that the write was sent: the server's fault. */
   readonly doubled: number;
@@ -17,7 +17,10 @@ export interface Audit {
 }
 
 /** Compares a probe's account with the sequential nodes, named `NUMBER-SEQUENCE`, that a member holds. */
-export function audit({ acknowledged, retried }: Pick<Testimony, 'acknowledged' | 'retried'>, names: string[]): Audit {
+export function audit(
+  { acknowledged, retried }: Pick<ProbeReport, 'acknowledged' | 'retried'>,
+  names: string[],
+): Audit {
   const copies = Array.from({ length: acknowledged }, () => 0);
   const attempts = copies.map(() => 1);
   for (const number of retried) attempts[number]!++;

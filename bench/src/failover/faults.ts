@@ -17,9 +17,12 @@ export interface Fault {
   readonly goal?: number;
   /** How much of the time after the fault the picture shows. Undefined leaves it out of the picture. */
   readonly pictureMs?: number;
-  /** Whom it hits. For `all`, clients use every member; otherwise only the others. */
+  /**
+   * The member that the fault hits. For `all`, clients connect to every member. Otherwise they avoid the one that is
+   * hit.
+   */
   readonly target: 'leader' | 'follower' | 'all';
-  /** Resolves once the ensemble has got over it. */
+  /** Resolves once the ensemble has recovered. */
   strike(scene: Scene, victim: Member): Promise<unknown>;
 }
 

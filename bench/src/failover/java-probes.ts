@@ -3,7 +3,7 @@ import { EventEmitter, once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { spawnTethered, ZOOKEEPER_CLASS_PATH } from '@rookery/harness';
-import type { Testimony } from './audit.js';
+import type { ProbeReport } from './audit.js';
 import type { Probe } from './probe.js';
 import { SESSION_TIMEOUT_MS } from './roaming-client.js';
 
@@ -35,7 +35,7 @@ export class JavaProbes {
     await this.#ask(`start ${hosts} ${SESSION_TIMEOUT_MS} ${parent}`);
     return {
       mark: () => this.#child.stdin!.write('mark\n'),
-      finish: async () => JSON.parse(await this.#ask('finish')) as Testimony,
+      finish: async () => JSON.parse(await this.#ask('finish')) as ProbeReport,
     };
   }
 

@@ -1,6 +1,6 @@
 import { requests } from '@rookery/harness';
 import { CreateMode } from '@rookery/protocol';
-import type { Testimony } from './audit.js';
+import type { ProbeReport } from './audit.js';
 import type { RoamingClient } from './roaming-client.js';
 
 /** One session that creates sequential nodes, one at a time, and times the gaps between their acknowledgements. */
@@ -8,12 +8,12 @@ export interface Probe {
   /** Forgets the gaps so far. */
   mark(): void;
   /** Ends after a write that begins after this call. */
-  finish(): Promise<Testimony>;
+  finish(): Promise<ProbeReport>;
 }
 
 export class BareProbe implements Probe {
   /** Rejects if a write is answered with an error. */
-  readonly running: Promise<Testimony>;
+  readonly running: Promise<ProbeReport>;
   #longestGapMs = 0;
   #isFinishing = false;
 
@@ -25,12 +25,12 @@ export class BareProbe implements Probe {
     this.#longestGapMs = 0;
   }
 
-  finish(): Promise<Testimony> {
+  finish(): Promise<ProbeReport> {
     this.#isFinishing = true;
     return this.running;
   }
 
-  async #write(client: RoamingClient, parent: string): Promise<Testimony> {
+  async #write(client: RoamingClient, parent: string): Promise<ProbeReport> {
     const retried: number[] = [];
     let acknowledged = 0;
     for (let previousAt = performance.now(), isLast = false; !isLast; acknowledged++) {

@@ -9,8 +9,7 @@ const RETRY_PAUSE_MS = 5;
 /** A bare client that takes its session to another member as soon as its connection drops. */
 export class RoamingClient {
   sessionsLost = 0;
-  /** Told the port of each established connection that is lost. */
-  onDrop: ((port: number) => void) | undefined;
+  #onDrop: ((port: number) => void) | undefined;
   readonly #ports: readonly number[];
   readonly #signal: AbortSignal;
   #connection!: WireClient;
@@ -33,6 +32,11 @@ export class RoamingClient {
     return Math.max(this.#earlierZxid, this.#connection.lastZxid);
   }
 
+  /** The listener gets the port of each established connection that is lost. */
+  onDrop(listener: (port: number) => void): void {
+    this.#onDrop = listener;
+  }
+
   /** False if the connection was lost first, and then the client has a new one. An error reply rejects. */
   async attempt(requests: readonly Request[]): Promise<boolean> {
     this.#signal.throwIfAborted();
@@ -41,7 +45,7 @@ export class RoamingClient {
       return true;
     } catch (error) {
       if (!(error instanceof ConnectionClosedError)) throw error;
-      this.onDrop?.(this.#port);
+      this.#onDrop?.(this.#port);
       await this.#reconnect();
       return false;
     }

@@ -5,7 +5,7 @@ import { plainEndpoint } from '../stage.js';
 import { sum } from '../statistics.js';
 import type { Context } from '../suite.js';
 import { type Key, removeTree, withClient } from '../znodes.js';
-import { type Audit, audit, type Testimony } from './audit.js';
+import { type Audit, audit, type ProbeReport } from './audit.js';
 import { Background, BACKGROUND_SESSIONS } from './background.js';
 import type { Fault } from './faults.js';
 import type { JavaProbes } from './java-probes.js';
@@ -25,7 +25,7 @@ export interface ProbeOutcome extends Audit {
 }
 
 export interface RoundOutcome {
-  /** Its sessions and connections are those of all the bare clients. */
+  /** Its counts of lost sessions and connections cover all the bare clients. */
   readonly bare: ProbeOutcome;
   /** Undefined where Apache's client is not installed. */
   readonly java: ProbeOutcome | undefined;
@@ -60,7 +60,7 @@ export async function playRound(context: Context, plan: RoundPlan): Promise<Roun
   };
   const open = async (i: number) => {
     const client = await RoamingClient.open(ports, number + i, signal);
-    client.onDrop = countDrop('bare');
+    client.onDrop(countDrop('bare'));
     return client;
   };
   const clients = await Promise.all(Array.from({ length: 1 + BACKGROUND_SESSIONS }, (_, i) => open(i)));
@@ -98,10 +98,10 @@ export async function playRound(context: Context, plan: RoundPlan): Promise<Roun
   await bystander.close();
   await ensemble.startAll();
 
-  const judge = async (kind: keyof typeof dropped, testimony: Testimony): Promise<ProbeOutcome> => ({
-    ...(await auditMembers(ensemble.members, parents[kind], testimony)),
-    gapMs: testimony.longestGapMs,
-    sessionsLost: testimony.sessionsLost,
+  const judge = async (kind: keyof typeof dropped, report: ProbeReport): Promise<ProbeOutcome> => ({
+    ...(await auditMembers(ensemble.members, parents[kind], report)),
+    gapMs: report.longestGapMs,
+    sessionsLost: report.sessionsLost,
     dropped: dropped[kind],
   });
   const sessionsLost = sum([...clients, bystander].map((client) => client.sessionsLost));
@@ -110,12 +110,12 @@ export async function playRound(context: Context, plan: RoundPlan): Promise<Roun
   return { ...outcome, trace };
 }
 
-/** The worst that any member shows. */
-async function auditMembers(members: readonly Member[], parent: string, testimony: Testimony): Promise<Audit> {
+/** Audits each member, and returns the highest counts. */
+async function auditMembers(members: readonly Member[], parent: string, report: ProbeReport): Promise<Audit> {
   const auditMember = (member: Member) =>
     withClient(plainEndpoint(member), async (client) => {
       await client.call(requests.sync(parent));
-      return audit(testimony, await client.call(requests.getChildren(parent)));
+      return audit(report, await client.call(requests.getChildren(parent)));
     });
   const audits = await Promise.all(members.map(auditMember));
   const worst = (field: keyof Audit) => Math.max(...audits.map((each) => each[field]));

@@ -53,7 +53,10 @@ export class Ledger {
     if (reply.remaining !== request.replyBytes) {
       throw wrong(request, `${reply.remaining} bytes instead of ${request.replyBytes}`);
     }
-    if (request.telltaleAt >= 0 && reply.bytes.view.getInt32(reply.at + request.telltaleAt) !== request.telltale) {
+    if (
+      request.expectedIntAt >= 0 &&
+      reply.bytes.view.getInt32(reply.at + request.expectedIntAt) !== request.expectedInt
+    ) {
       throw wrong(request, 'the wrong content');
     }
     if (request.fixedXid === 0) {

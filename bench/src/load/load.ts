@@ -60,13 +60,13 @@ export class Load implements Driver {
     this.#workload = workload;
     this.#failed = new Promise((_, reject) => {
       signal.addEventListener('abort', () => reject(signal.reason));
-      for (const session of sessions) session.onFailure = reject;
+      for (const session of sessions) session.onFailure(reject);
     });
     this.#failed.catch((error: Error) => {
       this.#stopSending();
       for (const session of sessions) session.drop(error);
     });
-    for (const session of sessions) session.driver = this;
+    for (const session of sessions) session.driveBy(this);
     if (shape.perSecond) this.#pacer = setInterval(() => this.#refillAll(), PACING_INTERVAL_MS);
     this.#refillAll();
   }
@@ -100,7 +100,7 @@ export class Load implements Driver {
     await this.during(Promise.all(this.sessions.map((session) => session.drained())));
     const elapsedMs = performance.now() - this.#since.at;
     const { user, system } = process.cpuUsage(this.#since.cpu);
-    for (const session of this.sessions) session.onFailure = undefined;
+    for (const session of this.sessions) session.onFailure(undefined);
     return {
       perSecond: (this.#latencies.count * 1000) / elapsedMs,
       p50Ms: this.#latencies.percentileMs(50),

@@ -15,15 +15,15 @@ export interface Prepared {
   /** Where `SERIAL` is in the frame, or -1. */
   readonly serialAt: number;
   readonly replyBytes: number;
-  /** The reply holds the int `telltale` at this offset. -1 for a reply with nothing to tell. */
-  readonly telltaleAt: number;
-  readonly telltale: number;
+  /** The offset at which the reply must hold `expectedInt`, or -1 if the reply has nothing to check. */
+  readonly expectedIntAt: number;
+  readonly expectedInt: number;
 }
 
-function prepare(request: Request, replyBytes: number, telltaleAt = -1, telltale = 0): Prepared {
+function prepare(request: Request, replyBytes: number, expectedIntAt = -1, expectedInt = 0): Prepared {
   const frame = writeRequestFrame(new Writer(), 0, request).take();
   const serialAt = frame.indexOf(SERIAL);
-  return { frame, op: request.op, fixedXid: request.xid ?? 0, serialAt, replyBytes, telltaleAt, telltale };
+  return { frame, op: request.op, fixedXid: request.xid ?? 0, serialAt, replyBytes, expectedIntAt, expectedInt };
 }
 
 function answeredWithPath(request: Request, path: string): Prepared {

@@ -24,9 +24,9 @@ export interface Driver {
 
 /** One connection that sends prepared requests and checks their replies, with no allocation for either. */
 export class Session {
-  driver: Driver | undefined;
-  onEvent: ((event: Reader) => void) | undefined;
-  onFailure: ((error: Error) => void) | undefined;
+  #driver: Driver | undefined;
+  #onEvent: ((event: Reader) => void) | undefined;
+  #onFailure: ((error: Error) => void) | undefined;
   readonly #socket: Socket;
   readonly #ledger: Ledger;
   readonly #frames = new FrameSplitter(MAX_REPLY_BYTES);
@@ -55,6 +55,20 @@ export class Session {
     return this.#ledger.inFlight;
   }
 
+  driveBy(driver: Driver): void {
+    this.#driver = driver;
+  }
+
+  /** Replaces the listener. With none, an event fails the session. */
+  onEvent(listener: ((event: Reader) => void) | undefined): void {
+    this.#onEvent = listener;
+  }
+
+  /** Replaces the listener. */
+  onFailure(listener: ((error: Error) => void) | undefined): void {
+    this.#onFailure = listener;
+  }
+
   send(request: Prepared, serial: number, now: number): void {
     this.#ledger.send(this.#output, request, serial, now);
   }
@@ -63,9 +77,9 @@ export class Session {
     const { length } = this.#output;
     if (length === 0) return;
     this.#socket.write(this.#output.written());
-    // Bytes that the kernel did not take at once are still the socket's.
+    // If the kernel did not take everything, the socket still refers to this buffer, so it cannot be reused.
     if (this.#socket.writableLength > 0) this.#output = new Writer(length);
-    else this.#output.length = 0;
+    else this.#output.truncate(0);
   }
 
   call(request: Prepared): Promise<void> {
@@ -81,7 +95,7 @@ export class Session {
 
   /** Rejects if the connection has failed at any time. */
   async close(): Promise<void> {
-    this.driver = undefined;
+    this.#driver = undefined;
     await this.drained();
     await this.call(CLOSE_SESSION).finally(() => this.drop());
   }
@@ -90,7 +104,7 @@ export class Session {
     this.#failure ??= reason;
     this.#socket.destroy();
     this.#waiter?.reject(this.#failure);
-    this.onFailure?.(this.#failure);
+    this.#onFailure?.(this.#failure);
   }
 
   #wait(): Promise<void> {
@@ -107,7 +121,7 @@ export class Session {
       this.drop(error as Error);
       return false;
     }
-    this.driver?.refill(this, now);
+    this.#driver?.refill(this, now);
     this.flush();
     if (this.#waiter && this.#hasSession && this.inFlight === 0) {
       this.#waiter.resolve();
@@ -124,11 +138,11 @@ export class Session {
     }
     const xid = frame.int();
     if (xid === Xid.Event) {
-      if (!this.onEvent) throw new Error('an event came to a session with no watch');
-      return this.onEvent(frame);
+      if (!this.#onEvent) throw new Error('an event came to a session with no watch');
+      return this.#onEvent(frame);
     }
     const sentAt = this.#ledger.settle(xid, frame);
-    this.driver?.answered(now - sentAt);
+    this.#driver?.answered(now - sentAt);
   }
 }
 

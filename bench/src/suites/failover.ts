@@ -11,7 +11,7 @@ import type { Figures } from '../results.js';
 import { APACHE, type Context, lower, type Measure, none, type Scenario, type Suite } from '../suite.js';
 import { createKeys } from '../znodes.js';
 
-/** Members are restarted all the time, so there is no warming them. */
+/** Members are restarted in every round, so warming them up would have no effect. */
 const THREE: Setup = { options: withApacheFlags(3, [...APACHE_NO_WORKERS, '-XX:+UseParallelGC']) };
 
 function summarize(client: 'bare' | 'java', outcomes: readonly ProbeOutcome[]): Figures {

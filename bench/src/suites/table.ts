@@ -22,7 +22,7 @@ const expiry: Scenario = {
   setup: THREE_WARMED,
   measures: [lower('latestMs', 'latest expiry past the timeout, ms', 5)],
   run: ({ endpoints, control, root, quick }) =>
-    withClient(control, async (witness) => {
+    withClient(control, async (checker) => {
       const dueAt = new Map<string, number>();
       for (let i = 0; i < (quick ? 3 : 20); i++) {
         const { host, port } = endpoints[i % endpoints.length]!;
@@ -34,7 +34,7 @@ const expiry: Scenario = {
       }
       let latestMs = 0;
       for (; dueAt.size > 0; await sleep(5)) {
-        const alive = await witness.call(requests.getChildren(root));
+        const alive = await checker.call(requests.getChildren(root));
         for (const [name, at] of dueAt) {
           if (alive.includes(name)) continue;
           const lateMs = performance.now() - at;
@@ -67,10 +67,10 @@ const watchers: Scenario = {
       const allTold = new Promise<void>((resolve) => {
         let untold = count;
         for (const session of sessions) {
-          session.onEvent = () => {
-            session.onEvent = undefined;
+          session.onEvent(() => {
+            session.onEvent(undefined);
             if (--untold === 0) resolve();
-          };
+          });
         }
       });
       times.push(await timeMs(() => Promise.all([writer.call(write), allTold])));

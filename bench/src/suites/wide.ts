@@ -71,7 +71,7 @@ const recursiveWatches: Scenario = {
     const watchers = await openSessions(context.endpoints, watchersOfKey * groups);
     let events = 0;
     const watchGroup = async (watcher: Session, i: number) => {
-      watcher.onEvent = () => events++;
+      watcher.onEvent(() => events++);
       for (let k = i % groups; k < keys.length; k += groups)
         await watcher.call(prepared.watchRecursively(keys[k]!.path));
     };
@@ -147,10 +147,10 @@ const ephemerals: Scenario = {
     const owner = await Load.start(context, { connections: 1, inFlight: 500 }, numbered([create], count));
     const fill = await owner.finish();
     const other = await Load.start(context, { connections: 1, inFlight: 1 }, readsAndWrites(keys.slice(1), 0));
-    const closeMs = await withClient(context.endpoints[0]!, (witness) =>
+    const closeMs = await withClient(context.endpoints[0]!, (checker) =>
       timeMs(async () => {
         await closeSessions(owner.sessions);
-        await until('the ephemerals to go', async () => (await witness.call(requests.exists(path))).numChildren === 0);
+        await until('the ephemerals to go', async () => (await checker.call(requests.exists(path))).numChildren === 0);
       }),
     );
     return { ...fill, closeMs, worstMs: (await other.stop()).worstMs };

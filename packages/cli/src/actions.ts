@@ -145,7 +145,7 @@ export async function setAcl(
   acl: readonly AclEntry[],
   options: Shown & { version?: number; recursive?: boolean },
 ): Promise<void> {
-  // The walk comes first, because the new ACL may forbid it.
+  // The subtree is listed before any ACL is set, because the new ACL may forbid listing it.
   const walked = options.recursive ? await walk(zk, path) : undefined;
   const stat = await zk.setAcl(path, acl, { version: options.version });
   await Promise.all(walked?.visits.slice(1).map((visit) => zk.setAcl(visit.path, acl)) ?? []);

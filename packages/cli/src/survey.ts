@@ -61,7 +61,7 @@ async function ask(host: Address, { connectTimeoutMs, tls }: Invocation): Promis
   }
 }
 
-/** The members in the configuration that `known` serves, and `known` itself if it goes by another address there. */
+/** The client addresses in the configuration that `known` serves. `known` is added if none of them resolves to it. */
 async function ensembleOf(known: Address, invocation: Invocation): Promise<Address[]> {
   const { zk } = await invocation.connect();
   const { data } = await zk.config();

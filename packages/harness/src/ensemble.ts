@@ -111,7 +111,7 @@ export class Ensemble {
   /** From their next start the members run another server, with no wrapper, on the same zoo.cfg and folders. */
   switchTo(kind: ServerKind, jvmFlags: readonly string[] = []): void {
     this.kind = kind;
-    for (const member of this.members) member.command = serverCommand(kind, jvmFlags);
+    for (const member of this.members) member.useCommand(serverCommand(kind, jvmFlags));
   }
 
   /** Starts the members that are down, and waits until all serve. */

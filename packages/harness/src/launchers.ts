@@ -3,7 +3,7 @@ import { join } from 'node:path';
 
 export type ServerKind = 'rookery' | 'apache';
 
-/** The command of this checkout. It runs the last build, not the sources. */
+/** This checkout's `rookery` command. It runs the last build, not the sources. */
 export const ROOKERY_BIN = join(import.meta.dirname, '../../../node_modules/.bin/rookery');
 
 /** A class path of Debian's jars. */

@@ -34,15 +34,14 @@ export class Member {
   readonly settings: Settings;
   /** The latest process's exit code, or the signal that ended it. */
   exited: Promise<number | string> = Promise.resolve(0);
-  /** What the next start runs. */
-  command: readonly string[];
   readonly #plan: MemberPlan;
+  #command: readonly string[];
   #child: ChildProcess | undefined;
   #meantToServe = false;
 
   constructor(plan: MemberPlan) {
     this.#plan = plan;
-    this.command = plan.command;
+    this.#command = plan.command;
     this.id = plan.id;
     this.host = plan.host;
     this.port = plan.port;
@@ -54,6 +53,15 @@ export class Member {
     this.settings = { dataDir: this.dataDir, clientPort: plan.port, clientPortAddress: plan.host, ...plan.settings };
     this.#writeFiles();
     appendFileSync(this.logPath, '');
+  }
+
+  /** What the next start runs. */
+  get command(): readonly string[] {
+    return this.#command;
+  }
+
+  useCommand(command: readonly string[]): void {
+    this.#command = command;
   }
 
   get pid(): number | undefined {
@@ -73,7 +81,7 @@ export class Member {
   start({ keepsFiles = false } = {}): void {
     if (this.running) throw new Error(`member ${this.id} is already running`);
     if (!keepsFiles) this.#writeFiles();
-    const [command, ...words] = this.command;
+    const [command, ...words] = this.#command;
     const log = openSync(this.logPath, 'a');
     const child = spawnTethered(command!, [...words, this.configPath], {
       env: this.#plan.env,

@@ -32,7 +32,7 @@ export class Namespace {
     return this.#holder.pid!;
   }
 
-  /** Words that `exec` the command after them inside. */
+  /** A prefix that makes a command run inside this namespace. */
   get wrapper(): string[] {
     return ['nsenter', `--target=${this.pid}`, '--net', '--mount', '--'];
   }
@@ -108,7 +108,7 @@ export class Network {
     return host;
   }
 
-  /** Drops in silence what `from` sends to `to`. The other direction is untouched. */
+  /** Silently drops the packets that `from` sends to `to`. The other direction is untouched. */
   block(from: number, to: number): void {
     const chain = 'chain input { type filter hook input priority 0;';
     this.host(to).run(['nft', '-f', '-'], `table ip cut { ${chain} ip saddr ${this.address(from)} drop; }; }`);

@@ -11,7 +11,7 @@ export const bytesOf = (buffer: Buffer): Bytes => ({
 
 export const NO_BYTES = bytesOf(Buffer.alloc(0));
 
-/** Below this, a loop beats the fixed cost of a native copy. */
+/** Shorter ranges are copied faster by a loop than by a native call. */
 const NATIVE_COPY_BYTES = 256;
 
 /** The two ranges must not overlap. */
@@ -23,7 +23,7 @@ export function copyBytes(from: Bytes, fromAt: number, to: Bytes, toAt: number, 
   const source = from.view;
   const target = to.view;
   let i = 0;
-  // Compiled code checks both views again on each turn of a loop, so a turn does four words.
+  // V8 checks both views again in each iteration, so each iteration copies four words.
   for (; i + 16 <= length; i += 16) {
     const first = source.getInt32(fromAt + i, true);
     const second = source.getInt32(fromAt + i + 4, true);
@@ -35,7 +35,7 @@ export function copyBytes(from: Bytes, fromAt: number, to: Bytes, toAt: number, 
     target.setInt32(toAt + i + 12, fourth, true);
   }
   for (; i + 4 < length; i += 4) target.setInt32(toAt + i, source.getInt32(fromAt + i, true), true);
-  // One more word, which overlaps the last, is faster than up to three single bytes.
+  // The tail is copied as one word that overlaps the previous one, which is faster than up to three single bytes.
   if (length >= 4) return target.setInt32(toAt + length - 4, source.getInt32(fromAt + length - 4, true), true);
   for (; i < length; i++) target.setUint8(toAt + i, source.getUint8(fromAt + i));
 }

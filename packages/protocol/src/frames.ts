@@ -4,7 +4,7 @@ import { Reader } from './reader.js';
 
 /** Cuts a stream into length-prefixed frames. Only a frame that spans chunks is copied, and only once. */
 export class FrameSplitter {
-  maxFrameBytes: number;
+  #maxFrameBytes: number;
   readonly #frame = new Reader();
   readonly #waiting: Buffer[] = [];
   #chunk = NO_BYTES;
@@ -15,7 +15,12 @@ export class FrameSplitter {
   #filled = 0;
 
   constructor(maxFrameBytes: number) {
-    this.maxFrameBytes = maxFrameBytes;
+    this.#maxFrameBytes = maxFrameBytes;
+  }
+
+  /** Changes the limit for the frames that have not begun yet. */
+  limitTo(maxFrameBytes: number): void {
+    this.#maxFrameBytes = maxFrameBytes;
   }
 
   /** Frames point into `chunk`, so it must not be reused. */
@@ -69,8 +74,8 @@ export class FrameSplitter {
   }
 
   #checked(length: number): number {
-    if (length < 0 || length > this.maxFrameBytes) {
-      throw new MalformedError(`a frame of ${length} bytes is outside the limit of ${this.maxFrameBytes}`);
+    if (length < 0 || length > this.#maxFrameBytes) {
+      throw new MalformedError(`a frame of ${length} bytes is outside the limit of ${this.#maxFrameBytes}`);
     }
     return length;
   }

@@ -3,7 +3,7 @@ export const Listing = { More: 0, Sessions: 1, Session: 2, Watchers: 3 } as cons
 
 export type WatchMode = 'data' | 'children' | 'persistent' | 'recursive';
 
-/** The first row of every listing: who answers, and who else could be asked. */
+/** The first row of every listing. It names the member that answers, and lists the others, which could be asked too. */
 export interface MemberRow {
   readonly type: 'member';
   readonly id: number;
@@ -11,7 +11,10 @@ export interface MemberRow {
   readonly members: readonly { readonly id: number; readonly address: string }[];
 }
 
-/** A session's latest connection, known only to the member that held it. Ages need no agreement between clocks. */
+/**
+ * A session's latest connection, known only to the member that held it. Times are given as ages, so the clocks need not
+ * agree.
+ */
 export interface ConnectionFacts {
   readonly host: string;
   readonly port: number;

@@ -7,7 +7,7 @@ export interface OnceHeader {
   readonly requestId: number;
   /** The client has the outcomes up to this id, so the ensemble may forget them. */
   readonly answeredThrough: number;
-  /** Of the write. */
+  /** The opcode of the write inside. */
   readonly opcode: number;
 }
 

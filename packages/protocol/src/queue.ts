@@ -21,7 +21,8 @@ export class Queue<T> {
     const item = this.#items[this.#head];
     this.#items[this.#head++] = undefined;
     if (this.#head >= 64 && this.#head >= this.length) {
-      // In place: an old array that was let go would keep its items alive until the next full collection.
+      // The array is compacted in place. A discarded one would keep its items alive until the next full garbage
+      // collection.
       this.#items.splice(0, this.#head);
       this.#head = 0;
     }

@@ -35,7 +35,7 @@ export function readStat(reader: Reader): Stat {
   };
 }
 
-/** For data that is no node's: all but its length is 0. */
+/** The Stat for a reply whose data belongs to no node. Every field but the length is 0. */
 export const writeEmptyStat = (writer: Writer, dataLength: number): Writer =>
   writer.long(0).long(0).long(0).long(0).int(0).int(0).int(0).long(0).int(dataLength).int(0).long(0);
 

@@ -2,7 +2,10 @@ import { type Bytes, bytesOf, copyBytes, setLong } from './bytes.js';
 
 /** Up to this length, a loop writes an ASCII string faster than a native call. */
 const SHORT_STRING = 48;
-/** Room for the few fields that follow a large value, which would otherwise make it move again. */
+/**
+ * Extra room for the few fields that follow a large value. Without it, they would make the buffer grow and be copied
+ * again.
+ */
 const TRAILING_BYTES = 128;
 /** A buffer that grew past this is let go when it is emptied. */
 const MAX_KEPT_BYTES = 4 << 20;

@@ -1,7 +1,7 @@
 import { MAX_STORAGE_DESCRIPTORS } from '@rookery/storage';
 import { ConfigError } from './config/sources.js';
 
-/** Node's own, the standard streams, the listening sockets, and a file or a look-up now and then. */
+/** Set aside for Node itself, the standard streams, the listening sockets, and the odd file or name look-up. */
 const RUNTIME_DESCRIPTORS = 48;
 const MIN_CLIENTS = 16;
 
@@ -9,7 +9,7 @@ const MIN_CLIENTS = 16;
 export interface SocketBudget {
   readonly clients: number;
   readonly admin: number;
-  /** Calls to the peer port that have yet to prove who they are. */
+  /** Connections to the peer port that have not yet authenticated. */
   readonly strangers: number;
 }
 
@@ -17,7 +17,8 @@ export interface SocketBudget {
 export function socketBudget(limit: number): SocketBudget {
   const share = (most: number): number => Math.min(most, Math.max(8, Math.floor(limit / 32)));
   const [admin, strangers, members] = [share(128), share(256), share(256)];
-  // Strangers are held before and after a TLS handshake, and two members that have called each other have two links.
+  // Both counts are doubled. Unauthenticated connections have one limit during the TLS handshake and another after it,
+  // and two members that dial each other at once have two links.
   const peers = 2 * (strangers + members);
   const clients = limit - RUNTIME_DESCRIPTORS - MAX_STORAGE_DESCRIPTORS - admin - peers;
   if (clients >= MIN_CLIENTS) return { clients, admin, strangers };

@@ -8,7 +8,10 @@ export function exitByForce(): never {
   process.abort();
 }
 
-/** Ends the process once the last lines are out, or cannot be. The event loop does not run again. */
+/**
+ * Ends the process once the last log lines are written, or the wait for them times out. The event loop does not run
+ * again.
+ */
 export function exit(code: number): never {
   return standardOutput().close() ? process.exit(code) : exitByForce();
 }

@@ -4,16 +4,19 @@ import type { ServerConfig } from './config/server-config.js';
 import { standardOutput } from './output.js';
 
 const MAX_UNWRITTEN_BYTES = 1 << 20;
-/** One entry of the log can bring several megabytes of records at once. */
+/** One replicated entry can produce several megabytes of audit records at once. */
 const MAX_UNWRITTEN_AUDIT_BYTES = 64 << 20;
 
-/** Logs JSON lines to standard output. A reader that stalls costs lines, which are counted, and nothing else. */
+/**
+ * Logs JSON lines to standard output. If the reader stalls, lines are dropped and counted, and the member keeps
+ * running.
+ */
 export function createLogger(level: ServerConfig['logLevel'], maxUnwrittenBytes = MAX_UNWRITTEN_BYTES): Logger {
   const out = standardOutput();
   let dropped = 0;
   let isReporting = false;
   const write = (line: string): void => {
-    // Errors have room of their own, so that a backlog of other lines cannot cost the one that explains an exit.
+    // Errors have a higher limit, so that a backlog of other lines cannot push out the one that explains an exit.
     const limit = line.startsWith('{"level":"error"')
       ? MAX_UNWRITTEN_AUDIT_BYTES + 2 * MAX_UNWRITTEN_BYTES
       : maxUnwrittenBytes;
@@ -44,7 +47,10 @@ export function createAuditLog(): (record: object) => void {
 
 const REPEAT_AFTER_MS = 5000;
 
-/** For what outsiders can cause as fast as they like: each message is logged once in a while, with a count. */
+/**
+ * For warnings that anyone on the network can cause at any rate. Each message is logged at most once in an interval,
+ * with a count of the repeats.
+ */
 export function throttledWarnings(logger: Logger): Logger['warn'] {
   const recent = new Map<string, { loggedAt: number; suppressed: number }>();
   return (fields, message) => {

@@ -67,7 +67,10 @@ export class Output {
     Atomics.add(this.#counters.unwrittenBytes, 0, Buffer.byteLength(line));
   }
 
-  /** Waits a moment for the lines so far. Once that was in vain, it does not wait until the reader has caught up. */
+  /**
+   * Blocks briefly until the lines so far are written. After one such wait has timed out, it does not wait again until
+   * the reader has caught up.
+   */
   flush(): void {
     if (this.#isStalled && this.unwrittenBytes > Buffer.byteLength(this.#batch)) return;
     this.#isStalled = !this.#drain(MAX_PAUSE_MS);

@@ -10,7 +10,9 @@ import { compileSooner, tuneMemory } from './runtime.js';
 import { requirePeerSecurity } from './security/peer-policy.js';
 import { handleSignals } from './signals.js';
 
-/** Past this, a stop that a hung disk holds up goes ahead anyway: all that was acknowledged is durable already. */
+/**
+ * If a hung disk holds up a stop for this long, the process exits anyway. Every acknowledged write is already durable.
+ */
 const MAX_STOP_MS = 5000;
 
 function describe(member: Member | undefined): object {
@@ -44,7 +46,8 @@ async function start(configFile: string | undefined, version: string): Promise<v
     if (isStopping) return;
     isStopping = true;
     logger.info({ signal }, 'stopping');
-    // A member that is still starting has promised nothing, and every step of a start can be taken again.
+    // A member that is still starting has acknowledged nothing, and each step of a start is safe to repeat, so it can
+    // exit at once.
     if (running === undefined) return exit(0);
     setTimeout(giveUp, MAX_STOP_MS + 2 * config.electionTimeoutMs);
     running.stop().then(() => exit(0), fail);

@@ -2,8 +2,9 @@ import type { Logger } from '@rookery/replica';
 import { throttledWarnings } from './logger.js';
 
 /**
- * Each would end or suspend the process, but for SIGUSR1, which would open Node's debugger to every local user. Node
- * undoes nohup's ignoring of SIGHUP before any script runs, so a member cannot tell whether it was meant to survive one.
+ * The signals that a member logs and survives. By default each would end or suspend the process, except SIGUSR1, which
+ * would open Node's debugger to every local user. SIGHUP is always survived, because Node resets what nohup has set
+ * before any script runs, and a member cannot tell whether it was started under nohup.
  * SIGPIPE is not here: Node ignores it, and any client that disconnects can raise it.
  */
 const SURVIVED = ['SIGHUP', 'SIGUSR1', 'SIGUSR2', 'SIGXFSZ', 'SIGTTIN'] as const;

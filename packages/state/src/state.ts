@@ -29,23 +29,12 @@ type RetryDelta = Extract<Delta, { kind: typeof Kind.Remember | typeof Kind.Repe
 export class State {
   readonly tree: Tree;
   readonly sessions = new SessionTable();
-  appliedZxid: Zxid = 0;
-  /** The ensemble version of the last applied entry. A snapshot of this state is of that version. */
-  version = FIRST_VERSION;
-  /**
-   * Lets a member notice that a peer belongs to another ensemble. It is empty, or a stem that ends in `-`, until the
-   * first leader appends a random part.
-   */
-  ensembleId = '';
-  /**
-   * The secret that seals the tickets of change feeds. It must never be logged or shown. A leader that finds none makes
-   * one. The digest leaves it out, because digests are shown.
-   */
-  ticketKey: Buffer | undefined;
-  /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
-  membership = '';
-  /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
-  provisional: Provisional | undefined;
+  #appliedZxid: Zxid = 0;
+  #version = FIRST_VERSION;
+  #ensembleId = '';
+  #ticketKey: Buffer | undefined;
+  #membership = '';
+  #provisional: Provisional | undefined;
 
   /** Makes a state with no nodes, not even the root, for a snapshot to be loaded into. */
   constructor(hashSeed: number) {
@@ -58,6 +47,41 @@ export class State {
     return state;
   }
 
+  get appliedZxid(): Zxid {
+    return this.#appliedZxid;
+  }
+
+  /** The ensemble version of the last applied entry. A snapshot of this state is of that version. */
+  get version(): number {
+    return this.#version;
+  }
+
+  /**
+   * Lets a member notice that a peer belongs to another ensemble. It is empty, or a stem that ends in `-`, until the
+   * first leader appends a random part.
+   */
+  get ensembleId(): string {
+    return this.#ensembleId;
+  }
+
+  /**
+   * The secret that seals the tickets of change feeds. It must never be logged or shown. A leader that finds none makes
+   * one. The digest leaves it out, because digests are shown.
+   */
+  get ticketKey(): Buffer | undefined {
+    return this.#ticketKey;
+  }
+
+  /** The last membership in the applied log, or empty. Opaque here: it is kept so that snapshots hold it. */
+  get membership(): string {
+    return this.#membership;
+  }
+
+  /** Set in an imported or restored state until an entry is applied to it. Consensus gives it its meaning. */
+  get provisional(): Provisional | undefined {
+    return this.#provisional;
+  }
+
   /** Equal on replicas that agree, at the same zxid. */
   get digest(): number {
     return (this.tree.digest + this.sessions.digest) >>> 0;
@@ -65,12 +89,12 @@ export class State {
 
   /** Applies one entry, whether newly committed or replayed. It validates nothing, because the leader already has. */
   apply(payload: Buffer, lastZxid: Zxid, listener?: ApplyListener): void {
-    invariant(lastZxid > this.appliedZxid, 'entries are applied in order, and only once');
+    invariant(lastZxid > this.#appliedZxid, 'entries are applied in order, and only once');
     const { tree } = this;
     const batch = new BatchReader(payload, lastZxid, tree.acls);
     let retry: RetryDelta | undefined;
     for (let delta = batch.next(); delta !== undefined; delta = batch.next()) {
-      this.appliedZxid = batch.zxid;
+      this.#appliedZxid = batch.zxid;
       switch (delta.kind) {
         case Kind.End: {
           const outcome = retry === undefined ? delta : this.#settleRetry(retry, delta);
@@ -121,36 +145,36 @@ export class State {
           break;
         }
         case Kind.Found:
-          this.ensembleId = delta.ensembleId;
+          this.#ensembleId = delta.ensembleId;
           break;
         case Kind.SetTicketKey:
-          this.ticketKey = delta.key;
+          this.#ticketKey = delta.key;
           break;
       }
     }
-    this.appliedZxid = lastZxid;
-    this.provisional = undefined;
+    this.#appliedZxid = lastZxid;
+    this.#provisional = undefined;
   }
 
   /** Keeps what an entry carries beside its txns, so that snapshots hold it. */
   noteEntry(version: number, membership: string | undefined): void {
-    this.version = version;
-    this.membership = membership ?? this.membership;
+    this.#version = version;
+    this.#membership = membership ?? this.#membership;
   }
 
   /** Takes over the header of the snapshot that is being loaded into this state. */
   loadHeader(version: number, appliedZxid: Zxid, ensembleId: string, membership: string): void {
     this.noteEntry(version, membership);
-    this.appliedZxid = appliedZxid;
-    this.ensembleId = ensembleId;
+    this.#appliedZxid = appliedZxid;
+    this.#ensembleId = ensembleId;
   }
 
   loadTicketKey(key: Buffer): void {
-    this.ticketKey = checkTicketKey(key);
+    this.#ticketKey = checkTicketKey(key);
   }
 
   loadProvisional(provisional: Provisional): void {
-    this.provisional = provisional;
+    this.#provisional = provisional;
   }
 
   /**
@@ -160,16 +184,16 @@ export class State {
    */
   startNewEnsemble(ensembleStem: string, provisional: Provisional): void {
     invariant(ensembleStem.endsWith('-'), "a new ensemble's id is left for its first leader to complete");
-    this.ensembleId = ensembleStem;
-    this.membership = '';
-    this.ticketKey = undefined;
-    this.provisional = provisional;
+    this.#ensembleId = ensembleStem;
+    this.#membership = '';
+    this.#ticketKey = undefined;
+    this.#provisional = provisional;
   }
 
   /** Moves `appliedZxid` forward with no txn. An import or a restore does so to choose where the new log starts. */
   skipTo(zxid: Zxid): void {
-    invariant(zxid >= this.appliedZxid, 'the applied zxid never goes back');
-    this.appliedZxid = zxid;
+    invariant(zxid >= this.#appliedZxid, 'the applied zxid never goes back');
+    this.#appliedZxid = zxid;
   }
 
   #settleRetry(retry: RetryDelta, outcome: Outcome): Outcome {

@@ -5,7 +5,7 @@ import { connect, createServer, type Server, type Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import type { ClusterStatus } from './status.js';
 
-/** Used from within the cluster's folder, since a socket's path may have only about 100 bytes. */
+/** A relative path, used from inside the cluster's folder, because a socket's path may have only about 100 bytes. */
 const SOCKET = 'control.sock';
 
 export type Order =

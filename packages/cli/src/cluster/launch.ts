@@ -12,7 +12,7 @@ export function launch(words: readonly string[], logPath: string, options: ForkO
 }
 
 /** The last line of a log, which is where a command that failed says why. */
-export function lastWords(logPath: string): string {
+export function lastLineOf(logPath: string): string {
   const log = readFileSync(logPath, 'utf8').trimEnd();
   return log.slice(log.lastIndexOf('\n') + 1).replace(/^rookery: /, '');
 }

@@ -4,7 +4,7 @@ import { UsageError } from '../failure.js';
 
 export const HOST = '127.0.0.1';
 const DEFAULT_SIZE = 3;
-/** Puts the peers of a cluster on 2181 at ZooKeeper's customary 2888. */
+/** With this offset, a cluster whose client ports start at 2181 has its peer ports at ZooKeeper's usual 2888. */
 const PEER_PORT_OFFSET = 707;
 const MAX_PORT = 65_535;
 
@@ -20,7 +20,10 @@ export interface MemberPlace {
   readonly folder: string;
   readonly port: number;
   readonly peerPort: number;
-  /** The second port of its server.N line, which peers do not use. */
+  /**
+   * The admin server's port. It is also the second port of the member's server.N line, which Rookery's peers do not
+   * use.
+   */
   readonly adminPort: number;
 }
 
@@ -40,7 +43,7 @@ export function planMembers({
 }: LayoutOptions): MemberPlace[] {
   const stored = storedSize(dir);
   const size = wanted ?? stored ?? DEFAULT_SIZE;
-  // A majority of another size need not hold what the old one acknowledged.
+  // Changing the size could lose writes: a majority of the new members need not include one that holds them.
   if (stored !== undefined && stored !== size) {
     throw new UsageError(`${dir} holds a cluster of ${stored}; for one of ${size}, remove it or choose another --dir`);
   }

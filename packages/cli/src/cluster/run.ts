@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printable } from '@rookery/protocol';
 import { takeOrders } from './control.js';
-import { lastWords, launch } from './launch.js';
+import { lastLineOf, launch } from './launch.js';
 import { type LayoutOptions, planMembers, writeMemberFiles } from './layout.js';
 import { type ClusterStatus, describeChanges, formatStatus } from './status.js';
 import { prepareSuperUser } from './super-user.js';
@@ -19,7 +19,7 @@ export async function runInForeground(options: LayoutOptions): Promise<void> {
   const supervisor = new Supervisor(places, superUser?.authFile);
   const control = await takeOrders(options.dir, async (order) => {
     const status = await supervisor.obey(order);
-    // Before the answer, so that a start that follows at once finds the folder free.
+    // The socket is closed before the answer is sent, so that a start which follows at once finds the folder free.
     if (order.verb === 'stop') control.close();
     return status;
   });
@@ -60,7 +60,7 @@ export function runInBackground(options: LayoutOptions): Promise<ClusterStatus> 
   return new Promise((resolve, reject) => {
     child.once('error', reject);
     child.once('exit', (code) =>
-      reject(new Error(code === 1 ? lastWords(logPath) : 'the cluster was stopped while it started')),
+      reject(new Error(code === 1 ? lastLineOf(logPath) : 'the cluster was stopped while it started')),
     );
     child.once('message', (status) => {
       child.disconnect();

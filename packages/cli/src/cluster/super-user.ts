@@ -8,7 +8,7 @@ const PASSWORD_BYTES = 24;
 export interface SuperUser {
   /** Holds the credentials in the form that `ROOKERY_AUTH` takes. */
   readonly authFile: string;
-  /** All that the members are given. */
+  /** The hash of the credentials. The members get only this, never the password. */
   readonly digest: string;
 }
 
@@ -33,7 +33,7 @@ async function settingsFromFlags(): Promise<{ superDigest: string | undefined; d
   try {
     return loadConfig(undefined, process.env).config;
   } catch {
-    // The members read the same flags, and the one that refuses them says why.
+    // The flags are invalid. The members read them too, and will refuse to start and say why.
     return { superDigest: undefined, digestAlgorithm: 'sha1' };
   }
 }

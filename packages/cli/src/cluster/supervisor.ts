@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Order } from './control.js';
-import { lastWords } from './launch.js';
+import { lastLineOf } from './launch.js';
 import type { MemberPlace } from './layout.js';
 import { LocalMember } from './local-member.js';
 import { type ClusterStatus, leaderOf, serves } from './status.js';
 
 const POLL_MS = 100;
-/** How long an order waits for the members to settle before it answers with what there is. */
+/** How long an order waits for the members to settle. After that, it answers with their status as it is. */
 const SETTLE_TIMEOUT_MS = 30_000;
 
 /** Owns the members' processes. A member that ends stays down until it is restarted, so that failures can be watched. */
@@ -28,7 +28,7 @@ export class Supervisor {
     for (const member of this.#members) await member.checkPortsFree();
   }
 
-  /** Resolves once all serve, however long their data takes to load. */
+  /** Resolves once every member serves, however long its data takes to load. */
   start(): Promise<ClusterStatus> {
     return this.#startAndSettle(this.#members, Infinity);
   }
@@ -73,7 +73,7 @@ export class Supervisor {
       if (this.#stopping) return status;
       const failed = starting.find((member) => !member.running);
       if (failed)
-        throw new Error(`member ${failed.id} did not start: ${lastWords(failed.logPath)} (see ${failed.logPath})`);
+        throw new Error(`member ${failed.id} did not start: ${lastLineOf(failed.logPath)} (see ${failed.logPath})`);
       if (isSettled(status) || performance.now() > deadline) return status;
       await sleep(POLL_MS);
     }

@@ -71,7 +71,7 @@ export class Invocation {
       ...securityOptions(args),
     };
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-      // A reader that has had enough, such as head, is no failure.
+      // A reader that closes the pipe early, as `head` does, is not an error.
       this.#stop.abort(error.code === 'EPIPE' ? undefined : error);
     });
   }

@@ -44,7 +44,7 @@ async function runHolding(hold: Hold, command: string, words: string[], graceMs:
     try {
       if (child.pid !== undefined) process.kill(-child.pid, name);
     } catch {
-      // Nothing is left of the group.
+      // Every process of the group has already ended.
     }
   };
   const stop = () => {
@@ -52,7 +52,7 @@ async function runHolding(hold: Hold, command: string, words: string[], graceMs:
     setTimeout(() => signalGroup('SIGKILL'), graceMs).unref();
   };
   for (const name of FORWARDED_SIGNALS) process.on(name, signalGroup);
-  // Were this process suspended, the command would run on without the lock.
+  // Control-Z is ignored. If this process were suspended, its session would expire while the command ran on.
   process.on('SIGTSTP', () => {});
   hold.signal.addEventListener('abort', stop);
 

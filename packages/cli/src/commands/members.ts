@@ -27,7 +27,8 @@ function parseConfig({ data }: NodeData) {
 }
 
 async function printMembers(zk: Client, out: Output): Promise<void> {
-  // After a change this also waits for its second step, so that a removed member can be stopped at once.
+  // After a reconfig, the sync also waits for the joint configuration to end, so that a removed member can be stopped
+  // at once.
   await zk.sync();
   const config = parseConfig(await zk.config());
   const rows = config.members.map(({ id, role, peers, clients }) => [String(id), role, peers, clients ?? '-']);
@@ -62,8 +63,8 @@ async function whenCaughtUp(waitMs: number | undefined, attempt: () => Promise<u
 async function requireMembers(zk: Client, ids: readonly number[]): Promise<void> {
   await zk.sync();
   const { members } = parseConfig(await zk.config());
-  const stranger = ids.find((id) => !members.some((member) => member.id === id));
-  if (stranger !== undefined) throw new CommandError(`there is no member ${stranger}`, ExitCode.Failed);
+  const unknownId = ids.find((id) => !members.some((member) => member.id === id));
+  if (unknownId !== undefined) throw new CommandError(`there is no member ${unknownId}`, ExitCode.Failed);
 }
 
 const list = dataCommand({

@@ -7,7 +7,7 @@ import { dataCommand, flag, integer, type Invocation, PATH, text } from './commo
 
 const IF_VERSION = { ...integer('--if-version', 'Fail unless this is the present version'), alias: 'v' } as const;
 
-/** `nargs` keeps a lone dash. */
+/** Without `nargs`, yargs would drop the lone dash that means standard input. */
 const withData = (yargs: Argv, describe: string) =>
   yargs.positional('path', PATH).positional('data', { type: 'string', describe }).nargs('data', 1);
 

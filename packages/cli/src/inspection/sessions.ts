@@ -2,7 +2,7 @@ import { formatAddress } from '@rookery/client';
 import type { EndedRow, SessionRow } from '@rookery/protocol';
 import type { Answer, EnsembleAnswers } from './ask-members.js';
 
-/** Times are milliseconds since 1970. What no member that answered knows is undefined. */
+/** Times are milliseconds since 1970. A field is undefined if none of the members that answered knows it. */
 interface Facts {
   readonly session: string;
   readonly member: number;
@@ -26,13 +26,16 @@ export interface EndedSession extends Facts {
 }
 
 /** One member's row for a session. */
-interface Sighting<Row> {
+interface Report<Row> {
   readonly row: Row;
   readonly by: Answer;
 }
 
-function sightings<Row extends SessionRow | EndedRow>(ensemble: EnsembleAnswers, type: Row['type']): Sighting<Row>[][] {
-  const bySession = new Map<string, Sighting<Row>[]>();
+function reportsBySession<Row extends SessionRow | EndedRow>(
+  ensemble: EnsembleAnswers,
+  type: Row['type'],
+): Report<Row>[][] {
+  const bySession = new Map<string, Report<Row>[]>();
   for (const by of ensemble.answers) {
     for (const row of by.rows.filter((each): each is Row => each.type === type)) {
       if (!ensemble.ownSessions.has(row.session))
@@ -42,34 +45,37 @@ function sightings<Row extends SessionRow | EndedRow>(ensemble: EnsembleAnswers,
   return [...bySession.values()];
 }
 
-/** The leader is the first to know where a session is, and that member knows the rest best. */
-function combine<Row extends SessionRow | EndedRow>(seen: readonly Sighting<Row>[]) {
-  const { row } = seen.find(({ by }) => by.member.leads) ?? seen[0]!;
-  const home = seen.find(({ by }) => by.member.id === row.member);
-  const connection = home?.row.connection;
-  const judge = seen.find((each) => each.row.leaderHeardAgoMs !== undefined);
+/**
+ * Takes the session's member from the leader's row, which is the most recent, and the details of its connection from
+ * that member's row.
+ */
+function combine<Row extends SessionRow | EndedRow>(reports: readonly Report<Row>[]) {
+  const { row } = reports.find(({ by }) => by.member.leads) ?? reports[0]!;
+  const fromOwner = reports.find(({ by }) => by.member.id === row.member);
+  const connection = fromOwner?.row.connection;
+  const fromLeader = reports.find((each) => each.row.leaderHeardAgoMs !== undefined);
   const facts: Facts = {
     session: row.session,
     member: row.member,
     timeoutMs: row.timeoutMs,
     address: connection && formatAddress(connection),
     lastHeardAt: connection
-      ? home.by.askedAt - connection.heardAgoMs
-      : judge && judge.by.askedAt - judge.row.leaderHeardAgoMs!,
+      ? fromOwner.by.askedAt - connection.heardAgoMs
+      : fromLeader && fromLeader.by.askedAt - fromLeader.row.leaderHeardAgoMs!,
     connected: connection && connection.closed === undefined,
     disconnected: connection?.closed && {
-      at: home!.by.askedAt - connection.closed.agoMs,
+      at: fromOwner!.by.askedAt - connection.closed.agoMs,
       reason: connection.closed.reason,
     },
   };
-  return { facts, row, home };
+  return { facts, row, fromOwner };
 }
 
-/** Newest first. A member that was behind saw the end late, so the earliest sighting dates it. */
+/** Newest first. A member that lagged applied the end late, so the earliest time that any member reports is used. */
 export function endedSessions(ensemble: EnsembleAnswers): EndedSession[] {
-  const ended = sightings<EndedRow>(ensemble, 'ended').map((seen) => {
-    const { facts, row } = combine(seen);
-    const endedAt = Math.min(...seen.map((each) => each.by.askedAt - each.row.endedAgoMs));
+  const ended = reportsBySession<EndedRow>(ensemble, 'ended').map((reports) => {
+    const { facts, row } = combine(reports);
+    const endedAt = Math.min(...reports.map((each) => each.by.askedAt - each.row.endedAgoMs));
     return { ...facts, reason: row.reason, endedAt };
   });
   return ended.sort((one, other) => other.endedAt - one.endedAt);
@@ -78,9 +84,9 @@ export function endedSessions(ensemble: EnsembleAnswers): EndedSession[] {
 /** Leaves out those in `ended`, which a member that is behind still lists. */
 export function liveSessions(ensemble: EnsembleAnswers, ended: readonly EndedSession[]): LiveSession[] {
   const gone = new Set(ended.map(({ session }) => session));
-  const live = sightings<SessionRow>(ensemble, 'session').map((seen) => {
-    const { facts, row, home } = combine(seen);
-    return { ...facts, leftMs: row.leftMs, ephemerals: row.ephemerals, watches: home?.row.watches };
+  const live = reportsBySession<SessionRow>(ensemble, 'session').map((reports) => {
+    const { facts, row, fromOwner } = combine(reports);
+    return { ...facts, leftMs: row.leftMs, ephemerals: row.ephemerals, watches: fromOwner?.row.watches };
   });
   return live.filter(({ session }) => !gone.has(session)).sort((one, other) => one.member - other.member);
 }

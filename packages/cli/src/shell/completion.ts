@@ -2,7 +2,7 @@ import type { Client } from '@rookery/client';
 import { childPath, parentOf, printable } from '@rookery/protocol';
 import { VERBS } from './verbs.js';
 
-const PATIENCE_MS = 1000;
+const TIMEOUT_MS = 1000;
 
 /** What the last word of `line` could become, and that word. */
 export async function complete(zk: Client, line: string): Promise<[string[], string]> {
@@ -11,7 +11,7 @@ export async function complete(zk: Client, line: string): Promise<[string[], str
   if (line.trimStart() === word) return [matching(Object.keys(VERBS).map((verb) => `${verb} `)), word];
   if (!word.startsWith('/')) return [[], word];
 
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   const names = await zk.children(parentOf(word), { signal }).catch(() => []);
   const paths = matching(
     names.filter((name) => name === printable(name)).map((name) => childPath(parentOf(word), name)),

@@ -21,6 +21,6 @@ export function saveToHistory(line: string): void {
   try {
     writeFileSync(historyFile(), `${[...loadHistory(), line].slice(-HISTORY_LINES).join('\n')}\n`, { mode: 0o600 });
   } catch {
-    // See loadHistory.
+    // A history file that cannot be written is no reason to stop the shell.
   }
 }

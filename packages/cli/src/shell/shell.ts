@@ -45,7 +45,8 @@ export class Shell implements ShellScope {
 
   /** The old session is closed only once there is a new one. */
   async connect(server = this.#server): Promise<void> {
-    // A script must not carry on without the ephemeral nodes that it made. A person is told, and can judge.
+    // After an expiry, a script must not carry on without the ephemeral nodes that it made. At a prompt, the user is
+    // told and can decide.
     const { zk } = await this.#invocation.connect({ reconnectAfterExpiration: this.#isInteractive }, server);
     await (this.zk as Client | undefined)?.close();
     this.zk = zk;

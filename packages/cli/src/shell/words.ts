@@ -31,7 +31,8 @@ export class Call {
     );
     const names = usage.replace(flagPattern, '').match(/\S+/g) ?? [];
     const misuse = new UsageError(`usage: ${verb} ${usage}`);
-    // zkCli's long flags have one dash. Whatever is no flag is hidden from the parser behind a space.
+    // zkCli's long flags have one dash, where the parser wants two. A word that is not a flag gets a leading space, so
+    // that the parser cannot take it for one.
     const args = words.map(({ text, isQuoted }) => {
       if (isQuoted || !/^-[a-z]/i.test(text)) return ` ${text}`;
       return Object.hasOwn(options, text.slice(1)) ? `-${text}` : text;

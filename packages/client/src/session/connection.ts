@@ -122,7 +122,7 @@ export class Connection {
   #greet(response: ConnectResponse, sentAtMs: number): void {
     this.#timer?.cancel();
     this.#timer = every(this.#host, Math.max(1, response.timeoutMs / PINGS_PER_TIMEOUT), () => this.#ping());
-    this.#frames.maxFrameBytes = MAX_REPLY_BYTES;
+    this.#frames.limitTo(MAX_REPLY_BYTES);
     this.#handshakeSentAtMs = undefined;
     this.#listener.greeted(response, sentAtMs);
   }

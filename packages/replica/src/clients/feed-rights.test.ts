@@ -3,12 +3,13 @@ import { Acl, Caller, OutcomeWindow, State, TICKET_KEY_BYTES } from '@rookery/st
 import { expect, test } from 'vitest';
 import { FeedRights } from './feed-rights.js';
 
-const state = Object.assign(State.initial(1), { ticketKey: Buffer.alloc(TICKET_KEY_BYTES, 1) });
+const state = State.initial(1);
+state.loadTicketKey(Buffer.alloc(TICKET_KEY_BYTES, 1));
 const network = (id: string) => new Acl([{ scheme: 'ip', id, perms: Perm.Read }]);
 
 function connectAt(zxid: number, identities: string[], { sessionId = BigInt(zxid), skipAcl = false } = {}) {
   const session = { password: Buffer.alloc(16), timeoutMs: 1, member: 1, closing: undefined };
-  state.appliedZxid = zxid;
+  state.loadHeader(state.version, zxid, '', '');
   state.sessions.put({ ...session, id: sessionId, connectionZxid: zxid, window: new OutcomeWindow() });
   const rights = new FeedRights({ caller: new Caller(identities, skipAcl) }, { state }, skipAcl);
   rights.attached(sessionId);

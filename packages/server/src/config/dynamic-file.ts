@@ -1,10 +1,13 @@
 import type { Zxid } from '@rookery/protocol';
 
-/** ZooKeeper allows no `version` key in the file, so it goes in a comment, for a file whose name cannot carry it. */
+/**
+ * The version is normally in the file's name. This comment holds it for a file with another name, because ZooKeeper
+ * refuses a `version` key in the file.
+ */
 const VERSION_COMMENT = /^# reconfig version ([\da-f]+)$/m;
 const VERSION_SUFFIX = /\.dynamic\.([\da-f]+)$/;
 
-/** As ZooKeeper names it. */
+/** The name that ZooKeeper gives the dynamic file of this version. */
 export const dynamicFileFor = (configFile: string, version: Zxid): string =>
   `${configFile}.dynamic.${version.toString(16)}`;
 

@@ -11,7 +11,10 @@ const BUILT_IN: Property[] = Object.entries({
   tickTime: '2000',
 }).map(([key, value]) => ({ key, value, origin: BUILT_IN_ORIGIN }));
 
-/** Flags that take no `zookeeper.` prefix. ZooKeeper reads these only as flags, so there a flag beats the file. */
+/**
+ * Flags that take no `zookeeper.` prefix. ZooKeeper reads these settings only from flags, so for them a flag overrides
+ * zoo.cfg.
+ */
 const BARE_FLAG = /^(jute|znode|readonlymode|fsync|rookery)\./;
 const PREFIX = 'zookeeper.';
 /** Keys that set up TLS for ZooKeeper's client as well as for its server. */
@@ -34,7 +37,10 @@ function underKeys(flags: readonly Property[]): Property[] {
   });
 }
 
-/** With no TLS here, TLS flags in a variable that other programs read are a client's, such as a Kafka broker's. */
+/**
+ * A variable such as KAFKA_OPTS is read by other programs too. If this member has no TLS port, the TLS flags in such a
+ * variable are meant for one of those programs, and are dropped.
+ */
 function dropClientTlsFlags(given: Map<string, Property>, flags: readonly Property[]): void {
   if (TLS_SWITCHES.some((key) => !/^(false)?$/i.test(given.get(key)?.value ?? ''))) return;
   for (const { key, origin } of underKeys(flags)) {

@@ -1,7 +1,7 @@
 import { ConfigError, readText } from './sources.js';
 
 interface Token {
-  /** Punctuation stands for itself. */
+  /** For punctuation, the kind is the character itself. */
   readonly kind: 'word' | 'string' | '{' | '}' | '=' | ';';
   readonly text: string;
   readonly line: number;
@@ -38,7 +38,7 @@ function tokenize(file: string): Token[] {
   return tokens;
 }
 
-/** The login modules of each section of a JAAS file. No message repeats what the file holds. */
+/** The login modules of each section of a JAAS file. The file holds passwords, so no error message quotes it. */
 export function readJaas(file: string): Map<string, LoginModule[]> {
   const tokens = tokenize(file);
   let at = 0;

@@ -3,7 +3,10 @@ import { ConfigError, type Property, readText } from './input.js';
 /** Turns a variable's text into the words that Java gets. */
 type Split = (text: string, origin: string) => string[];
 
-/** Java could not start on these, and without them a setting would be lost. Another program's are none of our concern. */
+/**
+ * One of our flags inside quotes that nothing removes. Java would fail to start on it, and skipping it would lose a
+ * setting, so it is refused. Quoted flags of other programs are ignored.
+ */
 const OWN_FLAG_IN_QUOTES = /^["']+-D(zookeeper|jute|znode|readonlymode|rookery|java\.security\.auth)\./;
 const ARGUMENT_FILE_ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', f: '\f' };
 

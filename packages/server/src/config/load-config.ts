@@ -9,7 +9,7 @@ import { readSecurity } from './security.js';
 import type { ServerConfig } from './server-config.js';
 import { readTable, type Refuse, SETTINGS, type Values } from './settings.js';
 import { readFlags, readProperties, readText, refusal, type Property } from './sources.js';
-import { isUnsupported, judgeOtherKey } from './unsupported.js';
+import { isUnsupported, checkOtherKey } from './unsupported.js';
 
 const SETTING_KEYS = new Set(Object.values(SETTINGS).map(({ key }) => key));
 const MIN_SNAPSHOTS_RETAINED = 3;
@@ -21,10 +21,10 @@ function readMembers(given: Iterable<Property>, dynamicFile: string | undefined,
   if (lines[0] !== undefined) throw refusal(lines[0], 'belongs in the dynamicConfigFile, since one is set');
   for (const property of readProperties(dynamicFile, warnings)) {
     if (isServerKey(property.key)) lines.push(property);
-    else if (isUnsupported(property.key)) judgeOtherKey(property, warnings);
+    else if (isUnsupported(property.key)) checkOtherKey(property, warnings);
     else if (property.key !== 'version') throw refusal(property, 'does not belong in a dynamicConfigFile');
   }
-  // Starting alone would make a second ensemble of one.
+  // With no lines, this member would start standalone and take writes apart from its ensemble.
   if (lines.length === 0) throw refusal({ key: 'dynamicConfigFile', origin: dynamicFile }, 'has no server.N line');
   return { lines: parseServerLines(lines), version: versionOfDynamicFile(dynamicFile, readText(dynamicFile)) };
 }
@@ -68,7 +68,7 @@ function timingOf(values: Values, refuse: Refuse) {
   return { minSessionTimeoutMs, maxSessionTimeoutMs, heartbeatMs };
 }
 
-/** Node has already raised it as far as it may. */
+/** The soft limit on open files. Node raises it to the hard limit as it starts. */
 function openFileLimit(): number {
   const { userLimits } = process.report.getReport() as { userLimits?: { open_files: { soft: number | 'unlimited' } } };
   return Number(userLimits?.open_files.soft) || Infinity;
@@ -90,7 +90,7 @@ export function loadConfig(
     return refusal({ key, origin: file ?? BUILT_IN_ORIGIN }, reason + hint);
   };
   for (const [key, property] of given) {
-    if (!SETTING_KEYS.has(key) && !isServerKey(key) && !isSecurityKey(key)) judgeOtherKey(property, warnings);
+    if (!SETTING_KEYS.has(key) && !isServerKey(key) && !isSecurityKey(key)) checkOtherKey(property, warnings);
   }
 
   const values = readTable(SETTINGS, given);
@@ -104,7 +104,7 @@ export function loadConfig(
   const myId = findMyId(lines, dataDir, version > 0);
   const own = lines.find(({ id }) => id === myId);
   const security = readSecurity(given, env, refuse, warnings);
-  // A line that a reconfig wrote overrides zoo.cfg, which it may not have been possible to rewrite.
+  // A line that a reconfig wrote overrides zoo.cfg, because zoo.cfg may have been read-only and so be out of date.
   checkClientAddress(values, version > 0 ? undefined : own, security.secureAddress?.port, refuse);
   const clientAddress = clientAddressOf(own, { host: clientHost, port: clientPort }, security.secureAddress);
   if (clientAddress === undefined) {

@@ -78,7 +78,7 @@ export function findMyId(lines: readonly ServerLine[], dataDir: string, isFromRe
   if (!lines.some(({ isVoter }) => isVoter))
     throw refusal(lines[0]!.property, 'is an observer, as all are: one must vote');
   if (!existsSync(file)) {
-    // A removed member that guessed its id would take that of the one that is left.
+    // After a reconfig, the one line that is left may be another member's. A removed member must not take its id.
     if (lines.length === 1 && !isFromReconfig) return lines[0]!.id;
     throw new ConfigError(`${file}: is missing: write into it the N of this member's server.N line`);
   }
@@ -95,7 +95,10 @@ export function findMyId(lines: readonly ServerLine[], dataDir: string, isFromRe
   return myId;
 }
 
-/** Where a member takes clients: as its own line says, and otherwise as `configured`. With no plain port, the secure one. */
+/**
+ * Where a member listens for clients. Its own line comes first, then `configured`. If there is no plain port, the
+ * result is the secure address.
+ */
 export function clientAddressOf(
   own: ServerLine | undefined,
   configured: Partial<ListenAddress>,

@@ -16,7 +16,10 @@ const schemes: type.ValueType<readonly string[]> = {
   },
 };
 
-/** Kept apart from the rest so that no password reaches `ServerConfig` unasked, and so that a misspelling is refused. */
+/**
+ * These are kept apart from the other settings for two reasons: those are copied into `ServerConfig` wholesale, which
+ * no password should be, and a misspelling of one of these is refused.
+ */
 export const SECURITY_SETTINGS = {
   peerSecretFile: setting('rookery.peerSecretFile', type.path),
   sslQuorum: setting('sslQuorum', type.boolean, false),
@@ -60,11 +63,14 @@ export const SECURITY_KEYS: readonly string[] = [SECURITY_SETTINGS, CLIENT_TLS_S
 
 export const PROVIDER_KEY = /^authProvider\./;
 export const SUPER_USER_KEY = /^superUser(\.|$)/;
-/** Keys that ZooKeeper needs for what Rookery works out, or always does. */
+/** Keys that are accepted and have no effect, because Rookery detects the value itself or always behaves that way. */
 const NEEDLESS_KEY =
   /^(serverCnxnFactory|sslQuorumReloadCertFiles|client\.certReload|ssl\.(quorum\.)?(protocol|(key|trust)Store\.type))$/;
 
-/** ZooKeeper ignores a flag with no `zookeeper.` prefix. Here one counts if it asks for protection, never for less. */
+/**
+ * ZooKeeper ignores a security flag that lacks the `zookeeper.` prefix. Rookery obeys such a flag if it turns a
+ * protection on, and ignores it if it would weaken one.
+ */
 export const isProtection = (key: string, value: string): boolean =>
   SECURITY_KEYS.includes(key) && !/super|allow|unification/i.test(key) && !/^(false|none|want)$/i.test(value);
 

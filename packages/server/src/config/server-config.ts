@@ -4,7 +4,7 @@ import type { SecurityConfig } from './security.js';
 export type Address = HostPort;
 
 export interface ListenAddress {
-  /** With none, every interface. */
+  /** Undefined means every interface. */
   readonly host: string | undefined;
   readonly port: number;
 }
@@ -37,7 +37,7 @@ export interface ServerConfig {
   readonly readOnlyModeEnabled: boolean;
   readonly dataDir: string;
   readonly dataLogDir: string;
-  /** `clientPortAddress`, which holds wherever the member's own line names no host for clients. */
+  /** `clientPortAddress`. It applies unless the member's own line names a host for clients. */
   readonly clientHost: string | undefined;
   /** It is `security.secureAddress` itself if there is no plain port. */
   readonly clientAddress: ListenAddress;
@@ -73,7 +73,7 @@ export interface ServerConfig {
   readonly fourLetterWords: readonly string[];
   readonly adminEnabled: boolean;
   readonly adminHost: string;
-  /** With none, the customary port if it is free. */
+  /** Undefined means port 8080 if that is free, and otherwise no admin server. */
   readonly adminPort: number | undefined;
   /** A snapshot is taken once the log has grown by this much, or by more for a large tree. */
   readonly snapshotAfterBytes: number;

@@ -6,7 +6,7 @@ export interface Setting<T = unknown, Default = unknown> {
   /** Its name in zoo.cfg. */
   readonly key: string;
   readonly type: ValueType<T>;
-  /** Undefined if it has none, or if it follows from other settings. */
+  /** The default. Undefined if there is none, or if it is worked out from other settings. */
   readonly fallback: Default;
 }
 
@@ -18,7 +18,10 @@ export function setting<T>(key: string, type: ValueType<T>, fallback?: T): Setti
 
 const MIB = 2 ** 20;
 
-/** Every setting. One that is named as in `ServerConfig` gets there by itself. Each has a row in the manual. */
+/**
+ * Every setting. One with the same name as a field of `ServerConfig` is copied there. Each has a row in
+ * docs/configuration.md.
+ */
 export const SETTINGS = {
   dataDir: setting('dataDir', type.path),
   dataLogDir: setting('dataLogDir', type.path),
@@ -63,7 +66,7 @@ type ValueOf<S> = S extends Setting<infer T, infer Default> ? NonNullable<T> | D
 export type ValuesOf<Table> = { readonly [Name in keyof Table]: ValueOf<Table[Name]> };
 export type Values = ValuesOf<typeof SETTINGS>;
 
-/** Blames a setting where it was given or, if it was not, the file. */
+/** Makes an error that names the place where the setting was given, or zoo.cfg if it was not given. */
 export type Refuse = (setting: { key: string }, reason: string) => ConfigError;
 
 export function parseValue<T>(property: Property, { expected, parse }: ValueType<T>): T {

@@ -18,7 +18,7 @@ const QUOTED_OR_COMMENT = /("[^"]*"|'[^']*')|(?:^|[\s;])#.*/g;
 /** A part of a word whose value only a shell can tell. */
 const EXPANSION = /\$\{[^}]*\}|\$\([^)]*\)|`[^`]*`|\$\w*|\\/g;
 const ASSIGNMENT_OR_FLAG = /(?<![^\s;])(\w+)\+?=|(?<![\w.])-D([\w.-]+)(?:=(\S*))?/g;
-/** Stands for an expansion. No text file holds it. */
+/** Replaces an expansion in a line that is being searched. No text file contains this character. */
 const UNKNOWN = '\0';
 
 function filesBeside(configFile: string, env: NodeJS.ProcessEnv): string[] {
@@ -40,7 +40,10 @@ function textOf(file: string): string {
   }
 }
 
-/** The `-D` flags that a shell file mentions outside comments. It is only searched: what it would do is unknown. */
+/**
+ * The `-D` flags that a shell file mentions outside comments. The file is searched and not run, so it is not known
+ * which of them would take effect.
+ */
 function flagsIn(file: string): Property[] {
   const lines = textOf(file)
     .split('\n')

@@ -6,12 +6,12 @@ export { ConfigError, type Property, readBytes, readText } from './input.js';
 
 const PLAIN_KEY = /^[\w.-]{1,100}$/;
 
-/** What is not plainly a key may be a stray piece of a secret, or hold control characters, so it is not repeated. */
+/** Names the key only if it looks like one. Other text may be a stray piece of a secret, or hold control characters. */
 export function remark({ key, value, origin }: Property, text: string): string {
   return `${origin}: ${PLAIN_KEY.test(key) && value !== '' ? key : 'this setting'} ${text}`;
 }
 
-/** For a key that is known to be one of ours. */
+/** An error about a key that is known to be one of Rookery's settings. */
 export function refusal({ key, origin }: Omit<Property, 'value'>, reason: string): ConfigError {
   return new ConfigError(`${origin}: ${PLAIN_KEY.test(key) ? key : 'this setting'} ${reason}`);
 }

@@ -3,7 +3,7 @@ import { listOf, type ValueType } from './value-types.js';
 
 export type TlsVersion = 'TLSv1.2' | 'TLSv1.3';
 
-/** Older versions may be listed, and stay off. */
+/** Versions before TLS 1.2 may be listed, but are never enabled. */
 export const tlsVersions: ValueType<readonly TlsVersion[]> = {
   expected: 'TLSv1.2, TLSv1.3 or both',
   parse(text) {

@@ -17,7 +17,10 @@ export interface TlsConfig {
   readonly keyStore: Store;
   readonly trustStore: Store | undefined;
   readonly clientAuth: 'need' | 'want' | 'none';
-  /** Whether a certificate must name the host that was dialled, and the one that calls. */
+  /**
+   * Whether a server's certificate must name the host that was dialled, and whether a caller's must name the host that
+   * it calls from.
+   */
   readonly checksHosts: boolean;
   readonly checksCallerHosts: boolean;
   /** Oldest first. */

@@ -2,11 +2,13 @@ import { SECURITY_KEYS } from './security-settings.js';
 import { SETTINGS } from './settings.js';
 import { refusal, remark, type Property } from './sources.js';
 
-/** A protection or quorum rule that Rookery does not give. A key that ends in `*` stands for all that start so. */
+/**
+ * A protection or quorum rule that Rookery does not provide. A key that ends in `*` matches every key with that prefix.
+ */
 export interface Unsupported {
   readonly feature: string;
   readonly keys: readonly string[];
-  /** The value that asks for nothing, if it is not `false` or empty. */
+  /** The value that leaves the feature off, if that is not `false` or empty. */
   readonly off?: string;
 }
 
@@ -44,7 +46,7 @@ const REASONS = new Map([
   ['localSessionsUpgradingEnabled', 'every session is global'],
 ]);
 
-/** A slip of case or a needless prefix still shows what was meant. */
+/** Drops case and a needless `zookeeper.` prefix, so that a misspelt key can be matched to the one that was meant. */
 const loosely = (key: string): string => key.toLowerCase().replace(/^(-d)?(zookeeper\.)?/, '');
 
 function unsupportedBy(key: string): Unsupported | undefined {
@@ -54,7 +56,10 @@ function unsupportedBy(key: string): Unsupported | undefined {
   return UNSUPPORTED.find(({ keys }) => keys.some(matches));
 }
 
-/** Without its address, the client port would be open on every interface. */
+/**
+ * The protective setting that `name` is a misspelling of, if any. `clientPortAddress` counts, because without it the
+ * client port is open on every interface.
+ */
 const protectionMeantBy = (name: string): string | undefined =>
   [...SECURITY_KEYS, SETTINGS.clientHost.key].find((key) => loosely(key) === loosely(name));
 
@@ -64,7 +69,7 @@ export const notGiven = (property: Property, feature: string): Error =>
   refusal(property, `asks for ${feature}, which Rookery does not provide: remove it to run without`);
 
 /** Refuses a key that is not a setting, warns of it, or passes over it if it asks for what we do anyway. */
-export function judgeOtherKey(property: Property, warnings: string[]): void {
+export function checkOtherKey(property: Property, warnings: string[]): void {
   const unsupported = unsupportedBy(property.key);
   if (unsupported !== undefined) {
     const value = property.value.toLowerCase();

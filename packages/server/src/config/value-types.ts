@@ -9,7 +9,7 @@ export interface ValueType<T> {
   readonly parse: (text: string) => T | undefined;
 }
 
-/** Java's, and the longest delay that a timer takes. */
+/** Java's largest int, which is also the longest delay that Node's timers take. */
 const MAX_INT = 2 ** 31 - 1;
 
 export function integer(min: number, max = MAX_INT): ValueType<number> {
@@ -36,13 +36,19 @@ export const boolean: ValueType<boolean> = {
   parse: (text) => (/^(true|false)$/i.test(text) ? /^t/i.test(text) : undefined),
 };
 
-/** ZooKeeper takes nothing but a lower-case `yes` as yes, so what only resembles it must not switch a check off. */
+/**
+ * ZooKeeper reads only a lower-case `yes` as yes. A value such as `true` is refused, because it would switch a check
+ * off here that ZooKeeper left on.
+ */
 export const yesOrNo: ValueType<boolean> = {
   expected: 'yes or no',
   parse: (text) => (text === 'yes' ? true : /^(no|false)$/i.test(text) ? false : undefined),
 };
 
-/** Java would take quotes, a comment or a `~` as part of the name, and so start empty in a folder nobody meant. */
+/**
+ * Java would take quotes, a trailing comment or a `~` as part of the name. The member would then start with no data, in
+ * a folder that nobody meant, so such paths are refused.
+ */
 export const path: ValueType<string> = {
   expected: 'a path in UTF-8, with no quotes, leading ~ or control character',
   parse: (text) => (/^$|^["'“‘~]|[\p{Cc}\uFFFD]|\s#/u.test(text) ? undefined : resolve(text)),

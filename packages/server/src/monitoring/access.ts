@@ -9,7 +9,10 @@ export type Refusal = readonly [status: number, reason: string];
 
 const FOREIGN_NAME: Refusal = [403, "ask by IP address, by localhost, or by this member's own host name"];
 
-/** A web page can point its own name at this machine, but its requests still carry that name. */
+/**
+ * Guards against DNS rebinding. A web page can make its own host name resolve to this machine, but its requests still
+ * carry that name in `Host`.
+ */
 function namesThisMember({ headers }: IncomingMessage, config: ServerConfig): boolean {
   const name = (headers.host ?? '')
     .toLowerCase()
@@ -20,12 +23,18 @@ function namesThisMember({ headers }: IncomingMessage, config: ServerConfig): bo
   return isIP(name) !== 0 || own.some((host) => host.toLowerCase() === name);
 }
 
-/** A port that was opened to the network is reached by names that only its operator knows. */
-export function refuseFigures(request: IncomingMessage, config: ServerConfig): Refusal | undefined {
+/**
+ * `Host` is checked only on loopback. A port that is open to the network is reached by names that only its operator
+ * knows.
+ */
+export function refuseForeignHost(request: IncomingMessage, config: ServerConfig): Refusal | undefined {
   return isLoopback(config.adminHost) && !namesThisMember(request, config) ? FOREIGN_NAME : undefined;
 }
 
-/** No address earns a right, and the credentials are in a scheme that no browser remembers or sends by itself. */
+/**
+ * Only the super user's password grants these commands, even on loopback. It comes in the `digest` scheme, which a
+ * browser neither remembers nor sends by itself.
+ */
 export function refusePrivilege(request: IncomingMessage, config: ServerConfig): Refusal | undefined {
   const { origin, authorization = '', 'sec-fetch-site': site = 'none' } = request.headers;
   if (!namesThisMember(request, config)) return FOREIGN_NAME;

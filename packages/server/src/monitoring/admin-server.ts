@@ -24,9 +24,12 @@ export class AdminServer {
     (request, response) => void this.#serve(request, response),
   );
   readonly #sockets = new Set<Socket>();
-  /** Past this the oldest is dropped, so that idle connections cannot keep a probe out. */
+  /** With more sockets than this, the oldest is closed, so that idle connections cannot keep a probe out. */
   readonly #maxSockets: number;
-  /** Work on one request at a time, with a turn of the event loop between, leaves room for clients and heartbeats. */
+  /**
+   * Requests are handled one at a time, with a turn of the event loop between them, so that clients and heartbeats are
+   * not held up.
+   */
   #lastTurn = Promise.resolve();
   #observed: Observed | undefined;
 
@@ -37,11 +40,14 @@ export class AdminServer {
     this.#maxSockets = socketBudget(config.openFileLimit).admin;
     // One request for each connection bounds the queue of work.
     this.#server.maxRequestsPerSocket = 1;
-    // A member that fails to start must be free to exit.
+    // These sockets must not keep the process alive if the member fails to start.
     this.#server.unref().on('connection', (socket) => this.#admit(socket.unref()));
   }
 
-  /** A port that nobody asked for may be another member's on this machine, and is no reason to stay down. */
+  /**
+   * If the default port is taken, perhaps by another member on this machine, the member runs on with no admin server.
+   * If a configured port is taken, the start fails.
+   */
   async start(): Promise<void> {
     const { adminEnabled, adminHost: host, adminPort } = this.#config;
     if (!adminEnabled) return;
@@ -89,7 +95,7 @@ export class AdminServer {
     if (path === '/livez') return send(response, text(200, 'ok'));
     if (path === '/readyz') return send(response, this.#readiness());
     try {
-      // The start waits for nothing but the probes.
+      // Only the two probes are needed at the start, so the code of the other routes is loaded on first use.
       const { route } = await import('./routes.js');
       await (this.#lastTurn = this.#lastTurn.then(() => nextTurn()));
       if (request.socket.destroyed) return;

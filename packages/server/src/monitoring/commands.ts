@@ -13,7 +13,7 @@ interface Traits {
   readonly answersAlways?: boolean;
 }
 
-/** One source for both ways of asking: over HTTP for JSON, and by four-letter word for text. */
+/** One definition serves both forms of a command: JSON over HTTP, and text for its four-letter word. */
 export interface Command extends Traits {
   readonly word: string | undefined;
   json(observed: Observed): object;
@@ -22,7 +22,7 @@ export interface Command extends Traits {
 
 interface Definition<Values> extends Traits {
   readonly values: (observed: Observed, room: Allowance) => Values;
-  /** By default, the values as they are. */
+  /** Shapes the JSON answer. Without it, the values are sent as they are. */
   readonly json?: (values: Values) => object;
   /** For a command whose last name is a four-letter word. */
   readonly text?: (values: Values, observed: Observed) => string;

@@ -1,7 +1,10 @@
 import { COMMANDS, lines, NOT_SERVING } from './commands.js';
 import { isServing, type Observed } from './status.js';
 
-/** Undefined unless `letters` could be a word. Read as a frame's length, any word is past every limit. */
+/**
+ * Undefined if `letters` cannot be a four-letter word. No frame is mistaken for one, because four letters read as a
+ * length exceed every frame limit.
+ */
 export function answerWord(observed: Observed, letters: string): string | undefined {
   if (!/^[a-z]{4}$/.test(letters)) return undefined;
   const command = COMMANDS.find(({ word }) => word === letters);

@@ -2,14 +2,14 @@ import { hex } from '@rookery/protocol';
 import type { ConnectionSummary, Groups, Listings } from '@rookery/replica';
 import { formatAddress } from '../listen.js';
 
-/** A listing is made in one go, while no client is served, so it stops at whichever of these comes first. */
+/** No client is served while a listing is built, so it stops at whichever of these limits it reaches first. */
 export const MAX_LISTED_ITEMS = 20_000;
 const MAX_LISTED_CHARACTERS = 2 << 20;
 
 /** Each key with what is listed under it. */
 export type ListedGroups = [key: string, items: string[]][];
 
-/** The room in one answer. */
+/** Tracks how much more one answer may hold. */
 export class Allowance {
   #items = MAX_LISTED_ITEMS;
   #characters = MAX_LISTED_CHARACTERS;

@@ -3,7 +3,10 @@ import { Histogram } from './histogram.js';
 
 const LOOP_SAMPLE_MS = 50;
 
-/** The durations that must be caught as they happen. None is observed per request; all else is read when asked for. */
+/**
+ * The durations that must be recorded as they happen. None is recorded for each request. Every other metric is read at
+ * the scrape.
+ */
 export class Meters {
   readonly commit = new Histogram();
   readonly fsync = new Histogram();

@@ -18,7 +18,7 @@ const HEADERS = {
 
 export const text = (status: number, line: string): Reply => ({ status, type: 'text/plain', body: `${line}\n` });
 
-/** It is often printed by curl, and JSON leaves some of what a terminal acts on unescaped. */
+/** The body is often printed to a terminal, so the control characters that JSON leaves alone are escaped too. */
 export function json(status: number, value: object): Reply {
   const lines = JSON.stringify(value, undefined, 2).split('\n');
   return { status, type: 'application/json', body: `${lines.map(printable).join('\n')}\n` };

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Logger } from '@rookery/replica';
 import type { ServerConfig } from '../config/server-config.js';
 import { formatAddress } from '../listen.js';
-import { refuseFigures, refusePrivilege } from './access.js';
+import { refuseForeignHost, refusePrivilege } from './access.js';
 import { COMMANDS, NOT_SERVING } from './commands.js';
 import { overviewOf } from './overview.js';
 import { HTML, STYLE } from './page-markup.js';
@@ -43,7 +43,7 @@ function runCommand(name: string, { request, config, observed, warn }: Asking): 
 
 export async function route(path: string, asking: Asking): Promise<Reply> {
   const { request, config, observed } = asking;
-  const refusal = refuseFigures(request, config);
+  const refusal = refuseForeignHost(request, config);
   if (refusal !== undefined) return text(...refusal);
   if (path === '/') return { status: 200, type: 'text/html', body: HTML };
   if (path === '/page/style.css') return { status: 200, type: 'text/css', body: STYLE };

@@ -24,7 +24,10 @@ const MODES = ['standalone', 'leader', 'follower', 'observer', 'read-only'] as c
 export const ROLES = [...MODES, 'loading', 'electing', 'syncing', 'stalled', 'removed'] as const;
 export type Mode = (typeof MODES)[number];
 
-/** Tools choose what to expect by the number at the front, so it is that of the ZooKeeper whose protocol this is. */
+/**
+ * Tools decide which features to use by the leading number, so it is the version of ZooKeeper whose protocol Rookery
+ * speaks.
+ */
 export const versionLine = ({ version }: Observed): string => `3.9.5-rookery-${version}, built on 1970-01-01 00:00 UTC`;
 
 export function modeOf(config: ServerConfig, { isReadOnly, isLeader, membership }: ReplicaStatus): Mode {
@@ -43,7 +46,10 @@ export function roleOf(config: ServerConfig, status: ReplicaStatus): (typeof ROL
   return status.isDiskStuck ? 'stalled' : status.leaderId === undefined ? 'electing' : 'syncing';
 }
 
-/** Across epochs only the newer one's txns can be counted, so there it is a lower bound. */
+/**
+ * How many txns lie between two zxids. If their epochs differ, only those of the newer epoch can be counted, so the
+ * result is a lower bound.
+ */
 export const txnsBetween = (behind: Zxid, ahead: Zxid): number =>
   epochOf(behind) < epochOf(ahead) ? counterOf(ahead) + 1 : Math.max(0, ahead - behind);
 

@@ -41,7 +41,7 @@ export class Link {
   }
 
   liftFrameLimit(): void {
-    this.#frames.maxFrameBytes = MAX_FRAME_BYTES;
+    this.#frames.limitTo(MAX_FRAME_BYTES);
   }
 
   send(value: unknown): void {

@@ -55,7 +55,7 @@ export function hostsOf(certificate: X509Certificate): string[] {
   return (names.length > 0 ? names : [...nameOf(certificate).matchAll(/\bCN=([^,]+)/g)]).map(([, host]) => host!);
 }
 
-/** `ownHosts` are those by which peers know this member, if that is known. */
+/** `ownHosts` are the names by which peers reach this member, if they are known. */
 export function flawsOf(credentials: Credentials, config: TlsConfig, ownHosts: readonly string[]): Flaw[] {
   const { chain, trusted } = credentials;
   const { keyStore, trustStore = keyStore, forPeers } = config;

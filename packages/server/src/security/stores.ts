@@ -20,7 +20,7 @@ function readPem(text: string, passphrase: string): StoreContents {
   };
 }
 
-/** The content tells the format, whatever the file is called. */
+/** The format is detected from the content, not from the file's name. */
 function readStore(store: Store): StoreContents {
   const { file } = store;
   const bytes = readBytes(file);
@@ -60,7 +60,10 @@ export function readKeyStore(store: Store): { key: string; chain: X509Certificat
 /** OpenSSL's trust settings, in DER: good for TLS servers and for TLS clients. */
 const TRUSTED_FOR_TLS = Buffer.from('3016301406082b0601050507030106082b06010505070302', 'hex');
 
-/** As in Java, it is then trusted, a root or not. Node's TLS server ignores `allowPartialTrustChain`. */
+/**
+ * Marks a certificate as trusted whether or not it is a root, as Java's trust stores do. Node's TLS server ignores
+ * `allowPartialTrustChain`, which would do the same.
+ */
 export function asTrustAnchor({ raw }: X509Certificate): string {
   const lines = Buffer.concat([raw, TRUSTED_FOR_TLS])
     .toString('base64')

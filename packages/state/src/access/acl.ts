@@ -5,7 +5,7 @@ import { type Network, parseNetwork } from './ip.js';
 
 const keyShape = is.list(is.tuple(is.number, is.string, is.string));
 
-/** An ACL list, digested once for fast checks. */
+/** An ACL, indexed once so that checks against it are fast. */
 export class Acl {
   static readonly OPEN = new Acl(OPEN_ACL);
 

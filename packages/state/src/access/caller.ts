@@ -3,7 +3,7 @@ import { type IpAddress, isInNetwork, parseAddress } from './ip.js';
 
 export const SUPER_IDENTITY = 'super:';
 
-/** An ACL that takes more comparisons than this is judged once for a caller. */
+/** If checking an ACL takes more comparisons than this, the caller remembers the result. */
 const MAX_REPEATED_COMPARISONS = 16;
 
 /** Who sends a request: the connection's address and what it has authenticated as. */

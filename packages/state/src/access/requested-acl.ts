@@ -5,7 +5,10 @@ import { parseNetwork } from './ip.js';
 
 interface Scheme {
   isValid(id: string): boolean;
-  /** Whether its identities are proven, so that an `auth` entry stands for them. */
+  /**
+   * Whether the scheme's identities come from authentication. An `auth` entry expands to the caller's identities of
+   * such schemes.
+   */
   readonly authenticates: boolean;
 }
 
@@ -17,7 +20,7 @@ const SCHEMES = new Map<string, Scheme>([
   ['x509', { isValid: (id) => /^ *[A-Za-z\d.]+ *=/.test(id), authenticates: true }],
 ]);
 
-/** Bounds what the `auth` scheme can multiply a request into, and what each later write to the node carries. */
+/** Limits how far `auth` entries can expand an ACL. Each later write to the node carries the whole ACL in the log. */
 export const MAX_ACL_ENTRIES = 4096;
 
 const OPEN_ACL_BYTES = writeAcl(new Writer(), OPEN_ACL).take();

@@ -11,7 +11,10 @@ import { getChildren } from './children.js';
 import { getData } from './data.js';
 import type { ReadOperation, Viewer } from './operation.js';
 
-/** A small request can name a large node many times over. Past this and one value, the whole multiRead is refused. */
+/**
+ * A small request can name a large node many times. The whole multiRead is refused if its reply exceeds this plus the
+ * tree's largest value.
+ */
 export const MAX_MULTI_READ_BYTES = 16 << 20;
 
 const STEPS = new Map<number, ReadOperation>([

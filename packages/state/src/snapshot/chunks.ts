@@ -3,7 +3,7 @@ import { packedShape } from '../batch/fields.js';
 
 /** A snapshot is a Header, then the others in any order, then an End. The numbers are part of its format. */
 export const Chunk = { Header: 0, Sessions: 1, Nodes: 2, End: 3, Provisional: 4, TicketKey: 5 } as const;
-/** Stands for `closing` in a session that is not. */
+/** Stored in place of the close reason for a session that is not closing. */
 export const NOT_CLOSING = -1;
 
 export const chunkShape = is.either(

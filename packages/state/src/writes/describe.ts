@@ -63,7 +63,7 @@ export function readResults(opcode: number, reply: Reader): ActionResult[] {
     return [CREATE_OPCODES.includes(opcode) ? { code: Code.Ok, created: reply.string() } : { code: Code.Ok }];
   const results: ActionResult[] = [];
   for (let header = readMultiHeader(reply); !header.done; header = readMultiHeader(reply)) {
-    // A step that was taken back answers with an error of Ok.
+    // In a failed multi, a step that was rolled back has a result of type Error with the code Ok.
     if (header.op === Op.Error) results.push({ code: reply.int() || Code.RuntimeInconsistency });
     else results.push(...readResults(header.op, reply));
     if (header.op === Op.Create2 || header.op === Op.SetData) reply.skip(STAT_BYTES);

@@ -23,7 +23,10 @@ interface Step {
 
 /** ACLs, which the log spells out, can make a txn far larger than its request. */
 export const MAX_MULTI_GROWTH_BYTES = 64 << 20;
-/** How many entries `auth` ones may expand to, beyond all that the request could spell out. */
+/**
+ * How many ACL entries a multi's `auth` entries may expand to, on top of as many as its bytes could have listed
+ * outright.
+ */
 const MAX_EXPANDED_ACL_ENTRIES = 65_536;
 const MIN_ACL_ENTRY_BYTES = 12;
 

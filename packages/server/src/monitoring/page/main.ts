@@ -81,7 +81,10 @@ function show(overview: Overview): void {
   plot(sessions);
 }
 
-/** All that is known of the others came through the member that serves this page. */
+/**
+ * Shows that the member which serves this page has stopped answering. The page's data on the other members came through
+ * it, and is stale too.
+ */
 function showLoss(isLoading: boolean): void {
   const who = last ? `Member ${last.self}` : 'This member';
   const hint = last?.members.some(({ id, page }) => page && id !== last?.self) ? " Open another member's page." : '';

@@ -6,7 +6,7 @@ export interface Counters {
   readonly commitSumMs: number;
 }
 
-/** Of a member that is out of reach, only the first three are known. */
+/** For an unreachable member, only `id`, `address` and `role` are set. */
 export interface MemberView {
   readonly id: number;
   readonly address: string;

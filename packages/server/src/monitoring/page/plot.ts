@@ -1,5 +1,8 @@
 const WINDOW_MS = 120_000;
-/** A hidden tab is polled rarely, and a line across such a gap would be made up. */
+/**
+ * Points further apart than this are not joined. A hidden tab polls rarely, and a line across the gap would show values
+ * that nobody measured.
+ */
 const MAX_GAP_MS = 5000;
 
 export const formatNumber = (value: number | undefined): string =>
