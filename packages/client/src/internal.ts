@@ -14,7 +14,7 @@ export {
   setAcl,
   setData,
 } from './operations/writes.js';
-export { type Credential, settingsFrom } from './options.js';
+export { type SessionKey, settingsFrom } from './options.js';
 export type { ClientHost, Socket, SocketListener } from './session/host.js';
 export { Session } from './session/session.js';
 export { Watches, type WatchEvent, type WatchListener } from './watches.js';

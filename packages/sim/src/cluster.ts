@@ -7,7 +7,7 @@ import { storedBeforeSaid } from './checks/stored.js';
 import { check } from './checks/violation.js';
 import { SimClient } from './clients/client.js';
 import { type ClientRecord, History } from './clients/history.js';
-import { ShippedClient } from './clients/shipped-client.js';
+import { ShippedClient, type ShippedOptions } from './clients/shipped-client.js';
 import type { User } from './clients/users.js';
 import { SimMember } from './world/member.js';
 import type { Machine, Route } from './world/network.js';
@@ -61,7 +61,7 @@ export class SimCluster {
   readonly ledger: Ledger;
   readonly members: readonly SimMember[];
   readonly clients: ClientRecord[] = [];
-  /** Those that a reconfig has asked for and may yet bring about. */
+  /** The memberships that an unanswered reconfig has asked for, and that may yet take effect. */
   readonly askedMemberships = new Set<Membership>();
 
   /** A cluster with every member ready. */
@@ -87,7 +87,7 @@ export class SimCluster {
       ...extraIds.splice(0, observers).map((id) => specFor(id, false)),
     ];
     const joining = [...listed, ...extraIds.map((id) => specFor(id, true))];
-    // With no addresses nothing is published, which keeps /zookeeper/config out of the tests that have no use for it.
+    // Members with no address are not written to /zookeeper/config. That spares a txn in runs that have no reconfig.
     const file = (specs: MemberSpec[]): Membership =>
       new Membership(this.world.settings.reconfigEnabled ? specs : specs.map((spec) => ({ ...spec, address: '' })));
     for (const { id } of joining) {
@@ -136,8 +136,8 @@ export class SimCluster {
   }
 
   /** A session of the client that ships. It connects to any member by itself, and records its requests in `history`. */
-  newShippedClient(timeoutMs = 10_000, user?: User, history = new History()): ShippedClient {
-    const client = new ShippedClient(this.world, history, { name: `c${this.clients.length + 1}`, timeoutMs, user });
+  newShippedClient(options: ShippedOptions = { timeoutMs: 10_000 }, history = new History()): ShippedClient {
+    const client = new ShippedClient(this.world, history, `c${this.clients.length + 1}`, options);
     this.clients.push(client);
     return client;
   }

@@ -68,7 +68,7 @@ export class FeedRights {
   attached(sessionId: bigint): void {
     const { sessions, appliedZxid } = this.#replicated.state;
     const session = sessions.get(sessionId);
-    // A read-only member's own sessions are in no table, and anyone may claim their ids.
+    // A session that a read-only member made up is not in the table. Anyone may claim its id, so it gets no history.
     this.#openingZxid = session === undefined ? appliedZxid : openingZxidOf(session);
     this.authenticated();
   }
@@ -98,7 +98,7 @@ export class FeedRights {
     if (after.zxid >= this.#openingZxid) {
       return new FeedAccess(this, zxid, { beganZxid: zxid, scope, grants: this.#restoredGrants(zxid) });
     }
-    // The super user needs no proof for the past, and its ticket must not open the past to whoever else comes by it.
+    // The super user may read any history. Its ticket starts at the present, so that it gives no history to anyone else.
     return isSuper ? new FeedAccess(this, zxid, { beganZxid: appliedZxid, scope, grants: new Map() }) : undefined;
   }
 
@@ -106,7 +106,8 @@ export class FeedRights {
   renew(ticket: Ticket, zxid: Zxid): Ticket {
     const grants = this.#grants((index) => Math.max(this.#provedZxids[index]!, ticket.beganZxid));
     for (const [identity, since] of grants) grants.set(identity, Math.min(since, ticket.grants.get(identity) ?? since));
-    // A former identity, such as the address of another host, matters only until all the present ones count.
+    // An identity that the connection no longer has, such as the address of an earlier host, is kept only until the feed
+    // has passed the txn from which all its present identities count.
     let room = zxid < Math.max(...grants.values()) ? MAX_FORMER_IDENTITY_LENGTH : 0;
     for (const [identity, since] of ticket.grants) {
       if (!grants.has(identity) && (room -= identity.length) >= 0) grants.set(identity, since);

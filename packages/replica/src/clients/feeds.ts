@@ -25,7 +25,7 @@ import { EVENT_TYPES } from './watches.js';
 
 export const MAX_FETCHES_PER_CONNECTION = 10_000;
 const PROGRESS_MARK_MS = 500;
-/** A scan ends with the entry that takes it past this. Many identities and ACLs can make few bytes costly. */
+/** A scan stops after the entry that takes it past this time. With many identities and ACLs, even few bytes are slow. */
 const MAX_SCAN_MS = 10;
 /** What a ticket takes in memory, sealed and unsealed, for each of its identities and each of their characters. */
 const GRANT_BYTES = 256;
@@ -45,11 +45,11 @@ interface Fetch {
   /** Undefined if the fetch is to be refused. */
   readonly access: FeedAccess | undefined;
   readonly wantsTicket: boolean;
-  /** A progress mark is worth sending once it lies beyond this. */
+  /** A delivery with no changes is sent only if its cursor would lie beyond this txn. */
   readonly markedZxid: Zxid;
   readonly askedAt: number;
   readonly heldBytes: number;
-  /** Nothing up to here is for this reader. */
+  /** The log has been scanned up to here, and holds no change for this fetch. */
   position: FeedPosition;
   isCaughtUp: boolean;
 }
@@ -98,7 +98,8 @@ export class Feeds {
       path,
       access,
       wantsTicket: after.ticket !== undefined,
-      // A cursor that the client made itself names no ensemble. A mark replaces it, even if nothing else happens.
+      // A cursor that the client made itself does not identify the ensemble. A progress mark replaces it with one that
+      // does, even if no txn follows.
       markedZxid: ordinal === WHOLE_TXN ? zxid - 1 : zxid,
       askedAt: this.#host.now(),
       heldBytes,
@@ -237,9 +238,9 @@ export class Feeds {
   #isFor({ position, path, reader }: Fetch, access: FeedAccess, { zxid, ordinal, delta }: Change): boolean {
     if (zxid < position.zxid || (zxid === position.zxid && ordinal <= position.ordinal)) return false;
     if (!isWithin(delta.path, path)) return false;
-    // A ticket is no credential: the present caller must be allowed too.
+    // A ticket is not a credential, so the present caller must be allowed to read the node too.
     if (!reader.caller.may(Perm.Read, delta.acl) || !access.couldRead(delta.acl, zxid)) return false;
-    // Tightening an ACL must also close the node's history.
+    // If the same node still exists, its present ACL applies too, so that tightening an ACL also hides its history.
     const tree = this.#replicated.state.tree;
     const node = tree.find(delta.path);
     if (node === NO_NODE || reader.caller.may(Perm.Read, tree.acl(node))) return true;

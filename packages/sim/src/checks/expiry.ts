@@ -4,6 +4,16 @@ import { check } from './violation.js';
 /** The lease's timer is never set for less than a millisecond. */
 const TIMER_SLACK_MS = 2;
 
+/** The shipped client's lease runs from the sending of a request, and not from the arrival of its answer. */
+export function checkLease({ timeoutMs, name, connections }: ClientRecord, assuredUntil: number): void {
+  let lastSentAt = -Infinity;
+  for (const { received } of connections) {
+    for (const frame of received) if ('sentAt' in frame) lastSentAt = Math.max(lastSentAt, frame.sentAt);
+  }
+  const isInTime = assuredUntil <= lastSentAt + (timeoutMs * 2) / 3 + TIMER_SLACK_MS;
+  check(isInTime, 'client', 'a lease is in doubt after two thirds of a timeout', { name, assuredUntil, lastSentAt });
+}
+
 /** The shipped client tells the holder of a lock to stop a third of a timeout before the session can expire. */
 export function checkAssurance({ assuredUntil = -Infinity, timeoutMs, name }: ClientRecord, decidedAt: number): void {
   const isInTime = assuredUntil + timeoutMs / 3 <= decidedAt + TIMER_SLACK_MS;

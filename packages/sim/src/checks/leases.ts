@@ -8,15 +8,28 @@ interface Contact {
   readonly heardAt: Map<number, number>;
   /** The latest time by which, while leading, it had heard from a quorum. */
   ledAt: number;
-  /** The latest such time of any leader that has been heard from since. */
+  /** The latest `ledAt` that any other process had when this one heard from it. */
   toldAt: number;
+}
+
+/** The latest time since which a majority of the voters has been heard from. */
+function majorityAt(voters: readonly number[], heardAt: (id: number) => number): number {
+  let latest = 0;
+  for (const id of voters) {
+    const at = heardAt(id);
+    if (at <= latest) continue;
+    let count = 0;
+    for (const other of voters) if (heardAt(other) >= at) count++;
+    if (count * 2 > voters.length) latest = at;
+  }
+  return latest;
 }
 
 /** A member that is cut off from the quorum keeps no connection for more than a third of its session's timeout. */
 export class LeaseCheck implements Observer {
   readonly #world: World;
   readonly #contacts = new Map<SimProcess, Contact>();
-  /** Connections are swept twice in a heartbeat. */
+  /** A member checks its connections' leases twice in a heartbeat, so it may be up to a heartbeat late. */
   readonly #slackMs: number;
 
   constructor(world: World) {
@@ -41,7 +54,7 @@ export class LeaseCheck implements Observer {
     if (connection?.timeoutMs === undefined || connection.isClosed) return;
     const contact = this.#contact(process);
     const { voters } = process.replica.consensus.membership;
-    // A lone voter is its own quorum, until the moment that it takes on another.
+    // A lone voter is a quorum by itself. The time is noted, because a reconfig may add another voter at any moment.
     if (voters.length === 1 && voters[0] === process.member.id) {
       return this.#updateLeader(process, contact);
     }
@@ -54,10 +67,10 @@ export class LeaseCheck implements Observer {
   #updateLeader({ member, replica }: SimProcess, contact: Contact): void {
     if (replica.consensus.leadership === undefined) return;
     const heardAt = (id: number): number => (id === member.id ? this.#world.clock.now : (contact.heardAt.get(id) ?? 0));
-    const majorities = electorates(replica.consensus.membership).map(
-      (voters) => voters.map(heardAt).sort((one, other) => other - one)[voters.length >> 1]!,
-    );
-    contact.ledAt = Math.max(contact.ledAt, Math.min(...majorities));
+    let ledAt = Infinity;
+    for (const voters of electorates(replica.consensus.membership))
+      ledAt = Math.min(ledAt, majorityAt(voters, heardAt));
+    contact.ledAt = Math.max(contact.ledAt, ledAt);
   }
 
   #contact(process: SimProcess): Contact {

@@ -21,7 +21,10 @@ export interface Committed {
   readonly digest: number;
 }
 
-/** The one true log: every entry that any member has applied. After each step it checks that member against it. */
+const shareVoters = (one: Membership, other: Membership): boolean =>
+  electorates(one).some((voters) => electorates(other).map(String).includes(String(voters)));
+
+/** The committed log: every entry that any member has applied. After a member's step, that member is checked against it. */
 export class Ledger implements Observer {
   readonly #world: World;
   readonly #byZxid = new Map<Zxid, Committed>();
@@ -33,7 +36,7 @@ export class Ledger implements Observer {
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   state = State.initial(0);
-  /** In force for the last committed entry. */
+  /** The membership as of the last committed entry. */
   membership: Membership;
 
   constructor(world: World) {
@@ -101,9 +104,8 @@ export class Ledger implements Observer {
     const { lastZxid, payload } = entry;
     const { now } = this.#world.clock;
     const next = entry.membership ?? this.membership;
-    const [before, after] = [electorates(this.membership), electorates(next)].map((groups) => groups.map(String));
     check(
-      after!.some((voters) => before!.includes(voters)),
+      next === this.membership || shareVoters(this.membership, next),
       'election',
       'each step shares a set of voters with the last',
       lastZxid,
@@ -117,7 +119,7 @@ export class Ledger implements Observer {
     this.#byZxid.set(lastZxid, committed);
   }
 
-  /** Judged by the disks alone, as if all power failed now. */
+  /** Looks only at what is on the disks, as if every member lost power now. */
   #checkDurable(zxid: Zxid): void {
     const voters = this.#world.members.filter(({ id }) => this.membership.voters.includes(id));
     const isQuorum = (agrees: (voter: SimMember) => boolean): boolean =>

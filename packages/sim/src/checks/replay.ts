@@ -1,6 +1,6 @@
 import { ANY_VERSION, EventType, type FeedChange, OPEN_ACL, type Zxid } from '@rookery/protocol';
 import { CLOSE_LIMITS, CloseReason, CONFIG_PATH, Kind } from '@rookery/state';
-import type { History, Issued } from '../clients/history.js';
+import type { ClientRecord, History, Issued } from '../clients/history.js';
 import { isWrite, type Write } from '../clients/operations.js';
 import type { Settings } from '../world/world.js';
 import { Model, type Result } from './model.js';
@@ -39,6 +39,7 @@ const TAG_LENGTH = 12;
 export class Replay {
   readonly #byReplyZxid = new Map<Zxid, Issued>();
   readonly #byRequestId = new Map<string, Issued>();
+  readonly #firstRequestIds = new Map<ClientRecord, number>();
   readonly #unansweredByTag = new Map<string, Issued>();
   readonly #unansweredDeletes: Issued[] = [];
   readonly #askedToClose = new Set<bigint>();
@@ -90,12 +91,13 @@ export class Replay {
     if (operation.kind === 'close') this.#askedToClose.add(client.sessionId);
     if (!isWrite(operation) || connection.isReadOnly) return;
     if (call.requestId !== undefined) {
+      if (!this.#firstRequestIds.has(client)) this.#firstRequestIds.set(client, call.requestId);
       this.#byRequestId.set(`${client.sessionId} ${call.requestId}`, issued);
     } else if (call.reply !== undefined) {
       check(!this.#byReplyZxid.has(call.reply.zxid), 'model', 'two writes have two zxids', call.reply);
       this.#byReplyZxid.set(call.reply.zxid, issued);
     } else if (operation.kind === 'delete') {
-      // Those with a version are tried first, since the others can account for any later delete too.
+      // Deletes that name a version are matched first, since one with no version can match any later deletion too.
       this.#unansweredDeletes[operation.version === ANY_VERSION ? 'push' : 'unshift'](issued);
     } else {
       for (const step of operation.kind === 'multi' ? operation.steps : [operation]) {
@@ -120,7 +122,7 @@ export class Replay {
       }
     }
     if (issued === undefined && changes.every(({ path }) => path === CONFIG_PATH)) return;
-    // A reaped container must not use up a delete that is still on its way.
+    // The leader's reaping of a node must not be mistaken for an unanswered delete, which may still run later.
     if (!txn.isOwn) issued ??= this.#findUnanswered(txn);
     if (issued !== undefined) return this.#run(txn, issued);
     check(txn.isOwn, 'exactly once', 'each change has a request of its own', changes);
@@ -140,10 +142,14 @@ export class Replay {
   #once(connectionZxid: Zxid, requestId: number): Issued {
     const sessionId = this.#sessionByConnectionZxid.get(connectionZxid)!;
     const about = { sessionId, requestId };
-    check(this.#sessions.get(sessionId) === requestId - 1, 'exactly once', 'request ids run once, in order', about);
-    this.#sessions.set(sessionId, requestId);
     const issued = this.#byRequestId.get(`${sessionId} ${requestId}`);
     check(issued, 'exactly once', 'a request that ran was sent', about);
+    // A process that takes over a session starts above every id that has run. Its own ids then leave no gap.
+    const lastId = this.#sessions.get(sessionId) ?? Infinity;
+    const isNext =
+      requestId === lastId + 1 || (requestId > lastId && requestId === this.#firstRequestIds.get(issued.client));
+    check(isNext, 'exactly once', 'request ids run once, in order', about);
+    this.#sessions.set(sessionId, requestId);
     return issued;
   }
 

@@ -2,6 +2,7 @@ import {
   Chroot,
   RookeryError,
   Session,
+  type SessionKey,
   settingsFrom,
   type Socket,
   type SocketListener,
@@ -20,6 +21,7 @@ import {
   type Zxid,
 } from '@rookery/protocol';
 import { checkOutcome, eventFor, type Outcome } from '../checks/application.js';
+import { checkLease } from '../checks/expiry.js';
 import { checkSame } from '../checks/same.js';
 import { check } from '../checks/violation.js';
 import type { World } from '../world/world.js';
@@ -38,9 +40,10 @@ const RESET = new Error('the connection was reset');
 const writer = new Writer();
 
 export interface ShippedOptions {
-  readonly name: string;
   readonly timeoutMs: number;
   readonly user?: User;
+  /** That of an earlier client, to resume. */
+  readonly session?: SessionKey;
 }
 
 /**
@@ -62,6 +65,8 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
   readonly #pending: { readonly operation: Operation; readonly call: Call }[] = [];
   /** How many of those the present connection has carried. */
   #sentCount = 0;
+  /** Whether the present connection has yet to read the server's capabilities, which is the last step of restoring. */
+  #isRestoring = true;
   #socketListener: SocketListener | undefined;
   readonly #watches = new WatchSet();
   /** The watches that the present connection has restored. */
@@ -74,12 +79,12 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
   #assuredUntil = -Infinity;
   #hasEnded = false;
 
-  constructor(world: World, history: History, { name, timeoutMs, user }: ShippedOptions) {
+  constructor(world: World, history: History, name: string, { timeoutMs, user, session }: ShippedOptions) {
     this.name = name;
     this.user = user;
     this.#world = world;
     this.#history = history;
-    const settings = settingsFrom({ sessionTimeoutMs: timeoutMs });
+    const settings = settingsFrom({ sessionTimeoutMs: timeoutMs, session });
     this.#context = { settings, chroot: NO_CHROOT, watches: new Watches(NO_CHROOT) };
     const owner = {
       ...this.#context,
@@ -92,11 +97,15 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
       onDisconnected() {},
       onEnded: (reason: RookeryError) => this.#ended(reason),
     };
-    this.#session = new Session(owner, undefined, 0);
+    this.#session = new Session(owner, session, 0);
   }
 
   get sessionId(): bigint {
     return this.#session.key.id;
+  }
+
+  get key(): SessionKey {
+    return this.#session.key;
   }
 
   get timeoutMs(): number {
@@ -177,6 +186,7 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
     this.connections.push(connection);
     this.#socketListener = listener;
     this.#sentCount = 0;
+    this.#isRestoring = true;
     this.#restored = new WatchSet().lists();
     const frames = new FrameSplitter(2 ** 30);
     let hasSentHandshake = false;
@@ -196,9 +206,11 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
     const opcode = frame.int();
     if (opcode === Op.Ping) return new Call<unknown>(requests.ping());
     if (opcode === Op.Auth) return new Call<unknown>(requests.auth('digest', ''));
+    if (opcode === Op.Sync && this.#isRestoring) return this.#record({ kind: 'sync', path: '/' });
     if (opcode === Op.CloseSession) return this.#record({ kind: 'close' });
     if (opcode === Op.SetWatches || opcode === Op.SetWatches2) return this.#identifyRestoration(frame);
     if (opcode === Op.GetData && frame.string() === CAPABILITIES_PATH) {
+      this.#isRestoring = false;
       const sorted = (lists: Record<string, readonly string[]>) => Object.values(lists).map((each) => each.toSorted());
       checkSame(sorted(this.#restored), sorted(this.#watches.lists()), 'client', 'every watch is restored', this.name);
       return new Call<unknown>(requests.getData(CAPABILITIES_PATH));
@@ -256,8 +268,12 @@ export class ShippedClient implements ClientRecord, ConnectionOwner {
   }
 
   #loseAssurance(): void {
+    if (this.#assuredUntil < Infinity) return;
     // A member's stall makes every simulated timer late. That is not the client's fault, so the due time counts.
-    this.#assuredUntil = Math.min(this.#assuredUntil, this.#world.clock.dueAt);
+    const { clock } = this.#world;
+    const until = (this.#assuredUntil = clock.dueAt);
+    // What an abort listener throws would not reach the run, so the check comes just after it.
+    clock.at(0, () => checkLease(this, until));
   }
 
   #ended({ message }: RookeryError): void {

@@ -19,6 +19,9 @@ export interface Stage {
   readonly workload: Workload;
 }
 
+/** The shipped client is connected for more of a run than the others. This gives it about as many requests. */
+const SHIPPED_SLOWDOWN = 1.6;
+
 export type ActorKind = 'shipped' | 'stock' | 'read-only';
 
 /** An application, over a series of sessions. It makes requests in bursts, and may follow a change feed. */
@@ -30,7 +33,7 @@ export abstract class Actor {
   protected isFinishing = false;
   /** It does nothing until this time. */
   protected silentUntil = 0;
-  readonly #isShipped: boolean;
+  readonly #kind: ActorKind;
   #lastWrite: Call | undefined;
   #finishedZxid: Zxid = Infinity;
 
@@ -39,10 +42,10 @@ export abstract class Actor {
     const { random } = cluster.world;
     this.stage = stage;
     this.random = random;
-    this.#isShipped = kind === 'shipped';
+    this.#kind = kind;
     this.user = plan.hasAcls ? random.pick(['ann', 'bob', undefined]) : undefined;
     if (kind !== 'read-only' && random.chance(0.4)) {
-      const usesTickets = this.#isShipped || random.chance(0.5);
+      const usesTickets = kind === 'shipped' || random.chance(0.5);
       this.feed = new FeedReader(random.pick(['/', '/', QUEUE, '/a']), usesTickets, cluster, history);
     }
     this.#think(false);
@@ -89,9 +92,10 @@ export abstract class Actor {
   /** Call it for each frame of the present session. */
   protected heard(frame: Received): void {
     if (frame.kind === 'delivery') this.feed!.delivered(frame.delivery, this.client);
-    if (frame.kind === 'handshake' && frame.response.timeoutMs > 0 && this.stage.history.issued.size === 0) {
-      this.issue(this.stage.workload.createQueue());
-    }
+    if (frame.kind !== 'handshake' || frame.response.timeoutMs === 0) return;
+    const isAsAsked = frame.response.readOnly !== true || this.#kind === 'read-only';
+    check(isAsAsked, 'read-only', 'only a client that asks for it is served read-only', this.client.name);
+    if (this.stage.history.issued.size === 0) this.issue(this.stage.workload.createQueue());
   }
 
   /** Call it when a member closes a connection that the client had not asked it to close. */
@@ -110,7 +114,8 @@ export abstract class Actor {
   #think(isBusy: boolean): void {
     const { cluster, plan } = this.stage;
     const { clock, settings } = cluster.world;
-    clock.after(this.random.next() * 2 * (isBusy ? plan.thinkMs : settings.heartbeatMs), () => {
+    const thinkMs = this.#kind === 'shipped' ? plan.thinkMs * SHIPPED_SLOWDOWN : plan.thinkMs;
+    clock.after(this.random.next() * 2 * (isBusy ? thinkMs : settings.heartbeatMs), () => {
       const isReady = clock.now >= this.silentUntil && this.prepare();
       if (isReady) this.#act();
       this.#think(isReady && !this.isFinishing);
@@ -121,7 +126,7 @@ export abstract class Actor {
     this.fetch();
     if (this.isFinishing) return this.#writeLast();
     for (let left = this.random.pick([1, 1, 1, 2, 3, 6]); left > 0; left--) {
-      for (const operation of this.stage.workload.next(this.#isShipped)) this.issue(operation);
+      for (const operation of this.stage.workload.next(this.#kind === 'shipped')) this.issue(operation);
     }
     this.misbehave();
   }

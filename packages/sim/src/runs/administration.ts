@@ -22,7 +22,7 @@ export function reconfigure(cluster: SimCluster): undefined {
   const voter = random.pick(cluster.members);
   const listed = cluster.members.filter((member) => member === voter || random.chance(0.7));
   const wanted = new Membership(listed.map((member) => specFor(member.id, member === voter || random.chance(0.75))));
-  // The leader cannot know of damage that no restart has found yet.
+  // The new voters need a quorum of sound disks. The leader cannot check that, since only a restart finds damage.
   if (!hasQuorum(wanted, (id) => cluster.member(id).disk.isSound)) return undefined;
   cluster.askedMemberships.add(wanted);
   const lines = wanted.members.map(({ id, address }) => `server.${id}=${address}`);

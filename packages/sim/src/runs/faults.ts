@@ -18,7 +18,7 @@ function canLose(cluster: SimCluster, member: SimMember): boolean {
   return memberships.every((each) => hasQuorum(each, (id) => id !== member.id && cluster.member(id).disk.isSound));
 }
 
-/** Were every voter in the files empty at once, they would take that for a first start. */
+/** Whether the member may forget that it ever had data. If every voter did, they would found a new ensemble. */
 const mayForget = (cluster: SimCluster, member: SimMember): boolean =>
   cluster.members[0]!.membership.voters.some(
     (id) => id !== member.id && cluster.member(id).disk.ballot.dataStatus !== 'new',

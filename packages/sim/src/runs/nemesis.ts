@@ -11,7 +11,7 @@ const THEMED: Record<Exclude<Theme, 'storm'>, FaultName[]> = {
   duel: ['crash', 'crash', 'crash', 'hung disk'],
   lapses: ['quick restart', 'crash', 'slow disk', 'hung disk', 'partial partition'],
 };
-/** Moments that chance alone would seldom hit, each with how often it may be chosen. */
+/** Events that a fault at a random time would seldom hit, each with the chance that a fault is aimed at it. */
 const AMBUSHES = Object.entries({
   leading: 0.7,
   following: 0.2,
@@ -25,7 +25,7 @@ const AMBUSHES = Object.entries({
   'session moved': 0.03,
 });
 
-/** Deals the faults. Each run uses only some kinds, so that no kind always hides what another would show. */
+/** Injects the faults. Each run uses only some kinds, since one kind can hide the bugs that another would show. */
 export class Nemesis implements Observer {
   readonly #cluster: SimCluster;
   readonly #plan: Plan;
@@ -83,13 +83,13 @@ export class Nemesis implements Observer {
       if (this.#plan.theme !== 'calm')
         this.#strike(leader && random.chance(leaderShare) ? leader : random.pick(cluster.members));
       else if (leader !== undefined && cluster.members.every((member) => member.isReady)) this.#strike(leader);
-      // As a supervisor would, for members that ended by themselves or were passed over.
+      // Restarts, as a supervisor would, members that stopped by themselves or that the end of a blackout left down.
       for (const member of cluster.members) if (this.#isOver || random.chance(0.15)) cluster.restart(member);
       this.#wait();
     });
   }
 
-  /** Beside the faults, and now and then with one aimed at the moment when the change is half made. */
+  /** Changes the membership or the leader beside the faults. At times it strikes the leader in the midst of a change. */
   #keepChanging(): void {
     const cluster = this.#cluster;
     const { clock, random, settings } = cluster.world;

@@ -18,6 +18,7 @@ const RARE_PATHS = [
   'retries given a first outcome',
   'sessions expired',
   'shipped client: reads resent',
+  'shipped client: sessions handed over',
   'shipped client: unknown outcomes',
   'shipped client: watches restored',
   'shipped client: writes resent',

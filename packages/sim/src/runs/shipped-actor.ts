@@ -1,3 +1,4 @@
+import type { SessionKey } from '@rookery/client/internal';
 import type { Call } from '../clients/call.js';
 import type { Received } from '../clients/connection.js';
 import type { Operation } from '../clients/operations.js';
@@ -36,17 +37,24 @@ export class ShippedActor extends Actor {
     const { clock, settings } = cluster.world;
     const client = this.#client;
     if (!client.isConnected || !random.chance(plan.theme === 'lapses' ? 0.3 : 0.2)) return;
-    const roll = random.below(plan.theme === 'calm' ? 6 : 12);
+    const roll = random.below(plan.theme === 'calm' ? 7 : 12);
     if (roll === 0) return client.close();
     // The burst is then caught anywhere between its sending and its replies.
     clock.after(random.next() * 4 * (settings.networkDelayMs + settings.diskDelayMs), () => {
       // A handshake that is given up may arrive late and take the session from its next connection, which is not calm.
       if (this.isFinishing || (plan.theme === 'calm' && !client.isConnected)) return;
-      if (roll < 6) client.reset(random.chance(0.7));
-      else if (roll === 6) client.abandon();
+      if (roll < 5) client.reset(random.chance(0.7));
+      else if (roll < 7) this.#restart(client);
       else if (roll < 9) this.#cutOff(client);
       else this.#leaveHandshakeBehind(client);
     });
+  }
+
+  /** Its process is killed. The next one may resume the session, while writes of the last are still on their way. */
+  #restart(client: ShippedClient): void {
+    if (client.isOver) return;
+    client.abandon();
+    if (this.random.chance(0.7)) this.#client = this.#newClient(client.key, client.timeoutMs);
   }
 
   /** From every member, in one direction or both. */
@@ -69,9 +77,9 @@ export class ShippedActor extends Actor {
     clock.after(client.timeoutMs / 8, () => routes.forEach((route) => (route.delayMs = settings.networkDelayMs)));
   }
 
-  #newClient(): ShippedClient {
+  #newClient(session?: SessionKey, timeoutMs = this.pickTimeoutMs()): ShippedClient {
     const { cluster, history } = this.stage;
-    const client = cluster.newShippedClient(this.pickTimeoutMs(), this.user, history);
+    const client = cluster.newShippedClient({ timeoutMs, user: this.user, session }, history);
     client.listener = (frame) => this.#received(frame);
     this.feed?.forgetFetch();
     return client;

@@ -1,8 +1,9 @@
+import type { WatchEvent } from '@rookery/harness';
 import { Code, counterOf, MAX_COUNTER } from '@rookery/protocol';
 import type { PeerMessage } from '@rookery/replica';
 import { Kind } from '@rookery/state';
 import type { Txn } from '../checks/txns.js';
-import type { History } from '../clients/history.js';
+import type { ClientRecord, History } from '../clients/history.js';
 import type { SimCluster } from '../cluster.js';
 import type { SimMember } from '../world/member.js';
 import type { SimProcess } from '../world/process.js';
@@ -27,6 +28,14 @@ const REFUSALS = new Map<number | undefined, string>([
   [Code.NotReadOnly, 'writes refused as read-only'],
 ]);
 
+function eventsOf({ connections }: ClientRecord): WatchEvent[] {
+  const events = [];
+  for (const { received } of connections) {
+    for (const frame of received) if (frame.kind === 'event') events.push(frame.event);
+  }
+  return events;
+}
+
 /** Counts the paths that a run reaches, from what the members log, store and send. */
 export class Tally implements Observer {
   readonly #forwarded = new Map<SimProcess, number>();
@@ -50,12 +59,13 @@ export class Tally implements Observer {
   finished({ clients, ledger }: SimCluster, history: History, txns: readonly Txn[]): void {
     const deltas = txns.flatMap(({ others }) => others);
     const deliveries = history.fetched.map(({ delivery }) => delivery);
-    const frames = clients.flatMap(({ connections }) => connections).flatMap(({ received }) => received);
-    const events = frames.flatMap((frame) => (frame.kind === 'event' ? [frame.event] : []));
+    const events = clients.flatMap(eventsOf);
     const closes = deltas.filter((delta) => delta.kind === Kind.CloseSession);
     this.add('txns', txns.length);
     this.add('requests answered', [...history.issued.keys()].filter(({ reply }) => reply).length);
     this.#countRequests(history);
+    const sessionIds = clients.map(({ sessionId }) => sessionId).filter((id) => id !== 0n);
+    this.add('shipped client: sessions handed over', sessionIds.length - new Set(sessionIds).size);
     this.add('zxid rollovers', txns.filter(({ zxid }) => counterOf(zxid) === MAX_COUNTER).length);
     const changes = ledger.committed.filter(({ entry }) => entry.membership?.isJoint);
     this.add('changes of membership', changes.length);

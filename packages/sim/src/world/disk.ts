@@ -21,7 +21,7 @@ export class SimDisk {
   /** The entries after `floorZxid`. */
   entries: Entry[] = [];
   floorZxid: Zxid = 0;
-  /** Of the time before the disk was last erased. */
+  /** The highest floor and the last zxid that the log had before the disk was last erased. */
   #earlier = { floorZxid: 0, lastZxid: 0 };
   /** Oldest first. */
   snapshots: StoredSnapshot[] = [];
@@ -127,7 +127,7 @@ export class SimDisk {
     this.ballot = { epoch, votedFor: null, dataStatus: 'trusted' };
   }
 
-  /** As storage does, it falls back on older snapshots, and sets everything aside if the log continues from none. */
+  /** As storage does, it skips damaged snapshots, and sets all data aside if no sound one reaches the log's floor. */
   recover(hashSeed: number, newestVersion: number): Recovery {
     if (!this.#hasBase()) this.erase('repairing');
     this.snapshots = this.snapshots.filter(({ isDamaged }) => !isDamaged);

@@ -11,11 +11,18 @@ export function parseMembers(items: readonly string[]): MemberSpec[] {
   return items.map((item) => specFor(parseInt(item.slice('server.'.length)), item.endsWith('participant')));
 }
 
-/** The sets of voters that must each have a majority. The checkers count for themselves, with this. */
-export function electorates({ members, outgoing }: Membership): MemberId[][] {
-  return [members, outgoing]
-    .filter((group) => group.length > 0)
-    .map((group) => group.filter(({ isVoter }) => isVoter).map(({ id }) => id));
+const knownElectorates = new WeakMap<Membership, MemberId[][]>();
+
+/** The sets of voters that must each have a majority. The checkers use this, and not the product's own counting. */
+export function electorates(membership: Membership): readonly (readonly MemberId[])[] {
+  let groups = knownElectorates.get(membership);
+  if (groups === undefined) {
+    groups = [membership.members, membership.outgoing]
+      .filter((group) => group.length > 0)
+      .map((group) => group.filter(({ isVoter }) => isVoter).map(({ id }) => id));
+    knownElectorates.set(membership, groups);
+  }
+  return groups;
 }
 
 export function hasQuorum(membership: Membership, agrees: (id: MemberId) => boolean): boolean {

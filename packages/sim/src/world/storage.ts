@@ -18,7 +18,10 @@ interface InFlight {
   tear?(): void;
 }
 
-/** One process's use of its disk. It takes every liberty that the contracts allow, and checks the caller's side. */
+/**
+ * One process's use of its disk. It delays, reorders and tears operations as far as the contracts of `LogStore` and
+ * `SnapshotStore` allow, and checks that the replica keeps its side of them.
+ */
 export class SimStorage implements LogStore, SnapshotStore {
   readonly needsSnapshot = false;
   readonly #world: World;
