@@ -87,6 +87,7 @@ spec:
           volumeMounts:
             - { name: data, mountPath: /data }
             - { name: tmp, mountPath: /tmp }
+            # With a subPath, the kubelet would not update the file when the secret rotates.
             - { name: secret, mountPath: /secret, readOnly: true }
       volumes:
         - name: tmp

@@ -159,7 +159,11 @@ test('many retries of a write with a large reply cost 68 MiB on their member, an
   member.disk.hang('write');
   const retries = times(100, () => client.send(extensions.once(1, 0, requests.sync('/'))));
   cluster.run(100);
+  // Replies that the client read meanwhile would make room for more.
+  cluster.route(member, client).cut();
   member.disk.mend();
+  cluster.run(100);
+  cluster.heal();
   cluster.settle();
   expect(retries.filter(({ reply }) => reply?.value === path).length).toSatisfy((count) => count >= 68 && count <= 72);
   expect(reasons(member)).toContain('the replies to its pipelined requests are too large to hold');

@@ -1,78 +1,108 @@
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadConfig } from '../../packages/server/src/config/index.js';
-import { greet } from '../../packages/server/src/peers/greeting.js';
-import { Link } from '../../packages/server/src/peers/link.js';
-import { peerTransport } from '../../packages/server/src/security/peer-transport.js';
 import { Authority, storeSettings } from '../support/certificates.js';
 import { folderForTest } from '../support/ensemble.js';
+import { peerForTest } from '../support/peers.js';
 
 const ours = new Authority('ours');
-const HOSTS = new Map([
-  [2, ['127.0.0.1']],
-  [3, ['zk3.example']],
-]);
+const LINKED = 'linked to a member';
+const hosts = { 2: '127.0.0.1', 3: 'zk3.example' };
 
-/** Calls member 1 as member `id`. Resolves with the id that member 1 links to, or with its reason for refusing. */
-async function call(id, tls, takesJoiners = false, trusted = ours.cert) {
-  const settings = {
-    sslQuorum: true,
-    ...storeSettings(folderForTest(), 'ssl.quorum', { ...ours.issue('one', ['127.0.0.1']), ca: trusted }),
-  };
-  const flags = Object.entries(settings).map(([key, value]) => `-Dzookeeper.${key}=${String(value)}`);
-  const { config } = loadConfig(undefined, { JVMFLAGS: flags.join(' ') });
-  const self = { security: config.security, ensembleId: () => 'e', hostsOf: (peer) => HOSTS.get(peer), takesJoiners };
-  let settle;
-  const verdict = new Promise((resolve) => (settle = resolve));
-  const logger = { warn: ({ reason }) => settle(reason) };
-  const transport = peerTransport(config, logger, (socket) =>
-    greet(new Link(socket, settle), { ...self, id: 1 }, undefined, settle),
-  );
-  const server = createServer((socket) => transport.accept(socket)).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const address = { host: '127.0.0.1', port: server.address().port };
-  const link = new Link(tls ? connectTls({ ...address, ...tls, ca: ours.cert }) : connect(address), () => {});
-  onTestFinished(() => {
-    link.close('');
-    server.close();
-    transport.close();
-  });
-  greet(link, { ...self, id }, 1, () => {});
-  return verdict;
+const sslQuorum = (identity, ca = ours.cert) => ({
+  sslQuorum: true,
+  ...storeSettings(folderForTest(), 'ssl.quorum', { ...identity, ca }),
+});
+
+const memberOne = (reconfigEnabled = false, trusted = ours.cert) =>
+  peerForTest(1, { hosts, settings: { reconfigEnabled, ...sslQuorum(ours.issue('one', ['127.0.0.1']), trusted) } });
+
+/** Calls member 1 as member `id`, and resolves with what member 1 logs. */
+async function call(id, identity, takesJoiners = false, trusted = ours.cert) {
+  const one = await memberOne(takesJoiners, trusted);
+  await peerForTest(id, { calls: { 1: one.port }, settings: identity && sslQuorum(identity) });
+  return one.verdict();
 }
 
 test('a caller is linked when its certificate names a host on its line', async () => {
-  expect(await call(2, ours.issue('two', ['127.0.0.1']))).toBe(2);
-  expect(await call(3, ours.issue('three', ['zk3.example']))).toBe(3);
+  expect(await call(2, ours.issue('two', ['127.0.0.1']))).toBe(LINKED);
+  expect(await call(3, ours.issue('three', ['zk3.example']))).toBe(LINKED);
 });
 
 test('X3: a caller with no credential is refused', async () => {
-  expect(await call(2, undefined)).toMatch(/^ERR_SSL/);
-  expect(await call(2, {})).toBe('it has no certificate');
+  expect(await call(2, undefined)).toMatch('refused a TLS connection: ERR_SSL');
   expect(await call(2, new Authority('theirs').issue('two', ['127.0.0.1']))).toMatch('is not trusted');
+  const one = await memberOne();
+  const socket = connectTls({ host: '127.0.0.1', port: one.port, ca: ours.cert }).on('error', () => {});
+  onTestFinished(() => void socket.destroy());
+  expect(await one.verdict()).toMatch('it has no certificate');
 });
 
-test('X3: a trusted certificate that names no host is refused', async () => {
-  expect(await call(2, ours.issue('Member Two'))).toBe('its certificate names no host of member 2');
+test('X3: a trusted certificate that names no host is refused, and the caller is told', async () => {
+  const one = await memberOne();
+  const two = await peerForTest(2, { calls: { 1: one.port }, settings: sslQuorum(ours.issue('Member Two')) });
+  expect(await one.verdict()).toMatch('its certificate names no host of member 2');
+  expect(await two.verdict()).toMatch('it refused this member: its certificate names no host of member 2');
 });
 
 test("X3: a certificate that matches the caller's address only by reverse DNS is refused", async () => {
-  expect(await call(2, ours.issue('two', ['localhost']))).toBe('its certificate names no host of member 2');
-  expect(await call(9, ours.issue('nine', ['localhost']), true)).toBe('its certificate names no host of member 9');
+  expect(await call(2, ours.issue('two', ['localhost']))).toMatch('its certificate names no host of member 2');
+  expect(await call(9, ours.issue('nine', ['localhost']), true)).toMatch('its certificate names no host of member 9');
 });
 
 test("one member's certificate does not pass for another's, nor for a stranger's unless members may join", async () => {
   const two = ours.issue('two', ['127.0.0.1']);
-  expect(await call(3, two)).toBe('its certificate names no host of member 3');
-  expect(await call(9, two)).toBe('its certificate names no host of member 9');
-  expect(await call(9, two, true)).toBe(9);
+  expect(await call(3, two)).toMatch('its certificate names no host of member 3');
+  expect(await call(9, two)).toMatch('its certificate names no host of member 9');
+  expect(await call(9, two, true)).toBe(LINKED);
 });
 
 test('an authority in the trust store is trusted though it is no root, and its root is not', async () => {
   const members = new Authority('members', ours);
-  expect(await call(2, members.issue('two', ['127.0.0.1']), false, members.cert)).toBe(2);
+  expect(await call(2, members.issue('two', ['127.0.0.1']), false, members.cert)).toBe(LINKED);
   expect(await call(2, members.issue('two', ['127.0.0.1'], -1), false, members.cert)).toMatch('CERT_HAS_EXPIRED');
   expect(await call(2, ours.issue('two', ['127.0.0.1']), false, members.cert)).toMatch('is not trusted');
+});
+
+test("a member says at its start if its own certificate does not name its line's host", async () => {
+  const { logged } = await peerForTest(1, { hosts, settings: sslQuorum(ours.issue('one', ['elsewhere.example'])) });
+  expect(logged).toEqual([expect.stringMatching(/^TLS connections may be refused.*127\.0\.0\.1/)]);
+});
+
+const STAGES = {
+  plain: () => ({}),
+  unified: () => ({ ...sslQuorum(ours.issue('m', ['127.0.0.1'])), sslQuorum: false, portUnification: true }),
+  'unified TLS': () => ({ ...sslQuorum(ours.issue('m', ['127.0.0.1'])), portUnification: true }),
+  TLS: () => sslQuorum(ours.issue('m', ['127.0.0.1'])),
+};
+const names = Object.keys(STAGES);
+const neighbours = names.flatMap((caller, at) =>
+  names.slice(Math.max(at - 1, 0), at + 2).map((called) => [caller, called]),
+);
+
+test.each([undefined, 'a secret of a decent length'])(
+  'in the move to sslQuorum, each stage links to itself and its neighbours (secret: %s)',
+  async (secret) => {
+    for (const [caller, called] of neighbours) {
+      const one = await peerForTest(1, { hosts, secret, settings: STAGES[called]() });
+      const two = await peerForTest(2, { calls: { 1: one.port }, secret, settings: STAGES[caller]() });
+      expect([caller, called, await one.verdict(), await two.verdict()]).toEqual([caller, called, LINKED, LINKED]);
+    }
+  },
+);
+
+test('a member with no stores says that a caller speaks TLS', async () => {
+  const one = await peerForTest(1, { hosts });
+  await peerForTest(2, { calls: { 1: one.port }, settings: STAGES.TLS() });
+  expect(await one.verdict()).toMatch('it speaks TLS, and this member has no sslQuorum');
+});
+
+test('a stranger is refused, and told nothing', async () => {
+  const one = await peerForTest(1, { hosts });
+  const socket = connect(one.port, '127.0.0.1').on('error', () => {});
+  socket.resume().write('GET / HTTP/1.1\r\n\r\n');
+  await once(socket, 'close');
+  expect(socket.bytesRead).toBe(0);
+  expect(await one.verdict()).toBe('refused a peer: it is not a Rookery member');
 });

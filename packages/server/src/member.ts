@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { getHeapStatistics } from 'node:v8';
 import { SUPPORTED_VERSIONS } from '@rookery/codec';
+import { Gossip, Stepper } from '@rookery/mesh';
 import { hex } from '@rookery/protocol';
 import { type Logger, Recovery, Replica, type ReplicaHost, type ReplicaOptions } from '@rookery/replica';
 import { openStorage, type Storage } from '@rookery/storage';
 import { ClientListener } from './clients/client-listener.js';
+import { systemClock } from './clock.js';
 import { hasPeers, type ServerConfig } from './config/server-config.js';
 import { formatAddress } from './listen.js';
 import { createAuditLog } from './logger.js';
@@ -16,9 +18,7 @@ import { Meters } from './monitoring/meters.js';
 import { ownVitals } from './monitoring/overview.js';
 import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
-import { Gossip } from './peers/gossip.js';
-import { Mesh } from './peers/mesh.js';
-import { Stepper } from './stepper.js';
+import { Peers } from './peers/peers.js';
 import { takeOverIfNeeded } from './take-over.js';
 
 /** Keeps the watched paths below the 2^24 entries that a Map can have, however large the heap is. */
@@ -39,7 +39,7 @@ export class Member {
   readonly #context: MemberContext;
   readonly #storage: Storage<Recovery>;
   readonly #replica: Replica;
-  readonly #mesh: Mesh;
+  readonly #peers: Peers;
   readonly #listener: ClientListener;
   readonly #reconfigurer: Reconfigurer;
   readonly #founding: FoundingGuard;
@@ -65,16 +65,16 @@ export class Member {
     const { config, logger, version } = context;
     this.#context = context;
     this.#storage = storage;
-    this.#stepper = new Stepper(() => this.#replica.step());
+    this.#stepper = new Stepper(systemClock, () => this.#replica.step());
     const replica = new Replica(replicaOptions(config), this.#host(), storage.ballot, storage.recovered);
     this.#replica = replica;
     const meters = this.#meters;
-    const gossip = new Gossip(2 * config.electionTimeoutMs, () => ownVitals(this.observed));
-    this.#mesh = new Mesh(config, replica, logger, gossip);
+    const gossip = new Gossip(systemClock, 2 * config.electionTimeoutMs, () => ownVitals(this.observed));
+    this.#peers = new Peers({ config, release: version, replica, gossip, logger });
     this.#listener = new ClientListener(config, replica, logger, (letters) => answerWord(this.observed, letters));
     const files = config.file === undefined ? undefined : new ConfigFiles(config, config.file);
-    this.#founding = new FoundingGuard(config, files, () => this.#mesh.peerWithData);
-    const ports = { peerPorts: this.#mesh.ports, clientPorts: this.#listener.plainPorts };
+    this.#founding = new FoundingGuard(config, files, () => this.#peers.mesh.peerWithData);
+    const ports = { peerPorts: this.#peers.ports, clientPorts: this.#listener.plainPorts };
     const reconfigurer = (this.#reconfigurer = new Reconfigurer({ config, replica, files, logger, ...ports }));
     this.observed = {
       version,
@@ -85,7 +85,7 @@ export class Member {
       storage,
       meters,
       gossip,
-      certificateExpiries: () => ({ clients: this.#listener.certificateExpiry, peers: this.#mesh.certificateExpiry }),
+      certificateExpiries: () => ({ clients: this.#listener.certificateExpiry, peers: this.#peers.certificateExpiry }),
     };
   }
 
@@ -93,7 +93,7 @@ export class Member {
     this.#listener.close();
     await new Promise<void>((resolve) => this.#replica.retire(resolve));
     this.#stepper.stop();
-    this.#mesh.close();
+    this.#peers.close();
     await this.#storage.close();
   }
 
@@ -101,7 +101,7 @@ export class Member {
     const { logger, version } = this.#context;
     await this.#listener.start();
     await this.#reconfigurer.start();
-    this.#mesh.start();
+    this.#peers.start();
     const { config } = this.#reconfigurer;
     const { state } = this.#replica;
     const clients = formatAddress(config.clientAddress.host, config.clientAddress.port);
@@ -126,7 +126,7 @@ export class Member {
     const reason = objection ? `this member has no data, and waits for a leader: ${objection}` : why[dataStatus];
     const isRemoved = this.#replica.isRemoved;
     logger.warn(
-      { unreachable: this.#mesh.unreachable },
+      { unreachable: this.#peers.mesh.unreachable },
       `not serving: ${isRemoved ? 'it was removed from the ensemble' : reason}`,
     );
   }
@@ -138,12 +138,12 @@ export class Member {
       snapshots,
       logger: this.#context.logger,
       audit: this.#context.config.security.audits ? createAuditLog() : undefined,
-      now: () => performance.now(),
+      now: () => systemClock.now(),
       wallTime: Date.now,
       random: Math.random,
       randomBytes,
-      send: (to, message) => this.#mesh.send(to, message),
-      flush: () => this.#mesh.flush(),
+      send: (to, message) => this.#peers.mesh.send(to, message),
+      flush: () => this.#peers.mesh.flush(),
       wake: this.#stepper.wake,
       committed: (latencyMs, requests) => this.#meters.commit.observe(latencyMs, requests),
       mayFound: () => this.#founding.objection === undefined,
@@ -155,7 +155,7 @@ export class Member {
   async #stopDiverged(outvoted: boolean): Promise<void> {
     const reason = `this member's state differs from ${outvoted ? "a quorum's" : "the leader's"}`;
     this.#stepper.stop();
-    this.#mesh.close();
+    this.#peers.close();
     if (outvoted) await this.#storage.setAside(reason);
     const remedy = outvoted ? 'its data is set aside, and it repairs itself' : 'it reloads its own data';
     throw new Error(`${reason}; when started again ${remedy}`);

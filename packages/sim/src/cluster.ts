@@ -9,11 +9,12 @@ import { SimClient } from './clients/client.js';
 import { type ClientRecord, History } from './clients/history.js';
 import { ShippedClient, type ShippedOptions } from './clients/shipped-client.js';
 import type { User } from './clients/users.js';
+import type { Settings } from './world/environment.js';
 import { SimMember } from './world/member.js';
 import type { Machine, Route } from './world/network.js';
 import { parseMembers, specFor } from './world/roles.js';
 import type { Unsynced } from './world/storage.js';
-import { type Settings, World } from './world/world.js';
+import { World } from './world/world.js';
 
 const DEFAULTS: Settings = {
   seed: 1,
@@ -167,7 +168,7 @@ export class SimCluster {
   /** Stops a member and empties its disk. A `repairing` one knows that it once had data. */
   wipe(member: SimMember, dataStatus: 'new' | 'repairing' = 'new'): void {
     this.crash(member);
-    this.world.note(member, 'erasing');
+    member.note('erasing');
     member.disk.erase(dataStatus);
   }
 

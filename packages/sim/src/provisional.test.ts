@@ -116,11 +116,25 @@ test('empty members found nothing over the data of another, and one is filled by
   expect(bringUp(clusterOf([undefined, at('data', 5), at('data', 5)]), 1, 2, 3)).toBe('data');
 });
 
-test('a member with data does not follow a leader that was told to start empty', () => {
+test.each([
+  ['after', 'belongs to ensemble'],
+  ['before', 'founded empty'],
+])('a member with data, linked %s the founding, does not follow a leader that was told to start empty', (when, why) => {
   const cluster = clusterOf([undefined, undefined, at('data', 5)]);
-  for (const { disk } of cluster.members.slice(0, 2)) disk.ballot = { epoch: 9, votedFor: null, dataStatus: 'trusted' };
-  bringUp(cluster, 1, 2);
-  expect(() => bringUp(cluster, 3)).toThrow('founded empty');
+  const [empty, member] = [cluster.members.slice(0, 2), cluster.member(3)];
+  for (const { disk } of empty) disk.ballot = { epoch: 9, votedFor: null, dataStatus: 'trusted' };
+  cluster.restart(...empty);
+  if (when === 'before') {
+    cluster.restart(member);
+    cluster.runUntil(() => empty.every((other) => member.process!.mesh.isLinkedTo(other)));
+    cluster.pause(member);
+  }
+  cluster.settle(empty);
+  cluster.restart(member);
+  cluster.resume(member);
+  cluster.run(5000);
+  expect(member.linkLog.map(({ fields }) => fields.reason)).toContainEqual(expect.stringContaining(why));
+  expect([member.isReady, member.replica.state.ensembleId]).toEqual([false, 'stem-']);
 });
 
 test('a provisional state is not served in read-only mode', () => {

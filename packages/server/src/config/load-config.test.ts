@@ -73,7 +73,7 @@ test('with no file it is a standalone server on loopback, with every default', (
       ttlNodesEnabled: true,
       containerCheckIntervalMs: 1000,
       containerMaxNeverUsedMs: 0,
-      security: expect.objectContaining({ peerSecret: undefined }),
+      security: expect.objectContaining({ peerSecrets: undefined }),
       skipAcl: false,
       superDigest: undefined,
       digestAlgorithm: 'sha1',

@@ -1,5 +1,5 @@
+import type { Vitals } from '@rookery/mesh';
 import { formatHostPort, hex, parseServerSpec } from '@rookery/protocol';
-import type { Vitals } from '../peers/gossip.js';
 import type { MemberView, Overview } from './page/overview.js';
 import { followerLags, type Observed, roleOf } from './status.js';
 

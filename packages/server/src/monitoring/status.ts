@@ -1,10 +1,10 @@
 import { hostname, release } from 'node:os';
 import type { MemberId } from '@rookery/consensus';
+import type { Gossip } from '@rookery/mesh';
 import { counterOf, epochOf, type Zxid } from '@rookery/protocol';
 import type { Replica, ReplicaStatus } from '@rookery/replica';
 import type { Storage } from '@rookery/storage';
 import type { ServerConfig } from '../config/server-config.js';
-import type { Gossip } from '../peers/gossip.js';
 import type { Meters } from './meters.js';
 
 /** What monitoring can see of a member. */

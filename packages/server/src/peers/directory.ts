@@ -1,4 +1,5 @@
 import { type MemberId, type MemberSpec, Membership } from '@rookery/consensus';
+import { peersOf } from '@rookery/mesh';
 import { formatListedServer, isWildcard, parseListedServer } from '@rookery/protocol';
 import { parseServerLines, type ServerLine, withPeerHost } from '../config/members.js';
 import type { Address, MemberConfig, ServerConfig } from '../config/server-config.js';
@@ -65,13 +66,6 @@ export function peerRoutes(config: ServerConfig, membership: Membership): Map<Me
   const former = localLines(config, membership.former);
   // Until a reconfig has changed the list, each member's own file says where the others are.
   const current = membership.version > 0 ? [...listed, ...config.members] : [...config.members, ...listed];
-  // One that is still to join knows the others only from its file.
-  const ids = new Set(
-    [...membership.members, ...membership.outgoing, ...(membership.has(config.myId) ? [] : config.members)].map(
-      ({ id }) => id,
-    ),
-  );
-  ids.delete(config.myId);
 
   const isCallable = ({ host }: Address): boolean => !isWildcard(host) && mayUsePeerHost(config.security, host);
   const addressesIn = (lines: readonly MemberConfig[], id: MemberId): Address[] =>
@@ -83,5 +77,5 @@ export function peerRoutes(config: ServerConfig, membership: Membership): Map<Me
     const unique = new Map([...own, ...others].map((address) => [`${address.host} ${address.port}`, address]));
     return { hosts: own.map(({ host }) => host), addresses: [...unique.values()] };
   };
-  return new Map([...ids].map((id) => [id, routeTo(id)]));
+  return new Map(peersOf(config.myId, membership, config.members).map((id) => [id, routeTo(id)]));
 }

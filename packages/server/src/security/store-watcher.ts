@@ -47,7 +47,7 @@ export class StoreWatcher {
     this.#inUse = readCredentials(config);
     options.install(this.#inUse);
     for (const { kind, reason } of this.#flawsOf(this.#inUse)) {
-      // Members that pin each other's certificates need not trust their own, so that is no news.
+      // A trust store may list only the other members' certificates, so not trusting one's own earns no warning.
       if (kind === 'dates') logger.error({}, `TLS connections will be refused: ${reason}`);
       else if (kind !== 'trust') logger.warn({}, `TLS connections may be refused: ${reason}`);
     }

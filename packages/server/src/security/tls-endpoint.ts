@@ -1,5 +1,5 @@
 import { constants } from 'node:crypto';
-import { isIP, type Socket } from 'node:net';
+import { isIP, type LookupFunction, type Socket } from 'node:net';
 import * as tls from 'node:tls';
 import type { Logger } from '@rookery/replica';
 import type { Address } from '../config/server-config.js';
@@ -11,8 +11,10 @@ import type { Credentials } from './certificate-checks.js';
 import { asTrustAnchor } from './stores.js';
 import { StoreWatcher } from './store-watcher.js';
 
-/** The first byte of a TLS handshake. A plain frame that began so would be of some 370 MB. */
+/** The first byte of a TLS handshake. No member begins so without TLS, nor a client, unless with a frame of 370 MB. */
 const HANDSHAKE_RECORD = 0x16;
+
+export const startsTls = (head: Buffer): boolean => head[0] === HANDSHAKE_RECORD;
 
 function contextOptionsOf(
   { versions, ciphers }: TlsConfig,
@@ -66,7 +68,7 @@ export class TlsEndpoint {
     });
     this.#server.on('secureConnection', (socket) => this.#check(socket));
     this.#server.on('tlsClientError', ({ code, message }: NodeJS.ErrnoException, socket) => {
-      // A probe that only opens the port is no news.
+      // A health check that only opens the port is not worth a line in the log.
       if (code === 'ECONNRESET') socket.destroy();
       else this.#refuse(socket, code ?? message);
     });
@@ -91,15 +93,16 @@ export class TlsEndpoint {
     socket.once('data', (head: Buffer) => {
       clearTimeout(deadline);
       socket.pause().unshift(head);
-      if (head[0] === HANDSHAKE_RECORD) this.accept(socket);
+      if (startsTls(head)) this.accept(socket);
       else this.#options.serve(socket.resume());
     });
   }
 
-  connect({ host, port }: Address): Socket {
+  connect({ host, port }: Address, lookup: LookupFunction): Socket {
     return tls.connect({
       host,
       port,
+      lookup,
       servername: isIP(host) ? undefined : host,
       secureContext: this.#context,
       rejectUnauthorized: true,

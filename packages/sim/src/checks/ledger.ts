@@ -32,7 +32,7 @@ export class Ledger implements Observer {
   readonly #leaders = new Map<number, SimProcess>();
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
   /** What was committed when each member last lost its disk. */
-  readonly #owedZxid = new Map<SimMember, Zxid>();
+  readonly #owedZxid = new Map<number, Zxid>();
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   state = State.initial(0);
@@ -49,12 +49,12 @@ export class Ledger implements Observer {
   }
 
   noted(member: SimMember, what: string): void {
-    if (what === 'erasing') this.#owedZxid.set(member, this.lastZxid);
+    if (what === 'erasing') this.#owedZxid.set(member.id, this.lastZxid);
   }
 
   sent({ member }: SimProcess, _to: number, message: PeerMessage): void {
     if (!isGrantedVote(message)) return;
-    const isRepaired = member.disk.lastZxid >= (this.#owedZxid.get(member) ?? 0);
+    const isRepaired = member.disk.lastZxid >= (this.#owedZxid.get(member.id) ?? 0);
     check(isRepaired, 'election', 'a member that lost its disk votes only once it is repaired', member.name);
   }
 

@@ -2,7 +2,7 @@ import { ANY_VERSION, EventType, type FeedChange, OPEN_ACL, type Zxid } from '@r
 import { CLOSE_LIMITS, CloseReason, CONFIG_PATH, Kind } from '@rookery/state';
 import type { ClientRecord, History, Issued } from '../clients/history.js';
 import { isWrite, type Write } from '../clients/operations.js';
-import type { Settings } from '../world/world.js';
+import type { Settings } from '../world/environment.js';
 import { Model, type Result } from './model.js';
 import { type Audience, ModelTxn } from './model-txn.js';
 import { checkSame } from './same.js';

@@ -1,4 +1,4 @@
-import { show } from '../world/world.js';
+import { show } from '../world/environment.js';
 
 export type Checker =
   | 'agreement'

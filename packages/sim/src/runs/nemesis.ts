@@ -107,7 +107,7 @@ export class Nemesis implements Observer {
     if (this.#isOver) return;
     const { world } = this.#cluster;
     const kind = world.random.pick(this.#kinds);
-    world.note(member, `fault: ${kind}`);
+    member.note(`fault: ${kind}`);
     const undo = FAULTS[kind](this.#cluster, member);
     if (undo === undefined) return;
     const longest = this.#plan.theme === 'duel' ? 2 : 8;

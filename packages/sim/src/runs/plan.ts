@@ -64,7 +64,7 @@ export function planFor(seed: number): Plan {
     containerCheckIntervalMs: heartbeatMs * 5,
     networkDelayMs: heartbeatMs * random.spread(0.002, slowness),
     diskDelayMs: heartbeatMs * random.spread(0.005, slowness),
-    encodesMessages: random.chance(0.05),
+    encodesMessages: random.chance(0.05) || mixesReleases,
     observers: random.chance(0.15) ? 1 : 0,
     joiners: changesMembers ? random.below(3) : 0,
     reconfigEnabled: changesMembers,

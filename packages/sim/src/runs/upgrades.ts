@@ -72,7 +72,7 @@ export class Upgrades implements Observer {
     cluster.crash(member);
     const isRefused = member.disk.version > versions.newest;
     if (!isRefused) this.#install(member, versions);
-    cluster.world.note(member, isRefused ? 'rollback refused' : versions === NEXT_RELEASE ? 'upgraded' : 'rolled back');
+    member.note(isRefused ? 'rollback refused' : versions === NEXT_RELEASE ? 'upgraded' : 'rolled back');
     cluster.restart(member);
   }
 

@@ -40,6 +40,11 @@ export class Clock {
     this.at(this.now + delayMs, action);
   }
 
+  /** Lets time pass inside an action. What falls due meanwhile runs late. */
+  skip(durationMs: number): void {
+    this.now += durationMs;
+  }
+
   /** Runs the next action. If none is due by `limit`, moves the time there and returns false. */
   tick(limit: number): boolean {
     const first = this.#heap[0];

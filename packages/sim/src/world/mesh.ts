@@ -1,162 +1,156 @@
-import { is, messageCodec, pack, unpack } from '@rookery/codec';
-import type { MemberId } from '@rookery/consensus';
-import { NewerFormatError } from '@rookery/protocol';
-import { PEER_MESSAGES, type PeerMessage } from '@rookery/replica';
-import type { SimMember } from './member.js';
-import { Pipe } from './network.js';
-import type { Ending, SimProcess } from './process.js';
-import type { World } from './world.js';
+import type { VersionRange } from '@rookery/codec';
+import type { MemberId, Membership } from '@rookery/consensus';
+import { type Clock, Gossip, Link, Mesh, type MeshHost, type Vitals } from '@rookery/mesh';
+import type { PeerMessage, Replica } from '@rookery/replica';
+import { type Acceptor, type ChannelOwner, type PeerMachine, SimChannel } from './channel.js';
+import type { Ending, Environment } from './environment.js';
+import { framingFor, isNextRelease } from './framing.js';
 
-// The server's own figures.
-const REDIAL_MS = 50;
-const TICKS_PER_TIMEOUT = 2;
-const MAX_SILENT_TICKS = 8;
+const MAX_STRANGERS = 8;
+const HALF_OPEN_CHANCE = 0.3;
+/** Nothing is decided by what a keep-alive says. */
+const VITALS: Vitals = {
+  type: 'vitals',
+  role: 'simulated',
+  page: undefined,
+  appliedZxid: 0,
+  connections: 0,
+  uptimeMs: 0,
+  requests: 0,
+  commits: 0,
+  commitSumMs: 0,
+  lags: [],
+};
 
-const codec = messageCodec(PEER_MESSAGES);
-
-function throughBytes(messages: readonly PeerMessage[]): PeerMessage[] {
-  const bytes = pack(messages.map((message) => codec.encode(message)));
-  return unpack(bytes, is.anyList, 'a frame').map((wire) => codec.decode(wire));
+export interface MeshMachine extends PeerMachine {
+  readonly id: MemberId;
+  readonly membership: Membership;
+  readonly versions: VersionRange;
+  readonly process: MeshProcess | undefined;
+  logLink(fields: object, message: string): void;
 }
 
-type Frame = 'greeting' | 'end' | PeerMessage[];
+interface MeshProcess {
+  readonly member: MeshMachine;
+  readonly replica: Replica;
+  readonly mesh: SimMesh;
+  deliver(source: object, input: () => void): void;
+  sent(to: MemberId, message: PeerMessage): void;
+  heard(from: MeshProcess): void;
+}
 
-/** One end of a connection between two processes. */
-class LinkEnd {
-  readonly process: SimProcess;
-  readonly out: Pipe<Frame>;
-  readonly other: LinkEnd;
-  outbox: PeerMessage[] = [];
-  silentTicks = 0;
-  isClosed = false;
+type MeshWorld = Environment & { readonly members: readonly MeshMachine[] };
 
-  constructor(world: World, process: SimProcess, peer: SimProcess, other?: LinkEnd) {
-    this.process = process;
-    this.other = other ?? new LinkEnd(world, peer, process, this);
-    this.out = new Pipe(world.network, process.member, peer.member, (frame) =>
-      peer.deliver(this, () => peer.mesh.receive(this.other, frame)),
+/** Joins a process's real mesh to the simulated network, and shows the observers what passes through it. */
+export class SimMesh implements ChannelOwner<unknown> {
+  readonly #world: MeshWorld;
+  readonly #process: MeshProcess;
+  readonly #mesh: Mesh;
+  readonly #channels = new Set<SimChannel<unknown>>();
+  readonly member: MeshMachine;
+  /** The sender of the input that is being read, until the observers have been told of it. */
+  #sender: MeshProcess | undefined;
+
+  constructor(world: MeshWorld, process: MeshProcess, clock: Clock) {
+    const { id, versions, membership } = (this.member = process.member);
+    const { electionTimeoutMs } = world.settings;
+    const release = isNextRelease(versions) ? 'next' : 'current';
+    this.#world = world;
+    this.#process = process;
+    this.#mesh = new Mesh(
+      { id, release, listed: membership.members, electionTimeoutMs, maxStrangers: MAX_STRANGERS },
+      this.#host(clock),
     );
   }
 
-  get peer(): SimMember {
-    return this.other.process.member;
-  }
-}
-
-/** A process's links to the other members. The higher id dials, and a link that stays silent is dropped. */
-export class SimMesh {
-  readonly #world: World;
-  readonly #process: SimProcess;
-  readonly #ends = new Set<LinkEnd>();
-  readonly #greeted = new Map<MemberId, LinkEnd>();
-
-  constructor(world: World, process: SimProcess) {
-    this.#world = world;
-    this.#process = process;
-    for (const peer of world.members) if (peer.id < process.member.id) this.#later(0, () => this.#dial(peer));
-    if (world.members.length > 1) this.#tick();
+  start(): void {
+    if (this.#world.members.length > 1) this.#mesh.start();
   }
 
-  isLinkedTo(peer: SimMember): boolean {
-    return this.#greeted.has(peer.id);
+  isLinkedTo(peer: MeshMachine): boolean {
+    return this.#mesh.isLinkedTo(peer.id);
   }
 
   send(to: MemberId, message: PeerMessage): void {
-    const end = this.#greeted.get(to);
-    if (end === undefined) return;
-    this.#world.trace?.(this.#process.member.name, `> m${to} ${message.type}`, message);
-    for (const observer of this.#world.observers) observer.sent?.(this.#process, to, message);
-    end.outbox.push(message);
+    if (this.#mesh.isLinkedTo(to)) {
+      this.#world.trace?.(this.member.name, `> m${to} ${message.type}`, message);
+      this.#process.sent(to, message);
+    }
+    this.#mesh.send(to, message);
   }
 
   flush(): void {
-    for (const end of this.#greeted.values()) {
-      const { outbox } = end;
-      if (outbox.length === 0) continue;
-      end.outbox = [];
-      end.out.send(this.#world.settings.encodesMessages ? throughBytes(outbox) : outbox);
-    }
+    this.#mesh.flush();
   }
 
-  receive(end: LinkEnd, frame: Frame): void {
-    if (end.isClosed) return;
-    end.silentTicks = 0;
-    if (frame === 'end') return this.#close(end);
-    if (frame === 'greeting') return this.#greet(end);
-    this.#world.trace?.(this.#process.member.name, `< ${end.peer.name}`, frame.length);
-    for (const observer of this.#world.observers) observer.heard?.(this.#process, end.other.process);
-    try {
-      for (const message of frame) this.#process.replica.receive(end.peer.id, message);
-    } catch (error) {
-      if (!(error instanceof NewerFormatError)) throw error;
-      this.#close(end);
-    }
-  }
-
-  /** Resets the connection, losing some of what is in flight. */
-  reset(peer: SimMember): void {
-    const end = this.#greeted.get(peer.id);
-    if (end === undefined) return;
-    end.out.loseTail();
-    this.#process.deliver(end.other, () => this.#close(end));
+  /** Breaks the connections to `peer`, losing some of what is in flight. */
+  reset(peer: MeshMachine, leavesHalfOpen = this.#world.random.chance(HALF_OPEN_CHANCE)): void {
+    for (const channel of this.#channels) if (channel.peer === peer) channel.reset(leavesHalfOpen);
   }
 
   end(ending: Ending): void {
-    for (const end of this.#ends) {
-      end.isClosed = true;
-      if (ending !== 'retired') end.out.loseTail();
-      if (ending !== 'power cut') end.out.send('end');
-    }
+    if (ending === 'retired') this.#mesh.close();
+    for (const channel of this.#channels) channel.abandon(ending === 'power cut');
   }
 
-  #dial(peer: SimMember): void {
-    const { network } = this.#world;
-    const { member } = this.#process;
-    if (peer.process === undefined || network.route(member, peer).isCut || network.route(peer, member).isCut) {
-      return this.#later(REDIAL_MS, () => this.#dial(peer));
-    }
-    const end = new LinkEnd(this.#world, this.#process, peer.process);
-    this.#ends.add(end);
-    end.out.send('greeting');
+  deliver(channel: SimChannel<unknown>, input: () => void): void {
+    this.#process.deliver(channel, () => {
+      const sender = channel.other?.owner as SimMesh | undefined;
+      this.#sender = sender && sender.#process;
+      input();
+    });
   }
 
-  #greet(end: LinkEnd): void {
-    const { peer } = end;
-    const old = this.#greeted.get(peer.id);
-    if (old !== undefined) this.#close(old);
-    if (!this.#ends.has(end)) end.out.send('greeting');
-    this.#ends.add(end);
-    this.#greeted.set(peer.id, end);
-    this.#world.trace?.(this.#process.member.name, 'link up', peer.name);
-    this.#process.replica.linkUp(peer.id, end.other.process.replica.versions.newest);
+  closed(channel: SimChannel<unknown>): void {
+    this.#channels.delete(channel);
   }
 
-  #close(end: LinkEnd): void {
-    if (end.isClosed) return;
-    const { peer } = end;
-    end.isClosed = true;
-    end.out.send('end');
-    this.#ends.delete(end);
-    if (peer.id < this.#process.member.id) this.#later(REDIAL_MS, () => this.#dial(peer));
-    if (this.#greeted.get(peer.id) !== end) return;
-    this.#greeted.delete(peer.id);
-    this.#world.trace?.(this.#process.member.name, 'link down', peer.name);
-    this.#process.replica.linkDown(peer.id);
+  #open(peer: PeerMachine, far: SimChannel<unknown> | Acceptor<unknown>): SimChannel<unknown> {
+    const channel = new SimChannel(this.#world, this, peer, far);
+    this.#channels.add(channel);
+    return channel;
   }
 
-  /** Keep-alives are not sent: a link is silent when one could not have arrived. */
-  #tick(): void {
-    for (const end of this.#ends) {
-      const { isClosed, process, out } = end.other;
-      if (!isClosed && process.isAlive && !process.isPaused && !out.route.isCut) end.silentTicks = 0;
-      // A machine that is back answers the keep-alive with a reset.
-      else if (!process.isAlive && process.member.isUp && !out.route.isCut) this.#close(end);
-      else if (++end.silentTicks > MAX_SILENT_TICKS) this.#close(end);
-    }
-    this.#later(this.#world.settings.electionTimeoutMs / TICKS_PER_TIMEOUT, () => this.#tick());
+  #linkOver(channel: SimChannel<unknown>): Link {
+    return new Link(channel, framingFor(this.member.versions, this.#world.settings.encodesMessages));
   }
 
-  #later(delayMs: number, action: () => void): void {
-    this.#world.clock.after(delayMs, () => this.#process.deliver(this, action));
+  #dial(id: MemberId): Link | undefined {
+    const peer = this.#world.members.find((member) => member.id === id);
+    return peer && this.#linkOver(this.#open(peer, (caller) => peer.process && peer.process.mesh.#accept(caller)));
+  }
+
+  /** As a kernel does, it accepts a call even while the process is paused. */
+  #accept(caller: SimChannel<unknown>): SimChannel<unknown> {
+    const channel = this.#open(caller.owner.member, caller);
+    this.deliver(channel, () => this.#mesh.answer(this.#linkOver(channel)));
+    return channel;
+  }
+
+  #receive(from: MemberId, message: PeerMessage): void {
+    const sender = this.#sender;
+    this.#sender = undefined;
+    this.#world.trace?.(this.member.name, `< m${from} ${message.type}`);
+    if (sender !== undefined) this.#process.heard(sender);
+    this.#process.replica.receive(from, message);
+  }
+
+  #host(clock: Clock): MeshHost {
+    const process = this.#process;
+    const log = (fields: object, message: string): void => this.member.logLink(fields, message);
+    return {
+      clock,
+      replica: {
+        linkUp: (id, newestVersion) => process.replica.linkUp(id, newestVersion),
+        linkDown: (id) => process.replica.linkDown(id),
+        receive: (from, message) => this.#receive(from, message),
+      },
+      gossip: new Gossip(clock, Infinity, () => VITALS),
+      logger: { info: log, warn: log },
+      ensembleId: () => process.replica.state.ensembleId,
+      versions: () => process.replica.versions,
+      consensus: () => process.replica.consensus,
+      dial: (id) => this.#dial(id),
+    };
   }
 }

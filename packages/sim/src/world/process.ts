@@ -1,22 +1,44 @@
+import { type Clock, Stepper } from '@rookery/mesh';
 import { Queue } from '@rookery/protocol';
-import { type Connection, type Logger, Replica, type ReplicaHost } from '@rookery/replica';
+import { type Connection, type Logger, type PeerMessage, Replica, type ReplicaHost } from '@rookery/replica';
 import { Violation } from '../checks/violation.js';
-import type { SimMember } from './member.js';
-import { SimMesh } from './mesh.js';
+import type { SimDisk } from './disk.js';
+import type { Ending, Environment } from './environment.js';
+import { type MeshMachine, SimMesh } from './mesh.js';
 import type { ServerSocket } from './socket.js';
 import { SimStorage, type Unsynced } from './storage.js';
-import type { World } from './world.js';
 
 /** Input that arrives this soon after a wake shares its step. */
 const MAX_WAKE_MS = 0.1;
 const MAX_STALL_MS = 6;
 
-export type Ending = 'crash' | 'power cut' | 'disk failure' | 'retired';
+/** The machine that a process runs on. */
+export interface ProcessMachine extends MeshMachine {
+  readonly disk: SimDisk;
+  readonly wallOffsetMs: number;
+  readonly onDiverged: ((outvoted: boolean) => void) | undefined;
+  note(what: string, detail?: unknown): void;
+  log(fields: object, message: string): void;
+}
 
-/** One run of a member's program: the real replica, in a host that drives it as the server does. */
+export interface ProcessObserver {
+  stepped?(process: SimProcess): void;
+  /** It has just answered a client between two steps. */
+  served?(process: SimProcess, socket: ServerSocket): void;
+  sent?(from: SimProcess, to: number, message: PeerMessage): void;
+  /** Its replica is about to get messages from another. Greetings and keep-alives do not count. */
+  heard?(process: SimProcess, from: SimProcess): void;
+}
+
+export interface ProcessWorld extends Environment {
+  readonly members: readonly ProcessMachine[];
+  readonly observers: readonly ProcessObserver[];
+}
+
+/** One run of a member's program: the real replica, mesh and stepper, on a simulated disk, network and clock. */
 export class SimProcess {
-  readonly #world: World;
-  readonly member: SimMember;
+  readonly #world: ProcessWorld;
+  readonly member: ProcessMachine;
   readonly replica: Replica;
   readonly storage: SimStorage;
   readonly mesh: SimMesh;
@@ -24,24 +46,26 @@ export class SimProcess {
   readonly startedAt: number;
   /** While paused: the input that waits, by its source. */
   #backlog: Map<object, Queue<() => void>> | undefined;
-  #isWoken = false;
+  readonly #stepper: Stepper;
   /** Time can pass within a step. */
   stepStartedAt = 0;
-  #timerAt = Infinity;
   isAlive = true;
   isRetiring = false;
 
-  constructor(world: World, member: SimMember) {
+  constructor(world: ProcessWorld, member: ProcessMachine) {
     const { id, membership, disk, versions } = member;
     this.#world = world;
     this.member = member;
     this.startedAt = world.clock.now;
     this.storage = new SimStorage(world, this);
-    this.mesh = new SimMesh(world, this);
+    const clock = this.#ownClock();
+    this.#stepper = new Stepper(clock, () => this.#step());
+    this.mesh = new SimMesh(world, this, clock);
     const recovery = disk.recover(world.random.below(2 ** 31), versions.newest);
     this.replica = new Replica({ ...world.settings, id, membership, versions }, this.#host(), disk.ballot, recovery);
-    world.note(member, 'started', [disk.ballot, recovery.state.appliedZxid, disk.lastZxid]);
-    this.#wake();
+    member.note('started', [disk.ballot, recovery.state.appliedZxid, disk.lastZxid]);
+    this.mesh.start();
+    this.#stepper.wake();
   }
 
   /** The replica's open connections, oldest first. */
@@ -83,54 +107,61 @@ export class SimProcess {
   end(ending: Ending, unsynced: Unsynced): void {
     if (!this.isAlive) return;
     this.isAlive = false;
-    this.member.process = undefined;
-    this.#world.note(this.member, ending);
+    this.member.note(ending);
     this.storage.end(unsynced);
     this.mesh.end(ending);
     for (const socket of this.sockets) socket.end(ending);
   }
 
-  readonly #wake = (): void => {
-    if (this.#isWoken) return;
-    this.#isWoken = true;
-    this.#world.clock.after(this.#world.random.next() * MAX_WAKE_MS, this.#stepWhenRunning);
-  };
+  served(socket: ServerSocket): void {
+    for (const observer of this.#world.observers) observer.served?.(this, socket);
+  }
 
-  readonly #stepWhenRunning = (): void => this.deliver(this, this.#step);
+  sent(to: number, message: PeerMessage): void {
+    for (const observer of this.#world.observers) observer.sent?.(this, to, message);
+  }
 
-  readonly #step = (): void => {
+  heard(from: SimProcess): void {
+    for (const observer of this.#world.observers) observer.heard?.(this, from);
+  }
+
+  #step(): number {
     const { clock, observers } = this.#world;
-    this.#isWoken = false;
     this.stepStartedAt = clock.now;
-    const dueAt = this.replica.step() + this.startedAt;
+    const dueAt = this.replica.step();
     for (const observer of observers) observer.stepped?.(this);
-    if (dueAt >= this.#timerAt) return;
-    this.#timerAt = dueAt;
-    clock.at(Math.max(dueAt, clock.now) + 1, () => {
-      if (this.#timerAt !== dueAt) return;
-      this.#timerAt = Infinity;
-      if (this.#isWoken) return;
-      this.#isWoken = true;
-      this.#stepWhenRunning();
-    });
-  };
+    return dueAt;
+  }
+
+  /** It counts from the start of the process. Its timers wait through a pause, and end with the process. */
+  #ownClock(): Clock {
+    const { clock, random } = this.#world;
+    const timers = {};
+    return {
+      now: () => clock.now - this.startedAt,
+      soon: (action) => clock.after(random.next() * MAX_WAKE_MS, () => this.deliver(this, action)),
+      after: (delayMs, action) => {
+        let isCancelled = false;
+        const run = (): void => (isCancelled ? undefined : action());
+        clock.after(delayMs, () => this.deliver(timers, run));
+        return () => (isCancelled = true);
+      },
+    };
+  }
 
   #host(): ReplicaHost {
     const { member, startedAt, storage } = this;
     const world = this.#world;
     const { clock, random } = world;
     const { stallChance } = world.settings;
-    const log: Logger['info'] = (fields, message) => {
-      member.logged.push({ message, fields });
-      world.note(member, message, fields);
-    };
+    const log: Logger['info'] = (fields, message) => member.log(fields, message);
     return {
       log: storage,
       snapshots: storage,
       audit: world.settings.audit,
       logger: { debug: log, info: log, warn: log, error: log },
       now: () => {
-        if (stallChance > 0 && random.chance(stallChance)) clock.now += random.next() * MAX_STALL_MS;
+        if (stallChance > 0 && random.chance(stallChance)) clock.skip(random.next() * MAX_STALL_MS);
         return clock.now - startedAt;
       },
       wallTime: () => clock.wallTime(member.wallOffsetMs),
@@ -138,7 +169,7 @@ export class SimProcess {
       randomBytes: (length) => random.bytes(length),
       send: (to, message) => this.mesh.send(to, message),
       flush: () => this.mesh.flush(),
-      wake: this.#wake,
+      wake: this.#stepper.wake,
       mayFound: () => true,
       membershipChanged: () => {},
       diverged: (outvoted) => {

@@ -1,8 +1,7 @@
 import { Queue, readConnectResponse, Reader } from '@rookery/protocol';
-import type { ClientSocket, Connection } from '@rookery/replica';
+import type { ClientSocket, Connection, Replica } from '@rookery/replica';
+import type { Ending, Environment } from './environment.js';
 import { type Machine, Pipe } from './network.js';
-import type { Ending, SimProcess } from './process.js';
-import type { World } from './world.js';
 
 /** What a network holds for a client before the member sees its writes back up. */
 const WINDOW_BYTES = 64 << 10;
@@ -12,10 +11,19 @@ export interface Written {
   readonly writtenAt: number;
 }
 
+interface SocketProcess {
+  readonly member: Machine & { readonly isUp: boolean };
+  readonly replica: Replica;
+  readonly sockets: Set<ServerSocket>;
+  readonly isAlive: boolean;
+  deliver(source: object, input: () => void): void;
+  served(socket: ServerSocket): void;
+}
+
 /** The member's end of a client's connection, and the two pipes. */
 export class ServerSocket implements ClientSocket {
-  readonly #world: World;
-  readonly #process: SimProcess;
+  readonly #world: Environment;
+  readonly #process: SocketProcess;
   readonly #out: Pipe<Written | 'end'>;
   readonly #unread = new Queue<Buffer | 'open' | 'end'>();
   #unreceivedBytes = 0;
@@ -30,7 +38,7 @@ export class ServerSocket implements ClientSocket {
   /** Whether the member's answer to the handshake said that it serves only reads. Undefined until that answer. */
   isReadOnly: boolean | undefined;
 
-  constructor(world: World, client: Machine, process: SimProcess, receive: (output: Written | 'end') => void) {
+  constructor(world: Environment, client: Machine, process: SocketProcess, receive: (output: Written | 'end') => void) {
     this.#world = world;
     this.#process = process;
     this.#out = new Pipe(world.network, process.member, client, (output) => {
@@ -90,7 +98,7 @@ export class ServerSocket implements ClientSocket {
   #receive(input: Buffer): void {
     const before = this.#unreceivedBytes;
     this.connection?.receive(input);
-    if (this.#unreceivedBytes > before) for (const each of this.#world.observers) each.served?.(this.#process, this);
+    if (this.#unreceivedBytes > before) this.#process.served(this);
   }
 
   readonly #read = (): void => {

@@ -2,8 +2,7 @@ import type { Ballot, Entry, LogStore, SnapshotSink, SnapshotSource, SnapshotSto
 import type { Zxid } from '@rookery/protocol';
 import { check } from '../checks/violation.js';
 import type { DiskOperation, SimDisk } from './disk.js';
-import type { SimProcess } from './process.js';
-import type { World } from './world.js';
+import type { Ending, Environment } from './environment.js';
 
 /** What becomes of unsynced writes: all reach the disk, none does, or some part of each. */
 export type Unsynced = 'kept' | 'dropped' | 'torn';
@@ -18,14 +17,20 @@ interface InFlight {
   tear?(): void;
 }
 
+interface StorageProcess {
+  readonly member: { readonly name: string; readonly disk: SimDisk; note(what: string, detail?: unknown): void };
+  deliver(source: object, input: () => void): void;
+  end(ending: Ending, unsynced: Unsynced): void;
+}
+
 /**
  * One process's use of its disk. It delays, reorders and tears operations as far as the contracts of `LogStore` and
  * `SnapshotStore` allow, and checks that the replica keeps its side of them.
  */
 export class SimStorage implements LogStore, SnapshotStore {
   readonly needsSnapshot = false;
-  readonly #world: World;
-  readonly #process: SimProcess;
+  readonly #world: Environment;
+  readonly #process: StorageProcess;
   readonly #disk: SimDisk;
   /** Each operation, with the function that starts its wait afresh. */
   readonly #inFlight = new Map<InFlight, () => void>();
@@ -34,7 +39,7 @@ export class SimStorage implements LogStore, SnapshotStore {
     return this.#disk.capacityBytes;
   }
 
-  constructor(world: World, process: SimProcess) {
+  constructor(world: Environment, process: StorageProcess) {
     this.#world = world;
     this.#process = process;
     this.#disk = process.member.disk;
@@ -54,7 +59,7 @@ export class SimStorage implements LogStore, SnapshotStore {
     const { prevZxid } = entries[0]!;
     check(!this.isDoing('write', 'install'), 'host contract', 'a log write overlaps no other, and no install');
     check(prevZxid >= disk.floorZxid && disk.has(prevZxid), 'host contract', 'a write continues the log', prevZxid);
-    if (prevZxid < disk.lastZxid) this.#world.note(this.#process.member, 'truncation', prevZxid);
+    if (prevZxid < disk.lastZxid) this.#process.member.note('truncation', prevZxid);
     const land = (): void => disk.replaceAfter(prevZxid, entries);
     const tear = (): void => disk.replaceAfter(prevZxid, entries.slice(0, this.#world.random.below(entries.length)));
     this.#start({ operation: 'write', land, tear }, done, entries.at(-1)!.lastZxid);
@@ -155,7 +160,7 @@ export class SimStorage implements LogStore, SnapshotStore {
       this.#process.deliver(inFlight, done);
     };
     this.#inFlight.set(inFlight, wait);
-    this.#world.note(this.#process.member, operation, detail);
+    this.#process.member.note(operation, detail);
     wait();
   }
 }

@@ -1,74 +1,12 @@
-import type { PeerMessage, ReplicaOptions } from '@rookery/replica';
-import { Clock } from './clock.js';
-import type { SimMember } from './member.js';
-import { Network } from './network.js';
-import type { SimProcess } from './process.js';
-import { Random } from './random.js';
-import type { ServerSocket } from './socket.js';
-
-export interface Settings extends Omit<ReplicaOptions, 'id' | 'membership' | 'versions'> {
-  readonly seed: number;
-  /** Each message and each disk operation takes from half of this to one and a half times it. */
-  readonly networkDelayMs: number;
-  readonly diskDelayMs: number;
-  readonly snapshotsRetained: number;
-  /** How many entries a purge leaves before the oldest snapshot. */
-  readonly entriesRetained: number;
-  /** Whether peers' messages pass through MessagePack and their shape check. */
-  readonly encodesMessages: boolean;
-  /** The chance that a few milliseconds pass when a member reads its clock, which cuts its slices of work short. */
-  readonly stallChance: number;
-  /** Switches the audit log on. */
-  readonly audit?: (record: object) => void;
-  /** Hears of everything that happens. */
-  readonly trace: ((line: string) => void) | undefined;
-}
+import { Environment } from './environment.js';
+import type { MemberObserver, SimMember } from './member.js';
+import type { ProcessObserver } from './process.js';
 
 /** Watches a run from outside the core. It may set timers, but changes nothing at once. */
-export interface Observer {
-  stepped?(process: SimProcess): void;
-  /** It has just answered a client between two steps. */
-  served?(process: SimProcess, socket: ServerSocket): void;
-  sent?(from: SimProcess, to: number, message: PeerMessage): void;
-  heard?(process: SimProcess, from: SimProcess): void;
-  /** A line that the member logged, or the start of an operation on its disk. */
-  noted?(member: SimMember, what: string): void;
-}
+export interface Observer extends ProcessObserver, MemberObserver {}
 
-/** What every part of one run shares. */
-export class World {
-  readonly settings: Settings;
-  readonly clock = new Clock();
-  readonly random: Random;
-  readonly network: Network;
+/** The environment of one run, with the members in it and those who watch them. */
+export class World extends Environment {
   readonly members: SimMember[] = [];
   readonly observers: Observer[] = [];
-  /** Undefined unless the run is traced, so that `trace?.(…)` builds no text. */
-  readonly trace: ((who: string, what: string, detail?: unknown) => void) | undefined;
-
-  constructor(settings: Settings) {
-    const { seed, trace, networkDelayMs } = settings;
-    this.settings = settings;
-    this.random = new Random(seed);
-    this.network = new Network(this.clock, this.random, networkDelayMs);
-    this.trace =
-      trace && ((who, what, detail) => trace(`${this.clock.now.toFixed(3)} ${who} ${what} ${show(detail)}`.trimEnd()));
-  }
-
-  note(member: SimMember, what: string, detail?: unknown): void {
-    this.trace?.(member.name, what, detail);
-    for (const observer of this.observers) observer.noted?.(member, what);
-  }
-}
-
-/** One line, with zxids and session ids in hex, and bytes as their count. */
-export function show(value: unknown): string {
-  if (value === undefined) return '';
-  return JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
-    const original = this[key];
-    if (Buffer.isBuffer(original)) return `<${original.length} bytes>`;
-    if (typeof item === 'string' && item.length > 200) return `${item.slice(0, 12)}…`;
-    const isId = typeof item === 'bigint' || (Number.isInteger(item) && (item as number) >= 2 ** 32);
-    return isId ? `0x${(item as number).toString(16)}` : item;
-  }).replaceAll('"', '');
 }
