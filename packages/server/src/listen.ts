@@ -3,7 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { createServer, isIP, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isWildcard } from '@rookery/protocol';
+import { formatHost, isWildcard } from '@rookery/protocol';
 import type { Logger } from '@rookery/replica';
 import type { ListenAddress, ServerConfig } from './config/server-config.js';
 
@@ -17,7 +17,7 @@ export class ListenError extends Error {
 }
 
 export const formatAddress = (host: string | undefined, port: number | undefined): string =>
-  `${host?.includes(':') ? `[${host}]` : (host ?? '*')}:${port}`;
+  `${formatHost(host ?? '*')}:${port}`;
 
 /** A dual-stack listener shows IPv4 callers in mapped form, which no `ip` ACL or certificate would match. */
 export const addressOf = (socket: Socket): string => (socket.remoteAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');

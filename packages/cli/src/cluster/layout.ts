@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { formatListedServer } from '@rookery/protocol';
 import { UsageError } from '../failure.js';
 
 export const HOST = '127.0.0.1';
@@ -80,8 +81,8 @@ export function writeMemberFiles(places: readonly MemberPlace[], superDigest: st
     'extendedTypesEnabled=true',
     '4lw.commands.whitelist=*',
     ...(superDigest === undefined ? [] : [`DigestAuthenticationProvider.superDigest=${superDigest}`]),
-    ...places.map(
-      ({ id, port, peerPort, adminPort }) => `server.${id}=${HOST}:${peerPort}:${adminPort};${HOST}:${port}`,
+    ...places.map(({ id, port, peerPort, adminPort }) =>
+      formatListedServer({ id, address: `${HOST}:${peerPort}:${adminPort};${HOST}:${port}` }),
     ),
   ];
   for (const { id, folder, adminPort } of places) {
