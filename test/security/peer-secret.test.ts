@@ -70,6 +70,40 @@ describe.each([
   });
 });
 
+test('a preface that comes in pieces is waited for', async () => {
+  const one = await peerForTest(1, { hosts, secret: A });
+  const socket = connect(one.port, '127.0.0.1').setNoDelay(true);
+  onTestFinished(() => void socket.destroy());
+  socket.write('ROO');
+  await peerForTest(2, { calls: { 1: one.port }, secret: A });
+  expect(await one.verdict()).toBe(LINKED);
+  socket.write('KERYS');
+  expect(String(await once(socket, 'data'))).toBe('ROOKERYS');
+});
+
+test.each([
+  ['alone', () => ({})],
+  ['with sslQuorum', sslQuorum],
+])('a connection that breaks at any point of the handshake is made again (%s)', async (_, settings) => {
+  const one = await peerForTest(1, { hosts, secret: A, settings: settings() });
+  let calls = 0;
+  // Each call gets one chunk further than the last but one, and is then reset or closed.
+  const relay = await listenForTest((near) => {
+    const far = connect(one.port, '127.0.0.1').on('error', () => {});
+    const cut = calls % 2 === 0 ? 'resetAndDestroy' : 'destroy';
+    let chunksLeft = calls++ >> 1;
+    const pass = (from, to) =>
+      from
+        .on('data', (chunk) => (chunksLeft-- > 0 ? to.write(chunk) : [near, far].forEach((socket) => socket[cut]())))
+        .on('close', () => to.destroy());
+    pass(near, far);
+    pass(far, near);
+  });
+  const two = await peerForTest(2, { calls: { 1: relay }, secret: A, settings: settings() });
+  await until('a link', () => two.logged.includes(LINKED));
+  expect(calls).toBeGreaterThan(8);
+});
+
 test('an emptied secret file is reported, and the old secret is kept', async () => {
   const { file, settings } = secretFile(A);
   const one = await peerForTest(1, { hosts, settings });

@@ -13,11 +13,15 @@ const RELEASE_0_1_0 = Buffer.from('\0\0\0\x28ROOK');
 const REMEDY_FOR_0_1_0 = 'stop every member, then start them all on this release';
 
 async function read(socket: Socket): Promise<Buffer> {
-  for (;;) {
-    const bytes = socket.read(PREFACE_BYTES) as Buffer | null;
-    if (bytes !== null) return bytes;
-    await nextEvent(socket, 'readable');
+  let head = Buffer.alloc(0);
+  while (head.length < PREFACE_BYTES) {
+    // All that has come is taken: were part of a preface left in the socket, 'readable' would fire again without end.
+    const bytes = socket.read() as Buffer | null;
+    if (bytes === null) await nextEvent(socket, 'readable');
+    else head = Buffer.concat([head, bytes]);
   }
+  if (head.length > PREFACE_BYTES) socket.unshift(head.subarray(PREFACE_BYTES));
+  return head.subarray(0, PREFACE_BYTES);
 }
 
 /** Resolves once it is sent, since TLS cannot take over a socket in the middle of a write. */
