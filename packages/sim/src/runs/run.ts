@@ -14,12 +14,12 @@ import { Tally } from './tally.js';
 import { Upgrades } from './upgrades.js';
 import { Workload } from './workload.js';
 
-/** Half of the applications use the shipped client. The first of the others holds the imported session, if there is one. */
+/** Two applications in five use the shipped client. The first of the others holds the imported session, if there is one. */
 function cast(stage: Stage, importedSessionId: bigint | undefined): Actor[] {
   const { random, settings } = stage.cluster.world;
   const actors = Array.from({ length: stage.plan.actors }, (_, index) => {
     if (index === 0 && settings.readOnlyModeEnabled) return new StockActor(stage, 'read-only');
-    return random.chance(0.5) ? new ShippedActor(stage) : new StockActor(stage, 'stock');
+    return random.chance(0.4) ? new ShippedActor(stage) : new StockActor(stage, 'stock');
   });
   const heir = actors.find((actor) => actor instanceof StockActor);
   if (importedSessionId !== undefined) heir?.client.adopt(importedSessionId, IMPORTED_PASSWORD);
