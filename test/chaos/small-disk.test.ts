@@ -35,6 +35,7 @@ async function stage(size: number) {
   };
   return {
     ensemble,
+    host,
     mount,
     share,
     mountFor: (member: Member, mebibytes: number) => mount(join(member.dataDir, 'rookery'), mebibytes),
@@ -189,4 +190,16 @@ test.each([
   while (count > 0) await client.call(requests.remove(`/n${--count}`));
   await rewrite(leader, 100);
   await expectRestartsWhole(ensemble);
+});
+
+test.each(['is empty', 'holds data'])('a read-only dataDir that %s is reported as read-only', async (content) => {
+  const { ensemble, host, mount } = await stage(1);
+  const member = ensemble.member(1);
+  const folder = (member.settings.dataDir = join(ensemble.folder, 'small'));
+  cpSync(member.dataDir, mount(folder, 16), { recursive: true });
+  if (content === 'holds data') await ensemble.startAll().then(() => member.kill());
+  host.run(['mount', '-o', 'remount,ro', folder]);
+  member.start();
+  await member.exited;
+  expect(member.log()).toMatch(/cannot be used \(.*read-only file system/i);
 });

@@ -5,7 +5,7 @@ import { MAX_READS } from './tasks.js';
 const DATABASE = 4;
 /** One in dataDir and one in dataLogDir. */
 const LOCKS = 2 * DATABASE;
-/** The one being written, and one more: the last is closed before the next spare is made. */
+/** The one being written, and either the one before it or the spare: the former is closed before the latter is made. */
 const SEGMENTS = 2 * DATABASE;
 /** A member's own and a leader's, and as many again that were called off and are being closed. */
 const SNAPSHOT_DRAFTS = 4;

@@ -66,7 +66,11 @@ export async function syncFolder(folder: string): Promise<boolean> {
 export async function makeFolder(folder: string, mode?: number): Promise<void> {
   if (await exists(folder)) return;
   await makeFolder(dirname(folder));
-  await mkdir(folder, { mode, recursive: true });
+  // With `recursive`, Node reports most failures as ENOENT, a read-only file system among them.
+  await mkdir(folder, { mode }).catch((error: unknown) => {
+    // Another member may be making the same parent.
+    if (codeOf(error) !== 'EEXIST') throw error;
+  });
   await syncFolder(dirname(folder));
 }
 
@@ -92,9 +96,9 @@ export async function replaceFile(path: string, bytes: Buffer): Promise<void> {
 export async function remove(path: string): Promise<void> {
   const found = await unlessMissing(lstat(path));
   if (found === undefined) return;
-  if (!found.isDirectory()) return unlink(path);
-  for (const name of await readdir(path)) await remove(join(path, name));
-  await rmdir(path);
+  if (found.isDirectory()) for (const name of await namesIn(path)) await remove(join(path, name));
+  // An operator may be deleting the same files.
+  await unlessMissing(found.isDirectory() ? rmdir(path) : unlink(path));
 }
 
 /** Throws `Damage` unless the file holds one sealed list, and NEWER_FORMAT if that has another shape. */

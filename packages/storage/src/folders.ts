@@ -21,8 +21,9 @@ async function keepOthersOut(folder: string): Promise<void> {
 }
 
 /**
- * Where a store's files are, and how a store comes to be. It spans two disks, so its first ballot doubles as the note
- * of what is under way: it is named `setting-aside`, then `creating`, and moves into place last of all.
+ * Where a store's files are, and how a store comes to be. A store can span two disks, so no one rename can make it
+ * or set it aside. Instead the new store's first ballot is written first, under a name that tells a start what to finish
+ * after a crash: `setting-aside` until the old files have moved, then `creating` until the new ones exist.
  */
 export class Folders {
   /** Holds the ballot and the snapshots. */
@@ -109,7 +110,7 @@ export class Folders {
     return mark;
   }
 
-  /** Left in place, ZooKeeper's `initialize` file would vouch for this folder after some later loss. */
+  /** ZooKeeper's `initialize` file gives an empty member a vote. Left in place, it would do so again after a loss of data. */
   async consumeInitializeFile(): Promise<void> {
     if (!(await exists(this.#initialize))) return;
     await remove(this.#initialize);
@@ -119,7 +120,7 @@ export class Folders {
   /** Returns where the files went. The next `prepare` starts empty. */
   async setAside(): Promise<string[]> {
     const stored = await orDamage(readBallot(this.ballot));
-    // A promise made in an election still binds, so it is carried over if it can be read.
+    // The member must not vote twice in one epoch, so its epoch and vote are carried over if they can be read.
     const { epoch, votedFor } = stored instanceof Damage ? { epoch: 0, votedFor: null } : stored.ballot;
     const ballot: Ballot = { epoch, votedFor, dataStatus: 'repairing' };
     // What was set aside before is needless only if a leader has repaired this member since.
@@ -153,7 +154,7 @@ export class Folders {
     await moveDurably(this.#creating, this.ballot);
   }
 
-  /** Any trace of a store, in either folder, means that missing files were lost. */
+  /** False if either folder has any part of a store: the other parts were then lost, which is damage. */
   async isNew(): Promise<boolean> {
     for (const root of this.#roots) {
       if ((await namesIn(root)).some((name) => /^(format|state|log|setting-aside|creating)$/.test(name))) return false;

@@ -1,6 +1,7 @@
+import { invariant } from '@rookery/protocol';
 import type { Tasks } from './tasks.js';
 
-/** The calls of one sink or source, none of which calls back once it is released. */
+/** Runs the calls of one snapshot sink or source. Once it is released, none of them calls back. */
 export interface Handle {
   run<T>(work: () => Promise<T>, done: (result: T) => void): void;
   /** Cleans up once the call in flight is over. */
@@ -27,8 +28,15 @@ export class Handles {
     return {
       forget,
       run<T>(work: () => Promise<T>, done: (result: T) => void): void {
-        const start = (): Promise<T> => (inFlight = work());
-        if (!isReleased) tasks.run(path, start, (result) => isReleased || done(result));
+        if (isReleased) return;
+        const start = (): Promise<T> => {
+          invariant(inFlight === undefined, 'a sink or a source has one call in flight at a time');
+          return (inFlight = work());
+        };
+        tasks.run(path, start, (result) => {
+          inFlight = undefined;
+          if (!isReleased) done(result);
+        });
       },
       release: () => {
         isReleased = true;

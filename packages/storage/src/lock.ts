@@ -1,15 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, open, realpath, symlink } from 'node:fs/promises';
+import { mkdtemp, open, realpath, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Level } from 'level';
 import { codeOf, ioFailure, StorageError } from './errors.js';
-import { namesIn, remove, syncFolder } from './files.js';
+import { makeFolder, namesIn, remove, syncFolder } from './files.js';
 
 type Unlock = () => Promise<void>;
 
-/** POSIX locks do not keep a process from itself, and its second try would even release the first. */
+/** A process can take its own POSIX lock twice, and closing either descriptor then releases it. */
 const heldByThisProcess = new Set<string>();
 const LOCK_FILE = 'LOCK';
 /** What `flock -n` exits with when another process has the lock. */
@@ -20,7 +20,7 @@ const lockPath = (folder: string): string => join(folder, 'lock');
 const inUse = (folder: string): StorageError =>
   new StorageError('IN_USE', folder, 'is in use by another server: stop that one, or give this one its own folder');
 
-/** Node has no file lock, so an empty LevelDB lends us its own, which the system releases however the process ends. */
+/** Node has no file lock, so we open an empty LevelDB for its lock, which the system releases however the process ends. */
 async function lockInPlace(path: string): Promise<Unlock> {
   const database = new Level(path);
   await database.open();
@@ -35,7 +35,6 @@ export async function shrinkLock(folder: string): Promise<void> {
 
 /** Takes the same lock through a link from a database under `elsewhere`, so that nothing is written under `path`. */
 async function lockFrom(elsewhere: string, path: string): Promise<Unlock> {
-  await mkdir(path, { recursive: true });
   const scratch = await mkdtemp(join(elsewhere, 'rookery-lock-'));
   try {
     await symlink(join(path, LOCK_FILE), join(scratch, LOCK_FILE));
@@ -50,7 +49,8 @@ async function lockWithLevelDb(folder: string, path: string, isReading: boolean)
   const inPlace = [() => lockInPlace(path), () => shrinkLock(folder).then(() => lockInPlace(path))];
   const fromElsewhere = [tmpdir(), '/dev/shm'].map((elsewhere) => () => lockFrom(elsewhere, path));
   let failure: unknown;
-  // A server turns elsewhere only when its disk is too full for an empty database.
+  // A reader prefers to write nothing in the folder. A server locks from elsewhere only if its disk is too full for an
+  // empty database.
   for (const attempt of isReading ? [...fromElsewhere, ...inPlace] : [...inPlace, ...fromElsewhere]) {
     try {
       return await attempt();
@@ -64,7 +64,6 @@ async function lockWithLevelDb(folder: string, path: string, isReading: boolean)
 
 /** The `flock` command locks the descriptor that it inherits, and the lock lasts for as long as we keep that open. */
 async function lockWithFlock(folder: string, path: string): Promise<Unlock> {
-  await mkdir(path, { recursive: true });
   const file = await open(join(path, LOCK_FILE), 'a');
   const flock = spawn('flock', ['-n', '0'], { stdio: [file.fd, 'ignore', 'ignore'] });
   const [status] = (await once(flock, 'exit').catch((error: unknown) => [codeOf(error)])) as [unknown];
@@ -82,6 +81,7 @@ export async function lockFolder(folder: string, isReading: boolean): Promise<Un
   heldByThisProcess.add(realPath);
   try {
     const path = lockPath(folder);
+    await makeFolder(path);
     // LevelDB will not open where a folder cannot be synced.
     const unlock = await ((await syncFolder(folder))
       ? lockWithLevelDb(folder, path, isReading)

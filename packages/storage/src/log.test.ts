@@ -2,8 +2,10 @@ import { makeZxid } from '@rookery/protocol';
 import { expect, test } from 'vitest';
 import {
   entriesAfter,
+  flipBit,
   openStore,
   openWithLevelDb,
+  pathsIn,
   reopen,
   scratchFolder,
   segmentsOf,
@@ -131,4 +133,26 @@ test('closing finishes the write in flight, and nothing calls back afterwards', 
   store.log.write(entriesAfter(1, [2]), () => calls.push('late'));
   expect((await reopen(home)).history).toEqual([1]);
   expect(calls).toEqual([]);
+});
+
+test('damage to the header of the segment being written does not outlast the next write and snapshot', async () => {
+  const home = scratchFolder();
+  await withStore(home, async (store) => {
+    await store.append([1, 2]);
+    flipBit(pathsIn(segmentsOf(home)[0], /\.log$/)[0], 8 * 30);
+    expect(await store.read(0)).toBeUndefined();
+    await store.append([3]);
+    await store.keep();
+  });
+  expect((await reopen(home)).history).toEqual([1, 2, 3]);
+});
+
+test.each([
+  ['overlap', [entriesAfter(1, [2]), entriesAfter(1, [3])], 'one log write is in flight'],
+  ['skip an entry', [[...entriesAfter(1, [2]), ...entriesAfter(3, [4])]], 'follows the one before'],
+])('writes that %s end the member', async (_, writes, problem) => {
+  const store = await openStore(scratchFolder());
+  await store.append([1]);
+  const written = writes.map((entries) => store.call((done) => store.log.write(entries, done)));
+  await expect(Promise.all(written)).rejects.toThrow(problem);
 });

@@ -6,8 +6,9 @@ import { readSealed, replaceFile } from './files.js';
 
 /**
  * The log's high-water mark: segment `sequence` once reached `zxid`. A damaged tail looks like a torn write, and this
- * is how we tell them apart. It is written after the log is synced, so a power cut can leave it behind the log but never ahead.
- * A later segment outdates it, which is why truncation need not lower it first.
+ * is how we tell them apart. It is written after the log is synced, so a power cut can leave it behind the log but
+ * never ahead. A truncation starts a new segment, and a start checks `zxid` only if `sequence` is the newest segment, so
+ * the mark need not be lowered first.
  */
 export interface Mark {
   readonly storeId: string;

@@ -1,13 +1,14 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Ballot, Entry, LogStore, SnapshotStore } from '@rookery/consensus';
+import type { Ballot, DataStatus, Entry, LogStore, SnapshotStore } from '@rookery/consensus';
+import { invariant } from '@rookery/protocol';
 import { AsideFiles } from './aside.js';
 import { type StoredBallot, writeBallot } from './ballot-file.js';
 import type { Folders } from './folders.js';
 import { Handles } from './handles.js';
 import { MarkWriter } from './mark.js';
 import type { Recovery } from './recovery.js';
-import { DEFAULT_SEGMENT_BYTES, Segment, storedBytesOf } from './segment.js';
+import { BARE_SEGMENTS_VERSION, DEFAULT_SEGMENT_BYTES, Segment, storedBytesOf } from './segment.js';
 import { SegmentedLog } from './segmented-log.js';
 import { type Retention, SnapshotFolder } from './snapshot-folder.js';
 import { createSink } from './snapshot-sink.js';
@@ -17,8 +18,8 @@ import { type Logger, Tasks } from './tasks.js';
 import { Volume } from './volume.js';
 
 const REVIEW_MS = 1000;
-/** With less than this free, a start counts every block. */
-const BRIM_BYTES = 2 ** 20;
+/** With less than this free, a start takes the disk to be full, and frees every block that it can. */
+const FULL_DISK_BYTES = 2 ** 20;
 
 export interface StoreOptions extends Retention {
   /** The size at which the log moves on to a new segment, unless the disk is small. */
@@ -56,6 +57,8 @@ export class OpenStore {
   readonly #handles: Handles;
   readonly #spare: Segment;
   readonly #segmentBytes: () => number;
+  #dataStatus: DataStatus;
+  #isSavingBallot = false;
   /** Set once the store has started. Until then a failure rejects the start, and is not fatal. */
   #timer: NodeJS.Timeout | undefined;
 
@@ -114,9 +117,10 @@ export class OpenStore {
     const sources = new SnapshotSources({ snapshots, volume: stateVolume, handles, tasks });
     this.#found = found;
     this.#handles = handles;
-    this.#parts = { stateVolume, logVolume, log, snapshots, sources, aside, tasks, logger };
+    this.#dataStatus = found.stored.ballot.dataStatus;
+    const isRepaired = (): boolean => this.#dataStatus === 'trusted';
+    this.#parts = { stateVolume, logVolume, log, snapshots, sources, aside, isRepaired, tasks, logger };
     const space = (this.#space = new Space(this.#parts));
-    space.isRepaired = found.stored.ballot.dataStatus === 'trusted';
 
     this.log = {
       get floorZxid() {
@@ -160,27 +164,37 @@ export class OpenStore {
     const { folders, recovery, mark } = this.#found;
     const { stateVolume, logVolume, aside, tasks, logger } = this.#parts;
     const last = recovery.segments.at(-1);
-    // What was recovered may now be acknowledged, whether or not it was before.
+    // The member may acknowledge every recovered entry, including one whose write never reached its sync.
     await last?.sync();
     await recovery.tidy(logger);
     await aside.find(folders.state, stateVolume);
     await aside.find(join(folders.state, 'snapshot'), stateVolume);
     await aside.find(folders.log, logVolume);
     await this.#space.review();
-    // As a chore, this follows the removals that the review has started.
+    // Chores run in order, so this measures again once the removals that the first review started have ended.
     await tasks.chore(folders.log, () => this.#space.review());
-    // A log that filled the disk before its first snapshot is freed only by writing one, so scrape up room for that.
-    const isAtBrim = logVolume.freeBytes < BRIM_BYTES;
-    if (isAtBrim) {
-      for (const segment of this.#parts.log.segments) await segment.shrink();
-      await folders.shrinkLocks();
-    }
+    const isFull = logVolume.freeBytes < FULL_DISK_BYTES;
+    if (isFull) await this.#shrinkFiles();
     await this.#space.review();
     mark.set(last?.sequence ?? 0, last?.lastZxid ?? 0);
     await mark.sync();
     await folders.consumeInitializeFile();
-    await (isAtBrim ? this.#spare.createBare() : this.#spare.create(this.#segmentBytes()));
+    // This must be the last chore of the start. If an earlier one failed, so does this, and with it the start. Such a
+    // failure would otherwise stop all tasks with nobody told.
+    await tasks.chore(this.#spare.path, async () => {
+      await (isFull ? this.#spare.createBare() : this.#spare.create(this.#segmentBytes()));
+    });
     this.#reviewRegularly();
+  }
+
+  /** A log that filled the disk before its first snapshot is freed only by writing one. This finds a little room for it. */
+  async #shrinkFiles(): Promise<void> {
+    const { folders } = this.#found;
+    await folders.shrinkLocks();
+    for (const segment of this.#parts.log.segments) {
+      await folders.format.raiseTo(BARE_SEGMENTS_VERSION);
+      await segment.shrink();
+    }
   }
 
   #reviewRegularly(): void {
@@ -204,7 +218,10 @@ export class OpenStore {
   }
 
   async #saveBallot(ballot: Ballot): Promise<void> {
+    invariant(!this.#isSavingBallot, 'one ballot is saved at a time');
+    this.#isSavingBallot = true;
     await writeBallot(this.#found.folders.ballot, { storeId: this.#found.stored.storeId, ballot });
-    this.#space.isRepaired = ballot.dataStatus === 'trusted';
+    this.#isSavingBallot = false;
+    this.#dataStatus = ballot.dataStatus;
   }
 }

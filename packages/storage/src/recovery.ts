@@ -28,7 +28,7 @@ export interface Recovery<T> {
   readonly tidy: (logger: Logger) => Promise<void>;
 }
 
-/** Finds the newest segment that was written to, checks it against the mark, and takes its word for the others. */
+/** Finds the newest segment that was written to, and checks it against the mark. Its header lists the rest of the log. */
 async function findLog(folder: string, onDisk: ReadonlyMap<number, Segment>, mark: Mark): Promise<FoundLog> {
   for (const head of [...onDisk.values()].sort((a, b) => b.sequence - a.sequence)) {
     if (head.sequence < mark.sequence) break;
@@ -42,8 +42,7 @@ async function findLog(folder: string, onDisk: ReadonlyMap<number, Segment>, mar
     for (const [sequence, afterZxid] of ends.header.segments.toReversed()) {
       const segment = onDisk.get(sequence);
       if (segment === undefined) return { generation, segments, absent: new Segment(folder, sequence) };
-      segment.afterZxid = afterZxid;
-      segment.lastZxid = segments[0]?.afterZxid ?? ends.lastZxid;
+      segment.place(afterZxid, segments[0]?.afterZxid ?? ends.lastZxid);
       segments.unshift(segment);
     }
     return { generation, segments, absent: undefined };

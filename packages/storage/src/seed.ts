@@ -33,7 +33,7 @@ async function install(folders: Folders, { zxid, version, chunks }: SeedSnapshot
     for (const chunk of chunks) await writer.append(chunk);
     await writer.finish();
     await segment.create();
-    await segment.write([], { generation, segments: [[segment.sequence, zxid]] });
+    await segment.start({ generation, segments: [[segment.sequence, zxid]] }, []);
   } finally {
     await writer.close();
     await segment.close();

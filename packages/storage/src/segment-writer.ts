@@ -52,22 +52,30 @@ async function createDatabase(path: string, expectedBytes: number): Promise<Segm
   };
 }
 
-/** Writes the same .log file as LevelDB would, and none of its other files. */
+/**
+ * Writes the same .log file as LevelDB would, and none of its other files. Release 0.1.0 cannot read such a segment, so it
+ * keeps a temporary name until its first write: a member that has only started can still be rolled back.
+ */
 export async function createLogFile(path: string): Promise<SegmentWriter> {
   const name = '000001.log';
   await mkdir(path + TEMPORARY);
   await replaceFile(join(path + TEMPORARY, name), Buffer.alloc(0));
-  await moveDurably(path + TEMPORARY, path);
-  const file = await open(join(path, name), 'a');
+  let file = await open(join(path + TEMPORARY, name), 'a');
   let fileBytes = 0;
   let sequence = 1;
   return {
     async write(records) {
+      const isFirst = fileBytes === 0;
       const bytes = frameBatch(encodeBatch(sequence, records), fileBytes);
       sequence += records.length;
       fileBytes += bytes.length;
       await file.writeFile(bytes);
       await file.datasync();
+      if (!isFirst) return;
+      // CIFS does not rename a folder while a file in it is open.
+      await file.close();
+      await moveDurably(path + TEMPORARY, path);
+      file = await open(join(path, name), 'a');
     },
     close: () => file.close(),
   };

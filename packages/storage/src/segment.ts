@@ -2,7 +2,7 @@ import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { is, seal } from '@rookery/codec';
 import { decodeEntry, type Entry } from '@rookery/consensus';
-import { hex, MalformedError, type Zxid } from '@rookery/protocol';
+import { hex, invariant, MalformedError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';
 import { remove, sortable, syncFile, TEMPORARY, unlessMissing, usedBytesOf } from './files.js';
 import { unsealKnown } from './known-record.js';
@@ -13,15 +13,17 @@ import { createLogFile, createSegment, type SegmentWriter } from './segment-writ
 
 /** Written with a segment's first entries. The newest header describes the whole log. */
 export interface SegmentHeader {
-  /** How many snapshots have been installed. Each one starts a log that shares nothing with the last. */
+  /** How many snapshots have been installed. Each replaces the whole log, so older segments and snapshots no longer count. */
   readonly generation: number;
-  /** The segments in order, this one last. Each ends where the next starts, whatever else it holds. */
+  /** The segments in order, this one last. Each ends where the next starts: entries beyond that were truncated. */
   readonly segments: [sequence: number, afterZxid: Zxid][];
 }
 
 export const DEFAULT_SEGMENT_BYTES = 16 * 2 ** 20;
+/** Release 0.1.0 opens segments with LevelDB, and takes one that lacks LevelDB's other files for damaged. */
+export const BARE_SEGMENTS_VERSION = 2;
 export const READ_AHEAD_BYTES = 2 ** 20;
-/** No entry ends at zxid 0. */
+/** The header's key, which is free because no entry ends at zxid 0. */
 const HEADER_ZXID = 0;
 /** A record's key and LevelDB's framing. */
 const RECORD_OVERHEAD_BYTES = 30;
@@ -44,10 +46,9 @@ function decodeRecord({ zxid, value }: StoredRecord): Entry {
 export class Segment {
   readonly sequence: number;
   readonly path: string;
-  /** The log takes from here the entries above `afterZxid`, through `lastZxid`. */
-  afterZxid: Zxid = 0;
-  lastZxid: Zxid = 0;
-  bytes = 0;
+  #afterZxid: Zxid = 0;
+  #lastZxid: Zxid = 0;
+  #bytes = 0;
   #writer: SegmentWriter | undefined;
   #files: readonly RecordFile[] | undefined;
 
@@ -61,23 +62,54 @@ export class Segment {
     return digits === undefined ? undefined : parseInt(digits, 16);
   }
 
+  /** The log takes from here the entries above `afterZxid`, through `lastZxid`. */
+  get afterZxid(): Zxid {
+    return this.#afterZxid;
+  }
+
+  get lastZxid(): Zxid {
+    return this.#lastZxid;
+  }
+
+  /** About how much of the disk it takes. */
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   /** Makes it empty and writable. */
   async create(expectedBytes = 0): Promise<this> {
     this.#writer = await createSegment(this.path, expectedBytes);
     return this;
   }
 
-  /** The same, as a bare .log file, which takes the least space. */
+  /** Like `create`, but with a .log file and none of LevelDB's other files, which takes the least space. */
   async createBare(): Promise<void> {
     this.#writer = await createLogFile(this.path);
   }
 
-  /** One atomic, synced write. */
-  write(entries: readonly Entry[], header?: SegmentHeader): Promise<void> {
-    this.bytes += storedBytesOf(entries);
-    const records = entries.map(({ lastZxid, bytes }) => ({ zxid: lastZxid, value: bytes }));
-    if (header !== undefined) records.unshift({ zxid: HEADER_ZXID, value: seal([header.generation, header.segments]) });
-    return this.#writer!.write(records);
+  /** The first write: atomic and synced, like every later one. `header` says where the segment starts. */
+  async start(header: SegmentHeader, entries: readonly Entry[]): Promise<void> {
+    const [sequence, afterZxid] = header.segments.at(-1)!;
+    invariant(sequence === this.sequence && this.#bytes === 0, "a segment's first write has its own header");
+    this.#afterZxid = this.#lastZxid = afterZxid;
+    await this.#write([{ zxid: HEADER_ZXID, value: seal([header.generation, header.segments]) }], entries);
+  }
+
+  append(entries: readonly Entry[]): Promise<void> {
+    return this.#write([], entries);
+  }
+
+  /** Gives a segment that was found on disk its place in the log, which only the newest header knows. */
+  place(afterZxid: Zxid, lastZxid: Zxid): void {
+    invariant(this.#writer === undefined, 'a segment that is being written has its place already');
+    this.#afterZxid = afterZxid;
+    this.#lastZxid = lastZxid;
+  }
+
+  /** The next segment starts after `zxid`. Entries above it stay in the file, and are no longer part of the log. */
+  endAt(zxid: Zxid): void {
+    invariant(zxid > this.#afterZxid && zxid <= this.#lastZxid, 'a segment ends at an entry that it holds');
+    this.#lastZxid = zxid;
   }
 
   /** Its header and the highest zxid in it, or undefined if nothing was ever written to it. */
@@ -108,7 +140,7 @@ export class Segment {
   scan(afterZxid: Zxid, readAheadBytes: number, visit: (entry: Entry) => boolean): Promise<void> {
     const { lastZxid } = this;
     let reachedZxid = afterZxid;
-    /** Takes what `file` has of the run, and returns whether the scan is over. */
+    /** Visits the entries of `file` that continue from `reachedZxid`, and returns whether the scan is over. */
     const follow = async (file: RecordFile): Promise<boolean> => {
       for await (const records of file.read(reachedZxid + 1, readAheadBytes)) {
         for (const record of records) {
@@ -133,15 +165,15 @@ export class Segment {
   }
 
   async measure(): Promise<void> {
-    this.bytes = await usedBytesOf(this.path);
+    this.#bytes = await usedBytesOf(this.path);
   }
 
-  /** A process that was killed may have left its last write in memory only. */
+  /** A process that was killed may have left its last write in the page cache only. */
   async sync(): Promise<void> {
     for (const name of await readdir(this.path)) if (name.endsWith('.log')) await syncFile(join(this.path, name));
   }
 
-  /** Frees the few blocks that a recovered segment takes for anything but entries. */
+  /** Frees the few blocks that a recovered segment takes for anything but entries. LevelDB cannot open it afterwards. */
   async shrink(): Promise<void> {
     for (const name of await readdir(this.path)) if (!/\.(log|ldb)$/.test(name)) await remove(join(this.path, name));
     await this.#read(async (files) => {
@@ -162,6 +194,19 @@ export class Segment {
     // Renamed first, so that a crash cannot leave half a segment under its name.
     await unlessMissing(rename(this.path, this.path + TEMPORARY));
     await remove(this.path + TEMPORARY);
+  }
+
+  async #write(records: StoredRecord[], entries: readonly Entry[]): Promise<void> {
+    invariant(this.#writer !== undefined, 'only a segment that this process made is written');
+    let reachedZxid = this.#lastZxid;
+    for (const { prevZxid, lastZxid, bytes } of entries) {
+      invariant(prevZxid === reachedZxid, 'each entry of a segment follows the one before it');
+      records.push({ zxid: lastZxid, value: bytes });
+      reachedZxid = lastZxid;
+    }
+    this.#bytes += storedBytesOf(entries);
+    await this.#writer.write(records);
+    this.#lastZxid = reachedZxid;
   }
 
   async #read<T>(use: (files: readonly RecordFile[]) => Promise<T>): Promise<T> {

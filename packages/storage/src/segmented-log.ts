@@ -2,7 +2,7 @@ import type { Entry } from '@rookery/consensus';
 import { hex, invariant, type Zxid } from '@rookery/protocol';
 import { Damage, orDamage } from './errors.js';
 import type { MarkWriter } from './mark.js';
-import { READ_AHEAD_BYTES, Segment, type SegmentHeader } from './segment.js';
+import { READ_AHEAD_BYTES, Segment } from './segment.js';
 import type { Logger, Tasks } from './tasks.js';
 import type { Volume } from './volume.js';
 
@@ -14,7 +14,7 @@ export interface LogParts {
   /** Empty and writable by the first write, with a sequence number above all others. */
   readonly spare: Segment;
   readonly mark: MarkWriter;
-  /** The size at which to move on to a new segment. It follows the room on the disk. */
+  /** The size at which to move on to a new segment. It is smaller on a small disk. */
   readonly segmentBytes: () => number;
   readonly volume: Volume;
   readonly tasks: Tasks;
@@ -25,8 +25,9 @@ export interface LogParts {
 const MAX_SEGMENT_BYTES = 128 * 2 ** 20;
 
 /**
- * The log, as a list of segments of which only the last is written. Nothing is ever deleted from a segment: to roll,
- * to truncate and to start over are all one synced write, of a new header, to the spare.
+ * The log, as a list of segments of which only the last is written. Nothing is ever deleted from a segment. An empty
+ * segment, the spare, is made ahead of need. Moving on to a new segment (a roll), truncating the log and replacing it
+ * are each one synced write to the spare, whose header says which older segments still count and where they end.
  */
 export class SegmentedLog {
   readonly #folder: string;
@@ -41,6 +42,7 @@ export class SegmentedLog {
   #active: Segment | undefined;
   #spare: Promise<Segment>;
   #spareIsReady = true;
+  #isWriting = false;
   #unreadableThroughZxid: Zxid = 0;
 
   constructor(parts: LogParts) {
@@ -89,22 +91,23 @@ export class SegmentedLog {
     return (this.#segments.at(-2)?.lastZxid ?? 0) > zxid;
   }
 
-  async write(entries: readonly Entry[]): Promise<void> {
-    const { prevZxid } = entries[0]!;
-    const active = this.#active;
-    if (active?.lastZxid === prevZxid && !this.#isFull(active)) {
-      await active.write(entries);
-      active.lastZxid = entries.at(-1)!.lastZxid;
-      this.#mark.set(active.sequence, active.lastZxid);
-    } else {
-      invariant(prevZxid >= this.#startZxid && prevZxid <= this.lastZxid, 'a write follows an entry in the log');
-      await this.#startSegment(this.#generation, prevZxid, entries);
-    }
+  write(entries: readonly Entry[]): Promise<void> {
+    return this.#alone(async () => {
+      const { prevZxid } = entries[0]!;
+      const active = this.#active;
+      if (active?.lastZxid === prevZxid && !this.#needsRoll(active)) {
+        await active.append(entries);
+        this.#mark.set(active.sequence, active.lastZxid);
+      } else {
+        invariant(prevZxid >= this.#startZxid && prevZxid <= this.lastZxid, 'a write follows an entry in the log');
+        await this.#startSegment(this.#generation, prevZxid, entries);
+      }
+    });
   }
 
   /** Starts the next generation: an empty log that follows `zxid`. */
   startOver(zxid: Zxid): Promise<void> {
-    return this.#startSegment(this.#generation + 1, zxid, []);
+    return this.#alone(() => this.#startSegment(this.#generation + 1, zxid, []));
   }
 
   async read(afterZxid: Zxid, maxBytes: number): Promise<Entry[] | undefined> {
@@ -123,7 +126,7 @@ export class SegmentedLog {
     while (segment !== undefined && bytes <= maxBytes) {
       const scanned = segment;
       const outcome = await orDamage(this.#tasks.read(() => scanned.scan(reachedZxid, readAheadBytes, take)));
-      if (outcome instanceof Damage) this.#giveUp(segment, outcome);
+      if (outcome instanceof Damage) this.#markUnreadable(segment, outcome);
       if (outcome instanceof Damage || reachedZxid !== segment.lastZxid) break;
       segment = this.#segments.find((next) => next.afterZxid === reachedZxid && next.lastZxid > reachedZxid);
     }
@@ -164,8 +167,18 @@ export class SegmentedLog {
     await this.#mark.close();
   }
 
-  /** A full segment grows on until the spare is ready, so that a roll seldom waits. */
-  #isFull({ bytes }: Segment): boolean {
+  /** LevelDB does not order writes that overlap. After a failed one the flag stays set, since nothing may follow it. */
+  async #alone(write: () => Promise<void>): Promise<void> {
+    invariant(!this.#isWriting, 'one log write is in flight at a time');
+    this.#isWriting = true;
+    await write();
+    this.#isWriting = false;
+  }
+
+  #needsRoll({ afterZxid, bytes }: Segment): boolean {
+    // Damage in the segment may have hit its header, and a start needs the newest header.
+    if (afterZxid < this.#unreadableThroughZxid) return true;
+    // A full segment goes on growing until the spare is ready, so that a write seldom waits for one.
     return bytes >= (this.#spareIsReady ? this.#segmentBytes() : MAX_SEGMENT_BYTES);
   }
 
@@ -174,20 +187,16 @@ export class SegmentedLog {
     const continues = generation === this.#generation;
     const dropsEntries = !continues || afterZxid < this.lastZxid;
     const survives = (old: Segment): boolean => continues && old.afterZxid < afterZxid;
-    segment.afterZxid = afterZxid;
-    segment.lastZxid = entries.at(-1)?.lastZxid ?? afterZxid;
-    const listed = [...this.#segments.filter(survives), segment];
-    const header: SegmentHeader = { generation, segments: listed.map((each) => [each.sequence, each.afterZxid]) };
-    await segment.write(entries, header);
+    const listed = this.#segments.filter(survives).map((old): [number, Zxid] => [old.sequence, old.afterZxid]);
+    await segment.start({ generation, segments: [...listed, [segment.sequence, afterZxid]] }, entries);
     this.#mark.set(segment.sequence, segment.lastZxid);
-    // Were this segment lost unnoticed, the dropped entries would come back.
+    // If this segment were lost while the mark still named an older one, a start would bring the dropped entries back.
     if (dropsEntries) await this.#mark.sync();
 
     // A purge may have shortened the list meanwhile.
     const survivors = this.#segments.filter(survives);
     const dropped = this.#segments.filter((old) => !survives(old));
-    const previous = survivors.at(-1);
-    if (previous !== undefined) previous.lastZxid = afterZxid;
+    survivors.at(-1)?.endAt(afterZxid);
     this.#segments = [...survivors, segment];
     const written = this.#active;
     this.#active = segment;
@@ -216,7 +225,8 @@ export class SegmentedLog {
     });
   }
 
-  #giveUp(segment: Segment, damage: Damage): void {
+  /** Raises the floor past a damaged segment. */
+  #markUnreadable(segment: Segment, damage: Damage): void {
     if (!this.#segments.includes(segment) || segment.lastZxid <= this.floorZxid) return;
     this.#unreadableThroughZxid = segment.lastZxid;
     const fields = { path: damage.path, problem: damage.problem, floorZxid: hex(this.floorZxid) };

@@ -5,12 +5,13 @@ import { ASIDE, type AsideFiles } from './aside.js';
 import type { Damage } from './errors.js';
 import { namesIn, remove, sizeOf, sortable, TEMPORARY, unlessMissing } from './files.js';
 import type { SegmentedLog } from './segmented-log.js';
+import { SnapshotDraft } from './snapshot-draft.js';
 import type { Logger, Tasks } from './tasks.js';
 import type { Volume } from './volume.js';
 
 export interface Snapshot {
   readonly path: string;
-  /** It counts only with a log of the same generation. */
+  /** As in `SegmentHeader`. A snapshot is used only with a log of the same generation. */
   readonly generation: number;
   readonly zxid: Zxid;
   readonly bytes: number;
@@ -43,14 +44,6 @@ export async function setSnapshotAside({ path, problem }: Damage, logger: Logger
   logger.error({ path, problem, movedTo }, 'a snapshot is damaged and will not be used again');
 }
 
-/** A snapshot that is being written. */
-export interface Draft {
-  readonly path: string;
-  /** False for a leader's. */
-  readonly isOwn: boolean;
-  bytes: number;
-}
-
 export interface SnapshotParts extends Retention {
   readonly folder: string;
   /** Those of the log's generation, oldest first. */
@@ -67,7 +60,7 @@ export class SnapshotFolder {
   readonly #parts: SnapshotParts;
   #snapshots: readonly Snapshot[];
   #draftCount = 0;
-  readonly #drafts = new Set<Draft>();
+  readonly #drafts = new Set<SnapshotDraft>();
 
   constructor(parts: SnapshotParts) {
     this.#parts = parts;
@@ -116,13 +109,13 @@ export class SnapshotFolder {
     return snapshotPath(this.#parts.folder, generation, zxid);
   }
 
-  startDraft(isOwn: boolean): Draft {
-    const draft = { path: join(this.#parts.folder, `snapshot-${++this.#draftCount}${TEMPORARY}`), isOwn, bytes: 0 };
+  startDraft(isOwn: boolean): SnapshotDraft {
+    const draft = new SnapshotDraft(join(this.#parts.folder, `snapshot-${++this.#draftCount}${TEMPORARY}`), isOwn);
     this.#drafts.add(draft);
     return draft;
   }
 
-  endDraft(draft: Draft): void {
+  endDraft(draft: SnapshotDraft): void {
     this.#drafts.delete(draft);
   }
 

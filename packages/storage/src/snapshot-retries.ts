@@ -1,6 +1,6 @@
-const MIN_PATIENCE_MS = 2000;
+const MIN_TURN_WAIT_MS = 2000;
 /** Long enough for several members to write a snapshot each, one after another. */
-const PATIENCE_IN_SNAPSHOTS = 8;
+const TURN_WAIT_IN_SNAPSHOTS = 8;
 const MAX_YIELD_MS = 500;
 const FIRST_DELAY_MS = 100;
 const MAX_DELAY_MS = 30_000;
@@ -11,18 +11,18 @@ const MAX_DELAY_MS = 30_000;
  */
 export class SnapshotRetries {
   #lastDurationMs = 0;
-  /** Undefined while the last snapshot was kept. */
-  #patientUntil: number | undefined;
+  /** Undefined unless the last snapshot was given up. */
+  #awaitsTurnUntil: number | undefined;
   #nextAt = 0;
   #delayMs = FIRST_DELAY_MS;
 
   get isAwaitingTurn(): boolean {
-    return this.#patientUntil !== undefined && performance.now() < this.#patientUntil;
+    return this.#awaitsTurnUntil !== undefined && performance.now() < this.#awaitsTurnUntil;
   }
 
   /** Whether waiting for a turn has been tried, and did not help. */
-  get isOutOfPatience(): boolean {
-    return this.#patientUntil !== undefined && !this.isAwaitingTurn;
+  get isTurnOverdue(): boolean {
+    return this.#awaitsTurnUntil !== undefined && !this.isAwaitingTurn;
   }
 
   get isDue(): boolean {
@@ -32,19 +32,20 @@ export class SnapshotRetries {
   /** With `yieldsTurn`, the next snapshot leaves other members the time to write theirs first. */
   kept(durationMs: number, yieldsTurn: boolean): void {
     this.#lastDurationMs = durationMs;
-    this.#patientUntil = undefined;
+    this.#awaitsTurnUntil = undefined;
     this.#nextAt = yieldsTurn ? performance.now() + Math.min(durationMs * (2 + 2 * Math.random()), MAX_YIELD_MS) : 0;
     this.#delayMs = FIRST_DELAY_MS;
   }
 
   gaveUp(): void {
     const now = performance.now();
-    this.#patientUntil ??= now + Math.max(MIN_PATIENCE_MS, PATIENCE_IN_SNAPSHOTS * this.#lastDurationMs);
-    if (this.isOutOfPatience) this.#delayMs = Math.min(2 * this.#delayMs, MAX_DELAY_MS);
-    // The jitter parts members that started at the same moment.
+    this.#awaitsTurnUntil ??= now + Math.max(MIN_TURN_WAIT_MS, TURN_WAIT_IN_SNAPSHOTS * this.#lastDurationMs);
+    if (this.isTurnOverdue) this.#delayMs = Math.min(2 * this.#delayMs, MAX_DELAY_MS);
+    // The random delay keeps members that gave up together from trying again together.
     this.#nextAt = now + this.#delayMs * Math.random();
   }
 
+  /** Lets the next try start at once. */
   hurry(): void {
     this.#nextAt = 0;
   }

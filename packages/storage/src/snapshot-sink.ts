@@ -42,7 +42,7 @@ export function createSink(
       await remove(draft.path);
     })();
     volume.removing(draft.bytes, removed);
-    draft.bytes = 0;
+    draft.clear();
     return removed;
   };
   const discard = (): Promise<void> => {
@@ -65,7 +65,7 @@ export function createSink(
     offeredBytes += chunk.length;
     if (isGivenUp) return;
     if (!(await space.makeRoomForSnapshot(chunk.length, draft)) && isOwn) return giveUp();
-    draft.bytes += chunk.length;
+    draft.grow(chunk.length);
     const written = writer().then((file) => file.append(chunk));
     await volume.writing(chunk.length, written).catch(giveUpIfFull);
   };
@@ -96,6 +96,7 @@ export function createSink(
     return undefined;
   };
   const install = async (): Promise<void> => {
+    invariant(!isOwn, "only a leader's snapshot is installed");
     const bytes = await finish();
     // No release reads a draft, so a transfer that is called off need not raise the format.
     await format.raiseTo(version);

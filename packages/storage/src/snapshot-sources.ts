@@ -7,7 +7,7 @@ import type { Snapshot, SnapshotFolder } from './snapshot-folder.js';
 import type { Tasks } from './tasks.js';
 import type { Volume } from './volume.js';
 
-/** Past this many, the readers of the oldest must start again. */
+/** Opening one more closes the oldest, whose readers are told that it is damaged. */
 export const MAX_OPEN_SNAPSHOTS = 4;
 
 interface SharedFile {

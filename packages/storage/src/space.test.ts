@@ -1,10 +1,19 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { makeZxid } from '@rookery/protocol';
 import { expect, test, vi } from 'vitest';
-import { interceptReads } from './testing/disk.js';
-import { openStore, reopen, scratchFolder, snapshotsOf, stateFolder, withStore, zxids } from './testing/fixtures.js';
+import { interceptDisk, interceptReads, systemError } from './testing/disk.js';
+import {
+  logFolder,
+  openStore,
+  reopen,
+  scratchFolder,
+  snapshotsOf,
+  stateFolder,
+  withStore,
+  zxids,
+} from './testing/fixtures.js';
 
 vi.mock('node:fs/promises', async (original) => (await import('./testing/disk.js')).interceptable(await original()));
 
@@ -155,6 +164,8 @@ test('a log write does not wait for a dataDir on another disk that has stalled',
   let stalled = Promise.resolve();
   let release;
   interceptReads(async ({ call, path }, make) => {
+    // On a small disk, a write measures the free space itself.
+    if (call === 'statfs' && path === logFolder(home)) return { bsize: 1, blocks: 64 * MIB, bavail: 64 * MIB };
     if (path !== stateFolder(home)) return make();
     await stalled;
     return call === 'stat' ? Object.assign(await make(), { dev: -1 }) : make();
@@ -166,4 +177,52 @@ test('a log write does not wait for a dataDir on another disk that has stalled',
   await store.append([1]);
   release();
   expect(await store.read(0)).toEqual([1]);
+});
+
+test('with plenty of space, a log write does not wait to measure it', async () => {
+  const home = scratchFolder();
+  let stalled = Promise.resolve();
+  let release;
+  interceptReads(({ call }, make) =>
+    call === 'statfs' ? stalled.then(() => ({ bsize: MIB, blocks: 2 ** 22, bavail: 2 ** 21 })) : make(),
+  );
+  const store = await openStore(home);
+  stalled = new Promise((resolve) => (release = resolve));
+  await sleep(200);
+  await store.append([1]);
+  release();
+  expect(await store.read(0)).toEqual([1]);
+});
+
+test('a removal that fails late in a start fails the start, and does not leave a store that never answers', async () => {
+  const home = scratchFolder();
+  const store = await openStore(home, ALL_HISTORY);
+  for (const zxid of [1, 2]) await store.append([zxid]).then(() => store.keep());
+  await store.close();
+  const [oldest] = snapshotsOf(home);
+  // The disk fills just before the start's last measure.
+  let measures = 0;
+  interceptReads(async ({ call }, make) =>
+    call === 'statfs' ? { bsize: 1, blocks: 64 * MIB, bavail: ++measures < 3 ? 64 * MIB : 0 } : make(),
+  );
+  interceptDisk(({ call, path }, make) =>
+    call === 'unlink' && path === oldest ? Promise.reject(systemError('EIO', path)) : make(),
+  );
+  await expect(openStore(home, ALL_HISTORY)).rejects.toMatchObject({ code: 'IO_FAILED', path: oldest });
+});
+
+test('an operator may delete data that was set aside while the member removes it', async () => {
+  const home = scratchFolder();
+  const aside = `${stateFolder(home)}.aside`;
+  await withStore(home, (store) => store.setAside('its digest differs'));
+  await withStore(home, (store) => store.saveBallot({ epoch: 1, votedFor: 1, dataStatus: 'trusted' }), {
+    hasPeers: true,
+  });
+  interceptDisk(({ call, path }, make) => {
+    if (call === 'unlink' && path.startsWith(aside)) rmSync(aside, { recursive: true });
+    return make();
+  });
+  smallDisk(home, 1);
+  await reopen(home);
+  expect(existsSync(aside)).toBe(false);
 });

@@ -1,29 +1,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AsideFiles } from './aside.js';
 import type { SegmentedLog } from './segmented-log.js';
-import type { Draft, SnapshotFolder } from './snapshot-folder.js';
+import type { SnapshotDraft } from './snapshot-draft.js';
+import type { SnapshotFolder } from './snapshot-folder.js';
 import { SnapshotRetries } from './snapshot-retries.js';
 import type { SnapshotSources } from './snapshot-sources.js';
 import type { Logger, Tasks } from './tasks.js';
 import type { Volume } from './volume.js';
 
 const MIB = 2 ** 20;
-/** The share of the largest snapshot that is kept above the capacity, for sessions and for errors of estimate. */
+/** The capacity is this share below the largest snapshot that fits, since sessions are not counted and sizes are estimates. */
 const SLACK = 0.1;
 /** A write stops waiting for room after this long with no snapshot under way. */
 const MAX_IDLE_WAIT_MS = 1000;
 const POLL_MS = 5;
 
+// These take shares of a volume's room: its free space plus what the store holds on it.
+
 /** Neither the log nor a snapshot plans to use this. It is for ballots, new segments, and others' writes. */
 const reserveOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 16, 64 * MIB);
 /** What the log needs between two snapshots. */
 const logAllowanceOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 4, 256 * MIB);
-/** What else is on the disk may be other members, whose logs grow with ours. */
+/** Room that is left for others' files to grow. They may be other members', which grow as fast as ours. */
 const othersAllowanceOf = ({ roomBytes, othersBytes }: Volume): number => Math.min(roomBytes / 3, othersBytes);
 /** History is kept only while this much stays free. Members that share a volume thus end up with equal parts of it. */
-const comfortOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 2, 1024 * MIB);
-/** With less than this free, a write could fail, if only because other members make the same write. */
-const dangerOf = (writeBytes: number): number => 4 * writeBytes + MIB / 16;
+const historyMarginOf = ({ roomBytes }: Volume): number => Math.min(roomBytes / 2, 1024 * MIB);
+/** With less than this free, a write could fail: other members on the volume may be writing the same entries. */
+const minFreeBytesFor = (writeBytes: number): number => 4 * writeBytes + MIB / 16;
 
 /** The log is freed a segment at a time, so segments must be small beside the room. */
 export const segmentBytesFor = ({ roomBytes }: Volume): number => Math.max(Math.floor(roomBytes / 32), MIB / 4);
@@ -36,6 +39,8 @@ export interface SpaceParts {
   readonly snapshots: SnapshotFolder;
   readonly sources: SnapshotSources;
   readonly aside: AsideFiles;
+  /** Until a leader has repaired this member, what it has set aside may be the only copy. */
+  readonly isRepaired: () => boolean;
   readonly tasks: Tasks;
   readonly logger: Logger;
 }
@@ -45,16 +50,15 @@ export interface SpaceParts {
  * holds log writes until that snapshot has freed the old log. It never removes the newest snapshot or the log after it.
  */
 export class Space {
-  /** Until a leader has repaired this member, what it has set aside may be the only copy. */
-  isRepaired = false;
   readonly #retries = new SnapshotRetries();
   readonly #parts: SpaceParts;
   readonly #volumes: readonly Volume[];
   readonly #reviews = new Map<Volume, Promise<void>>();
-  /** The state may have grown to the highest capacity since the last snapshot, though the room has shrunk since. */
+  /** The highest `#maxSnapshotBytes` since the last snapshot. The state may have grown that far before the room shrank. */
   #peakSnapshotBytes = 0;
   /** The size of the last snapshot, if that was given up. */
   #givenUpBytes: number | undefined;
+  /** Whether a log write is waiting for room. */
   #isHolding = false;
   #hasWarned = false;
 
@@ -92,7 +96,7 @@ export class Space {
 
   /** Whether a log write of `bytes` can start without `makeRoomForLog`. */
   hasRoomForLog(bytes: number): boolean {
-    return !this.#parts.logVolume.isStaleFor(bytes) && !this.#isInDanger(bytes) && this.#logHeadroomBytes >= bytes;
+    return !this.#parts.logVolume.isStaleFor(bytes) && !this.#isNearlyFull(bytes) && this.#logHeadroomBytes >= bytes;
   }
 
   /** Waits for as long as room is being made. If none can be, the write is tried all the same. */
@@ -101,14 +105,15 @@ export class Space {
     for (let busyAt = performance.now(); !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = logVolume.freeingBytes > 0;
       await this.#reviewOne(logVolume);
-      const isInDanger = this.#isInDanger(bytes);
-      if (!isInDanger && this.#logHeadroomBytes >= bytes) break;
+      const isNearlyFull = this.#isNearlyFull(bytes);
+      if (!isNearlyFull && this.#logHeadroomBytes >= bytes) break;
       const isFreeing = wasFreeing || logVolume.freeingBytes > 0;
-      if (isFreeing || (isInDanger && this.#isShared && sources.revokeOne())) busyAt = performance.now();
-      // Only a leader writes to a member under repair, and a leader has all that was acknowledged.
+      if (isFreeing || (isNearlyFull && this.#isOneVolume && sources.revokeOne())) busyAt = performance.now();
+      // Data set aside can go even if this member is not yet repaired: these entries come from a leader, and a leader
+      // holds everything that was acknowledged.
       else if (aside.removeOne(logVolume)) continue;
-      else if (!isInDanger && (!this.#snapshotWouldHelp || this.#retries.isOutOfPatience)) break;
-      if (isInDanger && !this.#isHolding) this.#retries.hurry();
+      else if (!isNearlyFull && (!this.#snapshotWouldHelp || this.#retries.isTurnOverdue)) break;
+      if (isNearlyFull && !this.#isHolding) this.#retries.hurry();
       this.#isHolding = true;
       if (snapshots.isWritingOwn || this.#retries.isAwaitingTurn) busyAt = performance.now();
       if (performance.now() - busyAt > MAX_IDLE_WAIT_MS) break;
@@ -117,14 +122,15 @@ export class Space {
   }
 
   /** Frees what it can for the next `bytes` of a snapshot, and returns whether they fit. */
-  async makeRoomForSnapshot(bytes: number, draft: Draft): Promise<boolean> {
+  async makeRoomForSnapshot(bytes: number, draft: SnapshotDraft): Promise<boolean> {
     const { stateVolume, snapshots, sources, aside, tasks } = this.#parts;
     // A small snapshot may use the reserve, since on a full disk it is the only way to free the log.
     const chunkFits = (): boolean =>
       stateVolume.freeBytes >= bytes + Math.min(reserveOf(stateVolume) / 2, draft.bytes / 16);
-    // Of several members that write at once, the one with the most left to write thus gives up first.
+    // A member gives up as soon as the rest of its snapshot would not fit. When several on one volume write at once,
+    // the one with the most left to write gives up first, and its space lets the others finish.
     const fits = (): boolean =>
-      chunkFits() && (!draft.isOwn || this.#retries.isOutOfPatience || this.#mayFit(draft.bytes));
+      chunkFits() && (!draft.isOwn || this.#retries.isTurnOverdue || this.#mayFit(draft.bytes));
     if (!stateVolume.isStaleFor(bytes) && fits()) return true;
     for (; !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = stateVolume.freeingBytes > 0;
@@ -139,7 +145,7 @@ export class Space {
 
   snapshotKept(durationMs: number): void {
     const { stateVolume, snapshots } = this.#parts;
-    // Another member on this volume would hold a snapshot as large as ours.
+    // Another member may share this volume only if the files of others are at least as large as our snapshot.
     this.#retries.kept(durationMs, stateVolume.othersBytes > snapshots.newestBytes);
     this.#peakSnapshotBytes = this.#maxSnapshotBytes;
     this.#givenUpBytes = undefined;
@@ -155,10 +161,12 @@ export class Space {
     return this.#givenUpBytes ?? this.#parts.snapshots.newestBytes;
   }
 
-  get #isShared(): boolean {
+  /** Whether the log and the snapshots are on one volume. */
+  get #isOneVolume(): boolean {
     return this.#volumes.length === 1;
   }
 
+  /** Whether a new snapshot would let a segment be removed. */
   get #snapshotWouldHelp(): boolean {
     return this.#parts.log.hasClosedSegmentAfter(this.#parts.snapshots.newestZxid);
   }
@@ -169,7 +177,7 @@ export class Space {
 
   get #maxSnapshotBytes(): number {
     const { stateVolume } = this.#parts;
-    const allowanceBytes = othersAllowanceOf(stateVolume) + (this.#isShared ? logAllowanceOf(stateVolume) : 0);
+    const allowanceBytes = othersAllowanceOf(stateVolume) + (this.#isOneVolume ? logAllowanceOf(stateVolume) : 0);
     return (stateVolume.roomBytes - reserveOf(stateVolume) - allowanceBytes) / 2;
   }
 
@@ -195,10 +203,13 @@ export class Space {
     return stateVolume.freeBytes + sources.purgedBytes >= this.#lastSnapshotBytes - writtenBytes;
   }
 
-  #isInDanger(writeBytes: number): boolean {
+  #isNearlyFull(writeBytes: number): boolean {
     const { logVolume } = this.#parts;
     // A write that is large beside the whole room could never have several times its size free.
-    return logVolume.freeBytes < Math.min(dangerOf(writeBytes), dangerOf(0) + writeBytes + 2 * reserveOf(logVolume));
+    return (
+      logVolume.freeBytes <
+      Math.min(minFreeBytesFor(writeBytes), minFreeBytesFor(0) + writeBytes + 2 * reserveOf(logVolume))
+    );
   }
 
   #heldOn(volume: Volume): number {
@@ -224,18 +235,18 @@ export class Space {
     // A removal that ended during the measuring may not show in it.
     const endedBytes = Math.max(0, freeingBytes - volume.freeingBytes);
     const isShort = (): boolean =>
-      volume.freeBytes + volume.freeingBytes + endedBytes - this.#snapshotRoomOn(volume) < comfortOf(volume);
+      volume.freeBytes + volume.freeingBytes + endedBytes - this.#snapshotRoomOn(volume) < historyMarginOf(volume);
     while (!this.#parts.tasks.stopped && isShort() && this.#shedOne(volume));
   }
 
   /** Starts to remove the least useful thing on `volume`. Returns false if all that is left is needed. */
   #shedOne(volume: Volume): boolean {
     const { stateVolume, logVolume, log, snapshots, aside, logger } = this.#parts;
-    if (this.isRepaired && aside.removeOne(volume)) return true;
+    if (this.#parts.isRepaired() && aside.removeOne(volume)) return true;
     const holdsLog = volume === logVolume;
     const hasShed =
       (holdsLog && log.dropOldest(snapshots.oldestZxid)) ||
-      // An older snapshot goes before the log that it needs, wherever that log is.
+      // Log that an older snapshot needs can go only once that snapshot has, even if the snapshot is on another volume.
       ((volume === stateVolume || log.canDropOldest(snapshots.newestZxid)) && snapshots.dropOldest());
     if (hasShed && !this.#hasWarned) {
       this.#hasWarned = true;

@@ -41,7 +41,7 @@ export class Tasks {
     return chore;
   }
 
-  /** Runs a part of a task that reads, one call at a time, once its turn has come. */
+  /** Runs `work` once fewer than `MAX_READS` others are running. It must make one file call at a time. */
   async read<T>(work: () => Promise<T>): Promise<T> {
     if (this.#reads < MAX_READS) this.#reads++;
     else await new Promise<void>((resolve) => this.#waitingReads.push(resolve));

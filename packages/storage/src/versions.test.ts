@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { is, pack, seal, SUPPORTED_VERSIONS, unseal } from '@rookery/codec';
 import { expect, test, vi } from 'vitest';
+import { remove } from './files.js';
 import { createLogFile } from './segment-writer.js';
-import { interceptDisk, systemError } from './testing/disk.js';
+import { interceptDisk, interceptReads, systemError } from './testing/disk.js';
 import {
   buildStore,
   contentsOf,
@@ -19,7 +20,6 @@ import {
   stateFolder,
   withStore,
 } from './testing/fixtures.js';
-import { remove } from './files.js';
 
 vi.mock('node:fs/promises', async (original) => (await import('./testing/disk.js')).interceptable(await original()));
 
@@ -40,6 +40,20 @@ test('starting, voting, old entries and a transfer that is called off leave the 
   });
   await reopen(home);
   expect(stampsOf(home)).toEqual([1, 1]);
+});
+
+test('a start on a full disk raises the format only if it leaves a segment that release 0.1.0 cannot open', async () => {
+  const [empty, used] = [scratchFolder(), scratchFolder()];
+  await withStore(used, (store) => store.append([1]));
+  interceptReads(async ({ call }, make) =>
+    call === 'statfs' ? { bsize: 1, blocks: 2 ** 26, bavail: 2 ** 19 } : make(),
+  );
+  await withStore(empty, async () => expect(segmentsOf(empty)).toEqual([expect.stringMatching(/\.tmp$/)]));
+  await reopen(used);
+  expect([stampsOf(empty), stampsOf(used)]).toEqual([
+    [1, 1],
+    [2, 2],
+  ]);
 });
 
 const raises = {

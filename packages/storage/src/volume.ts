@@ -1,9 +1,11 @@
 import { statfs } from 'node:fs/promises';
 import { codeOf } from './errors.js';
 
-/** Other programs use the disk too, so an older measure is not relied on for a write. */
+/** Other programs use the disk too, so a write relies on a measure only for this long, or as long as `FILL_BYTES_PER_MS` allows. */
 const MAX_AGE_MS = 100;
-/** Nor is one after we have written this share of the free space, since other members may have written as much. */
+/** How fast we suppose that others can fill the disk. With tens of GiB free, the store's regular measure is always recent enough. */
+const FILL_BYTES_PER_MS = 2 ** 20;
+/** A write also measures again once we have used this share of the free space: other members may have used as much. */
 const MAX_UNMEASURED_SHARE = 1 / 16;
 /** The file system's own overheads make our count of bytes inexact by up to this share of the room. */
 const TOLERANCE = 1 / 64;
@@ -45,9 +47,9 @@ export class Volume {
   /** Whether to measure again before writing `bytes`. */
   isStaleFor(bytes: number): boolean {
     const unmeasuredBytes = this.#writtenBytes - this.#measured.writtenBytes + bytes;
-    return (
-      unmeasuredBytes > this.freeBytes * MAX_UNMEASURED_SHARE || performance.now() - this.#measured.at > MAX_AGE_MS
-    );
+    const marginBytes = this.freeBytes * MAX_UNMEASURED_SHARE;
+    const maxAgeMs = Math.max(MAX_AGE_MS, marginBytes / FILL_BYTES_PER_MS);
+    return unmeasuredBytes > marginBytes || performance.now() - this.#measured.at > maxAgeMs;
   }
 
   /** `heldBytes` is what the store has on this volume now, without what it has started to remove. */
@@ -59,7 +61,8 @@ export class Volume {
     const newlyWrittenBytes = this.#writtenBytes - writtenBytes;
     this.freeBytes = Math.max(0, freeBytes - newlyWrittenBytes);
     this.#measured = { at, writtenBytes };
-    // The answer may or may not show the changes that overlapped it, so only a greater difference moves the room.
+    // statfs may or may not have counted the writes and removals that overlapped it. So the room is changed only if it
+    // differs by more than those can explain.
     const doubtBytes = changingBytes + newlyWrittenBytes + this.#removedBytes - removedBytes;
     const roomBytes = freeBytes + heldBytes;
     const differenceBytes = Math.abs(roomBytes - this.roomBytes);

@@ -7,7 +7,7 @@ import { convert } from './convert.js';
 import { type History, readHistory } from './history.js';
 import { readEpoch, type Survey } from './survey.js';
 
-/** Every member that imports gives its state this stem, which keeps it out of ensembles that began otherwise. */
+/** The start of an imported ensemble's id. Members of an ensemble that began empty or from a backup refuse such a peer. */
 const ENSEMBLE_STEM = 'zookeeper-';
 
 export interface Import extends Pick<History, 'snapshot' | 'txnCount' | 'lastZxid' | 'beyond'> {

@@ -8,7 +8,7 @@ const receiptShape = is.tuple(is.list(is.string), is.number, is.natural);
 /** How far ZooKeeper's files had got: their names, the last zxid logged and the accepted epoch. Copying changes none. */
 export type Receipt = Shaped<typeof receiptShape>;
 
-/** Outside the `rookery` folders and on both disks, so that it outlives any loss that ZooKeeper's files outlive. */
+/** Beside each version-2 folder, so that losing the `rookery` folders or one disk cannot cause a second import. */
 const pathsOf = ({ dataDir, dataLogDir }: Places): string[] => [
   ...new Set([dataDir, dataLogDir].map((folder) => resolve(folder, 'version-2.imported'))),
 ];

@@ -1,0 +1,25 @@
+/** A snapshot that is being written under a temporary name, as the space that it takes. */
+export class SnapshotDraft {
+  readonly path: string;
+  /** False for a leader's. */
+  readonly isOwn: boolean;
+  #bytes = 0;
+
+  constructor(path: string, isOwn: boolean) {
+    this.path = path;
+    this.isOwn = isOwn;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  grow(bytes: number): void {
+    this.#bytes += bytes;
+  }
+
+  /** Its file is being removed. */
+  clear(): void {
+    this.#bytes = 0;
+  }
+}
