@@ -29,3 +29,21 @@ test('members replicate over TLS, and refuse one whose certificate is for anothe
   await until('a refusal', () => ensemble.member(3).log().includes('ERR_TLS_CERT_ALTNAME_INVALID'));
   expect(await ensemble.member(2).mode()).toBeUndefined();
 });
+
+test.each([undefined, 'a secret as well as certificates'])(
+  'three rolling restarts move an ensemble to TLS (secret: %s)',
+  async (secret) => {
+    const ensemble = await ensembleForTest({ env: { ROOKERY_PEER_SECRET: secret } });
+    const stores = storeSettings(folderForTest(), 'ssl.quorum', server);
+    for (const step of [{ portUnification: true, ...stores }, { sslQuorum: true }, { portUnification: false }]) {
+      for (const member of ensemble.members) {
+        Object.assign(member.settings, step);
+        await member.restart('SIGTERM');
+        await ensemble.waitServing();
+        await (await member.connect()).call(requests.setData('/', 'x'));
+      }
+    }
+    const reader = await ensemble.member(3).connect();
+    expect((await reader.call(requests.exists('/'))).version).toBe(9);
+  },
+);

@@ -106,3 +106,13 @@ test('a stranger is refused, and told nothing', async () => {
   expect(socket.bytesRead).toBe(0);
   expect(await one.verdict()).toBe('refused a peer: it is not a Rookery member');
 });
+
+test('a server calls the leader that it is referred to, though no list of its own has it', async () => {
+  const [one, five] = [await peerForTest(1, { hosts }), await peerForTest(5, { hosts })];
+  const two = await peerForTest(2, { calls: { 1: one.port } });
+  await one.verdict();
+  one.mesh.send(2, { type: 'referral', leader: 5, line: `127.0.0.1:${five.port}:3:participant` });
+  one.mesh.flush();
+  expect(await five.verdict()).toBe(LINKED);
+  expect(two.mesh.isLinkedTo(1)).toBe(true);
+});
