@@ -1,4 +1,17 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
 import { createServer } from 'node:net';
 import { once } from 'node:events';
 import { dirname, join } from 'node:path';
@@ -35,7 +48,7 @@ function removeDynamicFiles({ configPath }) {
 }
 
 /** Member 1 starts alone, and then adds the others. */
-async function grownFromOne(prepare = (_first) => {}) {
+async function grownFromOne(prepare = (_first) => {}, whileAlone = async (_first) => {}) {
   const ensemble = await Ensemble.create({ size: 3, settings: SETTINGS });
   onTestFinished(() => ensemble.stop());
   const [first, ...others] = ensemble.members;
@@ -44,6 +57,7 @@ async function grownFromOne(prepare = (_first) => {}) {
   prepare(first);
   first.start();
   await ensemble.waitServing();
+  await whileAlone(first);
   await ensemble.startAll();
   await reconfig(first, lines.join());
   await (await first.connect()).call(zk.create('/lock'));
@@ -51,8 +65,8 @@ async function grownFromOne(prepare = (_first) => {}) {
 }
 
 describe('a member that grew an ensemble and then lost its data founds no other', () => {
-  async function expectToWaitForTheOthers({ ensemble, first }, options, reason) {
-    await ensemble.killAll();
+  async function expectToWaitForTheOthers({ ensemble, first, isDown = false }, options, reason) {
+    if (!isDown) await ensemble.killAll();
     wipe(first);
     first.start(options);
     await until('it to say why it waits', () => first.log().includes(reason));
@@ -67,6 +81,40 @@ describe('a member that grew an ensemble and then lost its data founds no other'
 
   test('with a zoo.cfg that a start script writes anew', async () => {
     await expectToWaitForTheOthers(await grownFromOne(), {}, 'shows that it has had other members');
+  });
+
+  test('with such a zoo.cfg, that also turns reconfig off', async () => {
+    const { first } = await grownFromOne();
+    await first.kill();
+    wipe(first);
+    first.settings.reconfigEnabled = false;
+    first.start();
+    await until('it to say why it waits', () => first.log().includes('shows that it has had other members'));
+    expect(await first.mode()).toBeUndefined();
+  });
+
+  test('nor do two that grew to five', async () => {
+    const ensemble = await Ensemble.create({ size: 5, settings: SETTINGS });
+    onTestFinished(() => ensemble.stop());
+    const founders = ensemble.members.slice(0, 2);
+    const lines = [3, 4, 5].map((id) => `server.${id}=${founders[0].settings[`server.${id}`]}`);
+    for (const founder of founders) {
+      for (const id of [3, 4, 5]) founder.settings[`server.${id}`] = undefined;
+      founder.start();
+    }
+    await ensemble.waitServing();
+    await ensemble.startAll();
+    await reconfig(founders[0], lines.join());
+    await (await founders[1].connect()).call(zk.create('/lock'));
+    await until('their files', () => founders.every((founder) => listedBy(founder).length === 5));
+    await ensemble.killAll();
+    wipe(founders[1]);
+    founders[1].start();
+    await expectToWaitForTheOthers(
+      { ensemble, first: founders[0], isDown: true },
+      {},
+      'shows that it has had other members',
+    );
   });
 
   test('with a zoo.cfg that cannot be written', async () => {
@@ -87,6 +135,22 @@ describe('a member that grew an ensemble and then lost its data founds no other'
     await ensemble.startAll();
     expect((await (await first.connect()).send(zk.exists('/lock'))).code).toBe(Code.Ok);
   });
+});
+
+test('a member whose data is put back as it was before the ensemble grew does not lead alone', async () => {
+  const copyOf = ({ dataDir }) => join(dataDir, '..', 'copy');
+  const { ensemble, first } = await grownFromOne(undefined, async (alone) => {
+    await alone.kill('SIGTERM');
+    cpSync(join(alone.dataDir, 'rookery'), copyOf(alone), { recursive: true });
+  });
+  await ensemble.killAll();
+  wipe(first);
+  renameSync(copyOf(first), join(first.dataDir, 'rookery'));
+  first.start({ keepsFiles: true });
+  await until('it to say why it waits', () => first.log().includes('its data is older than the reconfig'));
+  expect(await first.mode()).toBeUndefined();
+  await ensemble.startAll();
+  expect((await (await first.connect()).send(zk.exists('/lock'))).code).toBe(Code.Ok);
 });
 
 test('new peer and client ports are bound at once and after a restart, also by a member that missed the change', async () => {
@@ -114,8 +178,10 @@ test('new peer and client ports are bound at once and after a restart, also by a
   await ensemble.killAll();
   for (const member of ensemble.members) {
     expect(listedBy(member)).toEqual(lines);
-    expect(textOf(member.configPath)).not.toMatch(/^(server\.|clientPort=)/m);
-    expect(textOf(member.configPath)).toMatch(/^clientPortAddress=127.0.0.1$/m);
+    expect(textOf(member.configPath)).not.toMatch(/^server\./m);
+    expect(textOf(member.configPath)).toContain(
+      `clientPort=${clientPorts[member.id - 1]}\nclientPortAddress=127.0.0.1\n`,
+    );
     member.start({ keepsFiles: true });
   }
   await allServe();
@@ -138,6 +204,64 @@ test('a new port that is taken is bound once it is free, and the old one serves 
   expect(await member.mode()).toBeDefined();
   squatter.close();
   await until('the move', () => modeAt(port));
+});
+
+test('a member whose new port is still taken at a restart stays up, and can be given another', async () => {
+  const { ensemble, lines } = await threeOf(3, SETTINGS);
+  const [member, other, third] = ensemble.members;
+  await reconfig(member, `${lines[0]};127.0.0.1:${other.port}`);
+  await Promise.all([member.kill(), third.kill()]);
+  member.start({ keepsFiles: true });
+  await until('a quorum', () => other.mode());
+  await reconfig(other, `${lines[0]};127.0.0.1:${member.port}`);
+  await until('it to serve', () => member.mode());
+});
+
+test('two members on one host can swap their ports', async () => {
+  const { ensemble } = await threeOf(3, SETTINGS);
+  const [one, other, third] = ensemble.members;
+  const lineAt = (id, { peerPort, port }) => `server.${id}=127.0.0.1:${peerPort}:${id};127.0.0.1:${port}`;
+  await reconfig(third, `${lineAt(1, other)},${lineAt(2, one)}`);
+  const answersAs = async ({ port }, id) =>
+    (await fourLetterWord(port, 'conf').catch(() => '')).includes(`serverId=${id}`);
+  await until('the swap', async () => (await answersAs(one, 2)) && answersAs(other, 1));
+});
+
+test('a reconfig writes beside the file that zoo.cfg links to, in a folder of any name', async () => {
+  const { ensemble, lines } = await threeOf(3, SETTINGS);
+  const member = ensemble.member(1);
+  const folder = mkdtempSync(join(tmpdir(), 'café Ω '));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  await member.kill();
+  writeFileSync(join(folder, 'zoo.cfg'), `# Ω\n${textOf(member.configPath)}`);
+  rmSync(member.configPath);
+  symlinkSync(join(folder, 'zoo.cfg'), member.configPath);
+  member.start({ keepsFiles: true });
+  await ensemble.waitServing();
+  await reconfig(member, `${lines[2]}:observer`);
+  expect(readdirSync(folder)).toContainEqual(expect.stringContaining('zoo.cfg.dynamic.'));
+  await member.kill();
+  member.start({ keepsFiles: true });
+  await ensemble.waitServing();
+});
+
+test('a client port that only the dynamic file gave is kept when the new line gives none', async () => {
+  const ensemble = await Ensemble.create({ size: 3, settings: SETTINGS });
+  onTestFinished(() => ensemble.stop());
+  const lines = ensemble.members.map(({ id, settings }) => `server.${id}=${settings[`server.${id}`]}`);
+  const listed = ensemble.members.map(({ id, port }) => `${lines[id - 1]};127.0.0.1:${port}`);
+  for (const { settings, dataDir } of ensemble.members) {
+    for (const key of ['server.1', 'server.2', 'server.3', 'clientPort', 'clientPortAddress'])
+      settings[key] = undefined;
+    settings.dynamicConfigFile = join(dataDir, 'members');
+    writeFileSync(settings.dynamicConfigFile, listed.join('\n'));
+  }
+  await ensemble.startAll();
+  const member = ensemble.member(2);
+  await reconfig(member, lines[1]);
+  await member.restart();
+  await ensemble.waitServing();
+  expect(await member.ask('conf')).toContain(`clientPort=${member.port}\n`);
 });
 
 test('a reconfig changes only its own lines of zoo.cfg, and keeps its mode', async () => {
@@ -237,6 +361,7 @@ test('a new server with the id of a removed one joins as any other', async () =>
   wipe(replaced);
   await ensemble.startAll();
   expect(dynamicFileOf(replaced)).toBeUndefined();
+  await until('it to say so', () => replaced.log().includes('is not a member'));
   await reconfig(replaced, lines[2]);
   expect(listedBy(replaced)).toHaveLength(3);
 });

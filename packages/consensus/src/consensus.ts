@@ -50,6 +50,10 @@ export class Consensus {
     return this.#state.dataStatus;
   }
 
+  get isLogOutdated(): boolean {
+    return this.#election.isLogOutdated;
+  }
+
   get membership(): Membership {
     return this.log.membership;
   }

@@ -1,4 +1,4 @@
-import { invariant, MAX_EPOCH } from '@rookery/protocol';
+import { invariant, MAX_EPOCH, type Zxid } from '@rookery/protocol';
 import { Campaign } from './campaign.js';
 import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
 import type { Log } from './log.js';
@@ -34,6 +34,7 @@ export class Election {
   readonly #preVotedFor = new Set<MemberId>();
   /** Those that have answered since this member last began a pre-vote. */
   readonly #responsive = new Set<MemberId>();
+  readonly #missedReconfig: Zxid;
   #campaign: Campaign | undefined;
   #timeoutAt = 0;
   /** While the candidate that has this member's vote waits for slower voters, this member helps no rival to unseat it. */
@@ -45,6 +46,16 @@ export class Election {
     this.#log = log;
     this.#state = state;
     this.#member = member;
+    const hasSameVoters = log.membership.voters.join() === options.membership.voters.join();
+    this.#missedReconfig = hasSameVoters ? 0 : (options.membersVersion ?? 0);
+  }
+
+  /**
+   * The configuration shows a committed change of voters that the log lacks, as when an old copy of the data is put back.
+   * The voters in that log may be a quorum among themselves, and would lead beside the real ensemble.
+   */
+  get isLogOutdated(): boolean {
+    return this.#log.lastZxid < this.#missedReconfig;
   }
 
   /** When the election timer fires. */
@@ -99,7 +110,7 @@ export class Election {
   get mayCampaign(): boolean {
     const log = this.#log;
     const { id } = this.#options;
-    if (log.provisional?.isPartial || log.isFrozen) return false;
+    if (log.provisional?.isPartial || log.isFrozen || this.isLogOutdated) return false;
     const canVote = this.#state.isTrusted || (log.lastZxid === 0 && this.#mayFound);
     // Until its removal is known to be committed, a member may hold the only log that can win.
     const isVoter = log.membership.isVoter(id) || log.appliedMembership.isVoter(id);

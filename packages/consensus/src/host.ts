@@ -1,4 +1,5 @@
 import type { VersionRange } from '@rookery/codec';
+import type { Zxid } from '@rookery/protocol';
 import type { LogStore } from './log-store.js';
 import type { MemberId, Membership } from './membership.js';
 import type { Message } from './messages.js';
@@ -12,6 +13,8 @@ export interface ConsensusOptions {
   readonly versions: VersionRange;
   /** From the configuration. One in the log overrides it if a reconfig made that, or if `reconfigEnabled` is on. */
   readonly membership: Membership;
+  /** The zxid of the reconfig that wrote `membership` into the configuration, if one did. */
+  readonly membersVersion?: Zxid;
   readonly reconfigEnabled: boolean;
   readonly heartbeatMs: number;
   readonly electionTimeoutMs: number;

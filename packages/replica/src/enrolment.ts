@@ -3,6 +3,9 @@ import type { ReplicaHost } from './host.js';
 
 type Host = Pick<ReplicaHost, 'membershipChanged' | 'logger'>;
 
+const REMOVED = 'this member was removed from the ensemble: it takes no new clients, and can be stopped';
+const UNLISTED = 'this server is not a member, and has no vote: add it, or stop it';
+
 /** Follows this member's own place in the membership, and tells the host when the membership changes. */
 export class Enrolment {
   readonly #options: ConsensusOptions;
@@ -11,7 +14,7 @@ export class Enrolment {
   /** A new server may take the id of one that was removed. It starts empty, which is how the two are told apart. */
   #mayHaveBeenMember: boolean;
   #reported: { logged: Membership; applied: Membership } | undefined;
-  #hasLoggedRemoval = false;
+  #notice: string | undefined;
 
   constructor(options: ConsensusOptions, host: Host, consensus: Consensus) {
     this.#options = options;
@@ -34,13 +37,9 @@ export class Enrolment {
       return;
     this.#reported = { logged, applied };
     this.#mayHaveBeenMember ||= applied.has(this.#options.id);
-    if (this.isRemoved && !this.#hasLoggedRemoval) {
-      this.#host.logger.warn(
-        {},
-        'this member was removed from the ensemble: it takes no new clients, and can be stopped',
-      );
-    }
-    this.#hasLoggedRemoval = this.isRemoved;
+    const notice = this.isRemoved ? REMOVED : applied.has(this.#options.id) || applied.isJoint ? undefined : UNLISTED;
+    if (notice !== undefined && notice !== this.#notice) this.#host.logger.warn({}, notice);
+    this.#notice = notice;
     this.#host.membershipChanged();
   }
 }

@@ -33,24 +33,31 @@ export class Listeners {
     this.#accept = accept;
   }
 
-  /** Binds `addresses`. If it cannot, it binds `fallback` and goes on trying. Rejects with a `ListenError` if both fail. */
-  async open(addresses: readonly ListenAddress[], fallback = addresses): Promise<void> {
+  /** Rejects with a `ListenError` unless all are bound. */
+  async open(addresses: readonly ListenAddress[]): Promise<void> {
     this.#wanted = this.#byName(addresses);
-    const fallbackByName = this.#byName(fallback);
-    const isSame = [...this.#wanted.keys()].join() === [...fallbackByName.keys()].join();
-    if (!isSame && (await this.#bindAll(this.#wanted))) return;
-    for (const [name, address] of fallbackByName) {
-      if (this.#bound.has(name)) continue;
+    for (const [name, address] of this.#wanted) {
       const server = this.#newServer();
       await listen(server, address, this.#settings, this.#forWhom, this.#logger);
       this.#bound.set(name, { address, server });
     }
-    if (!isSame) this.#moveSoon();
   }
 
-  /** The old addresses are given up only once the new ones are bound, which is tried until it succeeds. */
-  moveTo(addresses: readonly ListenAddress[]): void {
+  /** For addresses that a reconfig gave. A wrong one must not keep the member down, since only a quorum can correct it. */
+  async openWhenFree(addresses: readonly ListenAddress[], meanwhile: readonly ListenAddress[]): Promise<void> {
     this.#wanted = this.#byName(addresses);
+    if (await this.#bindAll(this.#wanted)) return;
+    await this.#bindAll(this.#byName(meanwhile));
+    this.#moveSoon();
+  }
+
+  /**
+   * The old addresses are given up only once the new ones are bound, which is tried until it succeeds. One whose port is
+   * in `cededPorts` is given up at once: two members that swap ports would otherwise wait for each other.
+   */
+  moveTo(addresses: readonly ListenAddress[], cededPorts: readonly number[]): void {
+    this.#wanted = this.#byName(addresses);
+    this.#unbind((name, { port }) => !this.#wanted.has(name) && cededPorts.includes(port));
     this.#moveSoon();
   }
 

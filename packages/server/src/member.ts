@@ -115,12 +115,14 @@ export class Member {
 
   #explainWaiting(): void {
     const { logger } = this.#context;
-    const { leaderId, dataStatus } = this.#replica.consensus;
+    const { leaderId, dataStatus, isLogOutdated } = this.#replica.consensus;
     if (leaderId !== undefined) return;
     const why = {
       new: 'this member has no data, so it waits for a leader, or for every member to start so as to found the ensemble',
       repairing: 'this member lost its data, so it waits for the others to elect a leader without it',
-      trusted: 'a leader needs a majority of members that have their data',
+      trusted: isLogOutdated
+        ? 'its data is older than the reconfig that wrote its configuration, so it waits for a leader'
+        : 'a leader needs a majority of members that have their data',
     };
     const objection = dataStatus === 'new' ? this.#founding.objection : undefined;
     const reason = objection ? `this member has no data, and waits for a leader: ${objection}` : why[dataStatus];

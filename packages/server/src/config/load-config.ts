@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isWildcard } from '@rookery/protocol';
 import { BUILT_IN_ORIGIN, gather } from './gather.js';
-import { versionOfDynamicFile } from './dynamic-file.js';
+import { clientAddressInComment, versionOfDynamicFile } from './dynamic-file.js';
 import { clientAddressOf, findMyId, isServerKey, parseServerLines, type ServerLine } from './members.js';
 import { isSecurityKey, SECURITY_SETTINGS } from './security-settings.js';
 import { readSecurity } from './security.js';
@@ -26,7 +26,9 @@ function readMembers(given: Iterable<Property>, dynamicFile: string | undefined,
   }
   // With no lines, this member would start standalone and take writes apart from its ensemble.
   if (lines.length === 0) throw refusal({ key: 'dynamicConfigFile', origin: dynamicFile }, 'has no server.N line');
-  return { lines: parseServerLines(lines), version: versionOfDynamicFile(dynamicFile, readText(dynamicFile)) };
+  const text = readText(dynamicFile);
+  const lastUsed = clientAddressInComment(text);
+  return { lines: parseServerLines(lines), version: versionOfDynamicFile(dynamicFile, text), lastUsed };
 }
 
 /** zoo.cfg and the member's own line may both give the address, and must then agree. */
@@ -100,13 +102,17 @@ export function loadConfig(
   const absent = createDataDirs ? undefined : [dataDir, dataLogDir].find((folder) => !existsSync(folder));
   if (absent !== undefined) throw refuse(SETTINGS.createDataDirs, `is false, and ${absent} does not exist`);
 
-  const { lines, version } = readMembers(given.values(), values.dynamicConfigFile, warnings);
+  const { lines, version, lastUsed } = readMembers(given.values(), values.dynamicConfigFile, warnings);
   const myId = findMyId(lines, dataDir, version > 0);
   const own = lines.find(({ id }) => id === myId);
   const security = readSecurity(given, env, refuse, warnings);
   // A line that a reconfig wrote overrides zoo.cfg, because zoo.cfg may have been read-only and so be out of date.
   checkClientAddress(values, version > 0 ? undefined : own, security.secureAddress?.port, refuse);
-  const clientAddress = clientAddressOf(own, { host: clientHost, port: clientPort }, security.secureAddress);
+  const isGiven = clientPort !== undefined || own?.clientAddress !== undefined;
+  const configured = isGiven
+    ? { host: clientHost, port: clientPort }
+    : { ...lastUsed, host: clientHost ?? lastUsed?.host };
+  const clientAddress = clientAddressOf(own, configured, security.secureAddress);
   if (clientAddress === undefined) {
     throw refuse(SETTINGS.clientPort, "is not set, here or on this member's server.N line");
   }

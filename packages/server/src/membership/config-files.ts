@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { formatListedServer, isWildcard, type Zxid } from '@rookery/protocol';
 import { parseLines, stringify, type Pair } from 'dot-properties';
-import { dynamicFileFor, versionComment, versionOfDynamicFile } from '../config/dynamic-file.js';
-import { isServerKey, type ServerLine } from '../config/members.js';
+import { commentsFor, dynamicFileFor, versionOfDynamicFile } from '../config/dynamic-file.js';
+import { isServerKey, parseServerLines, type ServerLine } from '../config/members.js';
 import type { ListenAddress, ServerConfig } from '../config/server-config.js';
 import { readProperties } from '../config/sources.js';
 
@@ -57,7 +57,9 @@ function edited(file: string, isDropped: (pair: Pair) => boolean, added: Record<
   // A backslash at the end of the last line would swallow the line after it.
   const separator = /\\\s*$/.test(kept) ? newline + newline : /[^\r\n]$/.test(kept) ? newline : '';
   const lines = stringify(Object.entries(added), { keySep: '=', lineWidth: null, newline });
-  return Buffer.from(kept + separator + lines + newline, 'latin1');
+  // An escape reads the same in UTF-8 and in Latin-1, and the rest of the file may be in either.
+  const ascii = lines.replace(/[\x80-\xff]/g, (letter) => `\\u00${letter.charCodeAt(0).toString(16)}`);
+  return Buffer.from(kept + separator + ascii + newline, 'latin1');
 }
 
 /**
@@ -83,17 +85,26 @@ export class ConfigFiles {
     );
   }
 
-  /** A dynamic file beside zoo.cfg that lists another member. It survives a start script that writes zoo.cfg anew. */
-  findTraceOfOthers(): string | undefined {
-    const folder = dirname(this.#file);
-    const own = `server.${this.#config.myId}`;
+  /**
+   * The newest dynamic file beside zoo.cfg, if it has a voter that the configuration lacks. It survives a start script
+   * that writes zoo.cfg anew.
+   */
+  findLaterList(): string | undefined {
+    const { members, membersVersion } = this.#config;
+    const isUnknownVoter = ({ id, isVoter }: ServerLine): boolean =>
+      isVoter && !members.some((member) => member.id === id && member.isVoter);
     let found: string | undefined;
     attempt(() => {
-      found = fs
-        .readdirSync(folder)
-        .filter((name) => name.startsWith(`${basename(this.#file)}.dynamic.`) && versionOfDynamicFile(name) > 0)
-        .map((name) => join(folder, name))
-        .find((file) => readProperties(file, []).some(({ key }) => isServerKey(key) && key !== own));
+      const path = fs.realpathSync(this.#file);
+      const versions = fs.readdirSync(dirname(path)).map((name) => {
+        const version = versionOfDynamicFile(name);
+        return name === dynamicFileFor(basename(path), version) ? version : 0;
+      });
+      const version = versions.reduce((one, other) => Math.max(one, other));
+      if (version <= membersVersion) return;
+      const file = dynamicFileFor(path, version);
+      if (parseServerLines(readProperties(file, []).filter(({ key }) => isServerKey(key))).some(isUnknownVoter))
+        found = file;
     });
     return found;
   }
@@ -106,7 +117,8 @@ export class ConfigFiles {
     if (!fs.existsSync(join(dataDir, 'myid'))) replaceFile(join(dataDir, 'myid'), `${myId}\n`, dataDir);
 
     const failure = attempt(() => {
-      const dynamicFile = dynamicFileFor(this.#file, version);
+      // Where zoo.cfg is a link, only the folder that it leads to is known to be writable.
+      const dynamicFile = dynamicFileFor(fs.realpathSync(this.#file), version);
       fs.accessSync(this.#file, fs.constants.W_OK);
       replaceFile(dynamicFile, text, this.#file);
       this.#pointTo(dynamicFile, lines.find(({ id }) => id === myId)?.clientAddress, clientAddress);
@@ -115,16 +127,17 @@ export class ConfigFiles {
       if (failure !== undefined) throw failure;
     } else if (failure !== undefined || versionOfDynamicFile(dynamicConfigFile) === 0) {
       // zoo.cfg still names this file, or will again if a start script writes it.
-      const alsoFailed = attempt(() => replaceFile(dynamicConfigFile, versionComment(version) + text));
+      const alsoFailed = attempt(() => replaceFile(dynamicConfigFile, commentsFor(version, clientAddress) + text));
       if (failure !== undefined && alsoFailed !== undefined) throw alsoFailed;
     }
   }
 
-  /** zoo.cfg gives just those parts of the client address that the member's own line does not. */
+  /** zoo.cfg gives the client address unless the member's own line gives all of it. ZooKeeper refuses a host with no port. */
   #pointTo(dynamicFile: string, listed: ListenAddress | undefined, used: ListenAddress | undefined): void {
     const added: Record<string, string> = {};
-    if (used !== undefined && listed === undefined) added.clientPort = String(used.port);
-    if (used?.host !== undefined && isWildcard(listed?.host ?? '::')) added.clientPortAddress = used.host;
+    const needsHost = used?.host !== undefined && isWildcard(listed?.host ?? '::');
+    if (used !== undefined && (listed === undefined || needsHost)) added.clientPort = String(used.port);
+    if (needsHost) added.clientPortAddress = used.host;
     const isDropped = ({ key }: Pair): boolean =>
       isServerKey(key) || /^(dynamicConfigFile|peerType|clientPort|clientPortAddress)$/.test(key);
     replaceFile(this.#file, edited(this.#file, isDropped, { ...added, dynamicConfigFile: dynamicFile }));

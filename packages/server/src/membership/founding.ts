@@ -29,19 +29,21 @@ export class FoundingGuard {
     const { members, myId, reconfigEnabled } = this.#config;
     const peer = this.#peerWithData();
     if (peer !== undefined) return `member ${peer} holds an ensemble's data, so this is no first start`;
-    if (!reconfigEnabled || !members.some(({ id }) => id === myId)) return undefined;
-    if (members.some(({ id, isVoter }) => isVoter && id !== myId)) return undefined;
+    if (!members.some(({ id }) => id === myId)) return undefined;
     this.#doubt ??= { reason: this.#doubtAboutFiles() };
     if (this.#doubt.reason !== undefined) return `${this.#doubt.reason}: ${REMEDY}`;
-    return performance.now() - this.#startedAt < LISTEN_FIRST_MS
+    return reconfigEnabled && performance.now() - this.#startedAt < LISTEN_FIRST_MS
       ? 'an ensemble that it belongs to may yet call'
       : undefined;
   }
 
   #doubtAboutFiles(): string | undefined {
-    const trace = this.#files?.findTraceOfOthers();
+    const { members, myId, reconfigEnabled } = this.#config;
+    const trace = this.#files?.findLaterList();
     if (trace !== undefined) return `${trace} shows that it has had other members`;
-    if (this.#files?.canWrite()) return undefined;
+    // Several voters that all lose their data are rare, and read-only files are common, so only a lone one is held back.
+    const isLone = !members.some(({ id, isVoter }) => isVoter && id !== myId);
+    if (!reconfigEnabled || !isLone || this.#files?.canWrite()) return undefined;
     return 'its configuration cannot be written, so it would not show members that a reconfig has added';
   }
 }

@@ -41,8 +41,13 @@ export class Reconfigurer {
     const newerOf = (stored: Membership): ServerConfig =>
       stored.version >= config.membersVersion ? this.#configUnder(stored) : config;
     this.#config = newerOf(appliedMembership);
-    await clientPorts.open(plainAddressesOf(this.#config), plainAddressesOf(config));
-    await peerPorts.open(peerAddressesOf(newerOf(membership)), peerAddressesOf(config));
+    if (membership.version === 0 && config.membersVersion === 0) {
+      await clientPorts.open(plainAddressesOf(config));
+      await peerPorts.open(peerAddressesOf(config));
+    } else {
+      await clientPorts.openWhenFree(plainAddressesOf(this.#config), plainAddressesOf(config));
+      await peerPorts.openWhenFree(peerAddressesOf(newerOf(membership)), peerAddressesOf(config));
+    }
     if (appliedMembership.version > config.membersVersion) this.#writeFiles(appliedMembership);
 
     const linesOf = (each: Membership): string[] => describeMembership(each).split('\n').slice(0, -1);
@@ -56,9 +61,20 @@ export class Reconfigurer {
     const { replica, peerPorts, clientPorts } = this.#parts;
     const { membership, appliedMembership } = replica.consensus.log;
     this.#config = this.#configUnder(appliedMembership);
-    peerPorts.moveTo(peerAddressesOf(this.#configUnder(membership)));
-    clientPorts.moveTo(plainAddressesOf(this.#config));
+    peerPorts.moveTo(peerAddressesOf(this.#configUnder(membership)), this.#neighboursPorts(membership));
+    clientPorts.moveTo(plainAddressesOf(this.#config), this.#neighboursPorts(appliedMembership));
     if (appliedMembership.version > 0) this.#writeFiles(appliedMembership);
+  }
+
+  /** Those of the other members on this host. */
+  #neighboursPorts(membership: Membership): number[] {
+    const { config } = this.#parts;
+    const lines = membership.version === 0 ? [] : localLines(config, membership.members);
+    const hosts = lines.find(({ id }) => id === config.myId)?.peerAddresses.map(({ host }) => host) ?? [];
+    return lines
+      .filter(({ id, peerAddresses }) => id !== config.myId && peerAddresses.some(({ host }) => hosts.includes(host)))
+      .flatMap(({ peerAddresses, clientAddress }) => [...peerAddresses, ...(clientAddress ? [clientAddress] : [])])
+      .map(({ port }) => port);
   }
 
   /** A member that is not listed, because it has yet to join or has left, stays where it is. */
