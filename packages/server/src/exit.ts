@@ -1,4 +1,5 @@
 import { printable } from '@rookery/protocol';
+import { StorageError } from '@rookery/storage';
 import { Output, standardOutput } from './output.js';
 
 /** `process.exit` waits for every thread, so this is the only way out while one is stuck in a system call. */
@@ -18,7 +19,8 @@ export function exit(code: number): never {
 
 /** Ends a start that failed, with one line on standard error for a person. */
 export function exitRefused(error: unknown): never {
-  const message = error instanceof Error ? error.message : String(error);
+  const text = error instanceof Error ? error.message : String(error);
+  const message = error instanceof StorageError ? `${error.code}: ${text}` : text;
   const isOutputFree = standardOutput().close();
   const stderr = new Output(2);
   stderr.write(`rookery: ${printable(message.replace(/\s*\n\s*/g, ' '))}\n`);
