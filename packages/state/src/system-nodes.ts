@@ -4,7 +4,8 @@ import { QUOTA_PATH } from './quota/format.js';
 import { encodePath } from './tree/encoded-path.js';
 import { readImage } from './tree/image.js';
 import { newNodeState, writeStat } from './tree/node-state.js';
-import { Lifetime, type Tree } from './tree/tree.js';
+import { Lifetime } from './tree/lifetimes.js';
+import type { Tree } from './tree/tree.js';
 
 export const CONFIG_PATH = '/zookeeper/config';
 

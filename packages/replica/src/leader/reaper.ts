@@ -1,43 +1,55 @@
-import { type Draft, Lifetime, type NodeId } from '@rookery/state';
+import { type Draft, Lifetime } from '@rookery/state';
 import type { ReplicaOptions } from '../host.js';
 
 const MAX_LOOKS_PER_ENTRY = 5000;
 
-/** Walks the containers and TTL nodes, a slice at a time, for those whose time has come. */
+/** Finds the containers and TTL nodes whose time has come, a slice at a time. It never looks at the others. */
 export class Reaper {
-  readonly #options: ReplicaOptions;
+  readonly #intervalMs: number;
+  readonly #maxNeverUsedMs: number;
   readonly #draft: Draft;
-  #sweep: Iterator<[NodeId, number], undefined> | undefined;
+  #sweep: Iterator<string | undefined, void> | undefined;
   #nextSweepAt: number | undefined;
   #looksLeft = 0;
 
-  constructor(options: ReplicaOptions, draft: Draft) {
-    this.#options = options;
+  constructor(options: Pick<ReplicaOptions, 'containerCheckIntervalMs' | 'containerMaxNeverUsedMs'>, draft: Draft) {
+    this.#intervalMs = options.containerCheckIntervalMs;
+    this.#maxNeverUsedMs = options.containerMaxNeverUsedMs || Infinity;
     this.#draft = draft;
   }
 
   beginSlice(now: number): void {
     this.#looksLeft = MAX_LOOKS_PER_ENTRY;
     // As in ZooKeeper, a new leader waits one interval before its first sweep.
-    this.#nextSweepAt ??= now + this.#options.containerCheckIntervalMs;
+    this.#nextSweepAt ??= now + this.#intervalMs;
     if (this.#sweep !== undefined || now < this.#nextSweepAt) return;
-    this.#nextSweepAt = now + this.#options.containerCheckIntervalMs;
-    this.#sweep = this.#draft.pending.tree.lifetimes.entries();
+    this.#nextSweepAt = now + this.#intervalMs;
+    this.#sweep = this.#look(this.#draft.time);
   }
 
   /** The path of a node to delete, which exists and has no children in the draft. */
   next(): string | undefined {
-    const { tree } = this.#draft.pending;
     while (this.#sweep !== undefined && this.#looksLeft-- > 0) {
       const { done, value } = this.#sweep.next();
-      if (done) {
-        this.#sweep = undefined;
-      } else if (tree.childCount(value[0]) === 0) {
-        const path = tree.paths.path(value[0]);
-        if (this.#isDue(path, tree.czxid(value[0]), value[1])) return path;
-      }
+      if (done) this.#sweep = undefined;
+      else if (value !== undefined) return value;
     }
     return undefined;
+  }
+
+  /** Each step looks at one node that is due in the tree, and gives its path unless a pending txn has changed that. */
+  *#look(time: number): Generator<string | undefined, void> {
+    const { tree } = this.#draft.pending;
+    // Applying the deletes reorders the nodes that are left, so a pass can miss some. The last pass is one that finds none.
+    for (let hasFound = true; hasFound;) {
+      hasFound = false;
+      for (const node of tree.lifetimes.due(time, this.#maxNeverUsedMs)) {
+        const path = tree.paths.path(node);
+        const isDue = this.#isDue(path, tree.czxid(node), tree.lifetimes.get(node));
+        hasFound ||= isDue;
+        yield isDue ? path : undefined;
+      }
+    }
   }
 
   #isDue(path: string, czxid: number, lifetime: number): boolean {
@@ -45,6 +57,6 @@ export class Reaper {
     if (node?.czxid !== czxid || node.childCount > 0) return false;
     const idleMs = this.#draft.time - node.mtime;
     if (lifetime !== Lifetime.Container) return idleMs > lifetime;
-    return node.creates !== 0 || idleMs > (this.#options.containerMaxNeverUsedMs || Infinity);
+    return node.creates !== 0 || idleMs > this.#maxNeverUsedMs;
   }
 }

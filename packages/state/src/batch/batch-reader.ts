@@ -3,7 +3,7 @@ import { MalformedError, NO_BYTES, STAT_BYTES, type Zxid } from '@rookery/protoc
 import { checkTicketKey } from '../ticket-key.js';
 import type { AclTable } from '../tree/acl-table.js';
 import { readImage } from '../tree/image.js';
-import { Lifetime } from '../tree/tree.js';
+import { Lifetime } from '../tree/lifetimes.js';
 import { closeReasonOf, type Delta, Kind, NO_INCARNATION, SHARED_STAT } from './deltas.js';
 import { FieldReader, type Packed, packedShape } from './fields.js';
 

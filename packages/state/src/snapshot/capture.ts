@@ -4,7 +4,7 @@ import { FieldWriter } from '../batch/fields.js';
 import type { Session } from '../sessions.js';
 import type { State } from '../state.js';
 import type { NodeId } from '../tree/rows.js';
-import { Lifetime, type Tree, type TreeObserver } from '../tree/tree.js';
+import type { Tree, TreeObserver } from '../tree/tree.js';
 import { Chunk, NOT_CLOSING } from './chunks.js';
 
 /**
@@ -83,7 +83,7 @@ export class SnapshotCapture implements TreeObserver {
     if (!this.#markDone(node)) return;
     const tree = this.#tree;
     const out = this.#out;
-    const lifetime = tree.lifetimes.get(node) ?? Lifetime.Unlimited;
+    const lifetime = tree.lifetimes.get(node);
     out.fields.push(out.acl(tree.acl(node)), tree.birth(node), tree.creates(node), lifetime);
     tree.paths.writePath(node, out.blob, 0);
     tree.writeData(node, out.blob);

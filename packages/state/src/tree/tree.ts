@@ -5,13 +5,11 @@ import { Children } from './children.js';
 import { type EncodedPath, encodePath, parentOfEncoded } from './encoded-path.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
+import { Lifetimes } from './lifetimes.js';
 import { cversionOf, type NodeState, readNodeState } from './node-state.js';
 import { PathIndex } from './path-index.js';
 import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
 import { Slabs } from './slabs.js';
-
-/** A node's lifetime is its TTL in milliseconds, or one of these values. */
-export const Lifetime = { Unlimited: -1, Container: 0 } as const;
 
 const NULL_DATA = -1;
 const NO_EPHEMERALS: ReadonlySet<NodeId> = new Set();
@@ -27,10 +25,10 @@ export class Tree {
   readonly #rows = new Rows();
   readonly children = new Children(this.#rows);
   readonly acls = new AclTable();
+  readonly lifetimes = new Lifetimes(this.#rows);
   readonly paths: PathIndex;
   readonly #slabs = new Slabs();
   readonly #ephemerals = new Map<bigint, Set<NodeId>>();
-  readonly #lifetimes = new Map<NodeId, number>();
   #observer: TreeObserver | undefined;
   /** The sum of a hash of each node. The hash covers everything about a node that members must agree on. */
   digest = 0;
@@ -51,11 +49,6 @@ export class Tree {
   /** The memory that holds paths and values. */
   get slabBytes(): number {
     return this.#slabs.heldBytes;
-  }
-
-  /** The containers and TTL nodes. */
-  get lifetimes(): ReadonlyMap<NodeId, number> {
-    return this.#lifetimes;
   }
 
   /** Every node's id is below this. */
@@ -168,7 +161,7 @@ export class Tree {
     this.digest = (this.digest - this.paths.digest(node)) | 0;
     this.contentBytes -= rows.int(node, Field.PathLength) + rows.int(node, Field.DataLength);
     this.#disown(node);
-    this.#lifetimes.delete(node);
+    this.lifetimes.remove(node);
     this.#freeData(node);
     this.acls.release(rows.int(node, Field.Acl));
     this.children.unlink(parent, node);
@@ -197,7 +190,7 @@ export class Tree {
     rows.setInt(node, Field.DataLength, 0);
     this.#store(node, image);
     this.#own(node);
-    if (lifetime !== Lifetime.Unlimited) this.#lifetimes.set(node, lifetime);
+    this.lifetimes.add(node, lifetime);
     this.contentBytes += rows.int(node, Field.PathLength);
     this.digest = (this.digest + this.paths.digest(node)) | 0;
     this.#endChange(node);
@@ -268,6 +261,7 @@ export class Tree {
 
   #endChange(node: NodeId): void {
     this.digest = (this.digest + this.#digestOf(node)) | 0;
+    this.lifetimes.changed(node);
   }
 
   /** Covers the Stat, the sequence counters, the data and the ACL. */

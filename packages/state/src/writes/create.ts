@@ -13,7 +13,7 @@ import { readRequestedAcl, resolveAcl } from '../access/requested-acl.js';
 import { writeStat } from '../tree/node-state.js';
 import { readValue, type Value } from '../prepare/value.js';
 import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
-import { Lifetime } from '../tree/tree.js';
+import { Lifetime } from '../tree/lifetimes.js';
 import { hasParentPart, type WriteOperation } from './operation.js';
 
 export interface CreateOp {
