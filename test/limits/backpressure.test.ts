@@ -32,6 +32,35 @@ test.each([
   expect(calls.map(({ reply }) => reply!.value.version)).toEqual(times(count, (i) => i + 1));
 });
 
+describe('small reads between writes are all taken at once', () => {
+  const pairs = (client) => times(500, () => [requests.sync('/'), requests.getData('/n')].map((r) => client.send(r)));
+
+  test.each(['kept', 'deleted'])('when a large value elsewhere is %s', (fate) => {
+    const { cluster, member, client, connection, other } = served();
+    must(other, requests.create('/large', LARGE));
+    if (fate === 'deleted') must(other, requests.remove('/large'));
+    member.disk.hang('write');
+    pairs(client);
+    cluster.run(100);
+    expect(connection.inFlight).toBe(1000);
+  });
+
+  test("once the connection's own large write is answered, though its later writes still wait", () => {
+    const { cluster, member, client, connection } = served();
+    const large = client.send(requests.create('/large', LARGE));
+    cluster.runUntil(() => connection.inFlight === 1);
+    const zxid = member.replica.consensus.log.lastZxid;
+    cluster.runUntil(() => member.replica.consensus.log.lastZxid > zxid);
+    client.send(requests.sync('/'));
+    cluster.runUntil(() => member.replica.state.tree.largestValueBytes === LARGE.length);
+    member.disk.hang('write');
+    pairs(client);
+    cluster.run(100);
+    expect(large.reply?.code).toBe(Code.Ok);
+    expect(connection.inFlight).toBe(1001);
+  });
+});
+
 test('a member with 32 MiB in flight takes only one request of each further connection', () => {
   const { cluster, member } = served();
   const clients = times(4, () => cluster.connect(member));
@@ -134,7 +163,6 @@ describe('a client that does not read', () => {
 test('connections together hold at most 128 MiB of reads that cannot be put off', () => {
   const { cluster, member, other } = served();
   must(other, requests.setData('/n', LARGE));
-  must(other, requests.setData('/n', ''));
   const clients = times(30, () => cluster.connect(member));
   member.disk.hang('write');
   const calls = clients.flatMap((client) => {

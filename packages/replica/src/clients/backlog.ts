@@ -1,4 +1,5 @@
 import { type Bytes, Op, Queue, type Reader } from '@rookery/protocol';
+import { SMALL_VALUE_BYTES } from './reply-size.js';
 
 /** Past either of these, the connection is not read until some of its requests are answered. */
 const MAX_REQUESTS_IN_FLIGHT = 2048;
@@ -38,9 +39,10 @@ export class ReadReservations {
 export class Backlog {
   readonly #waiting = new Queue<Waiting>();
   readonly #reservations: ReadReservations;
+  /** The sizes of the large waiting writes that no larger one follows. So the first is the largest that waits. */
+  readonly #largeWrites = new Queue<number>();
   #bytes = 0;
   #writes = 0;
-  #largestWriteBytes = 0;
 
   constructor(reservations: ReadReservations) {
     this.#reservations = reservations;
@@ -72,12 +74,17 @@ export class Backlog {
     this.#waiting.push({ xid, opcode, isLight: true, weight, bytes: undefined, at, end });
     this.#bytes += weight;
     this.#writes++;
-    if (weight > this.#largestWriteBytes) this.#largestWriteBytes = weight;
+    if (weight <= SMALL_VALUE_BYTES) return;
+    const large = this.#largeWrites;
+    while (large.length > 0 && large.at(large.length - 1)! < weight) large.pop();
+    large.push(weight);
   }
 
-  addRead(xid: number, opcode: number, isLight: boolean, { bytes, at, end }: Reader, largestValueBytes: number): void {
+  /** `valueBytes` is the size of the value that it would return now. */
+  addRead(xid: number, opcode: number, isLight: boolean, { bytes, at, end }: Reader, valueBytes: number): void {
     // The read may return a value that a write ahead of it is about to store.
-    const weight = end - at + Math.max(largestValueBytes, this.#largestWriteBytes);
+    const writtenBytes = opcode === Op.GetData ? (this.#largeWrites.at(0) ?? 0) : 0;
+    const weight = end - at + Math.max(valueBytes, writtenBytes);
     this.#waiting.push({ xid, opcode, isLight, weight, bytes, at, end });
     this.#bytes += weight;
     this.#reservations.add(weight);
@@ -86,8 +93,12 @@ export class Backlog {
   take(): Waiting {
     const request = this.#waiting.shift()!;
     this.#bytes -= request.weight;
-    if (request.bytes !== undefined) this.#reservations.add(-request.weight);
-    else if (--this.#writes === 0) this.#largestWriteBytes = 0;
+    if (request.bytes !== undefined) {
+      this.#reservations.add(-request.weight);
+    } else {
+      this.#writes--;
+      if (request.weight === this.#largeWrites.at(0)) this.#largeWrites.shift();
+    }
     return request;
   }
 

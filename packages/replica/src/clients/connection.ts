@@ -20,6 +20,7 @@ import { FeedRights } from './feed-rights.js';
 import { Handshake, type HandshakeContext } from './handshake.js';
 import type { LocalClient, LocalRequest } from './local-requests.js';
 import { Output, type OutputPool } from './output.js';
+import { valueBytesOf } from './reply-size.js';
 import type { Packets } from './traffic.js';
 import { Mode, type Watches } from './watches.js';
 
@@ -259,8 +260,8 @@ export class Connection implements Asker, LocalClient {
   }
 
   /**
-   * Closes the connection if it cannot. Only retries of a write with a large reply, or another client's write of a
-   * value larger than any before, can take it this far: a multi's own reply is under four times its size.
+   * Closes the connection if it cannot. Only retries of a write with a large reply, or another client's write that
+   * swells a value which it waits to read, can take it this far: a multi's own reply is under four times its size.
    */
   #holdsAnotherReply(): boolean {
     if (this.output.unsentBytes > 4 * (MAX_BYTES_IN_FLIGHT + this.#context.options.maxFrameBytes)) {
@@ -303,7 +304,14 @@ export class Connection implements Asker, LocalClient {
     } else if (traits?.route === 'local') {
       const isLight = traits.cost === 'light';
       if (this.#backlog.length === 0) this.#answerLocally(xid, opcode, frame, traits.sendsEvents);
-      else this.#backlog.addRead(xid, opcode, isLight, frame, this.#context.replicated.state.tree.largestValueBytes);
+      else
+        this.#backlog.addRead(
+          xid,
+          opcode,
+          isLight,
+          frame,
+          valueBytesOf(this.#context.replicated.state.tree, opcode, frame),
+        );
       return isLight;
     } else if (traits?.route === 'leader') {
       if (this.isReadOnly) this.#refuseWrite(xid, opcode);
