@@ -67,6 +67,7 @@ const REPLICA_MESSAGES = {
   },
   /** The receiver's state differs from the leader's. If `isOutvoted`, a quorum showed that it is the wrong one. */
   diverged: { code: 19, since: 2, fields: { epoch, isOutvoted: boolean } },
+  /** A chunk of a snapshot, or a piece of one. */
   snapshotChunk: {
     code: 20,
     since: 2,
@@ -74,12 +75,27 @@ const REPLICA_MESSAGES = {
       epoch,
       transfer: natural,
       zxid,
+      /** Counts the messages of the transfer. */
       index: natural,
+      /** How much of the same chunk is still to come. */
+      restBytes: natural,
       /** Absent in the message that ends the snapshot. */
       chunk: optional(is.buffer),
     },
   },
-  snapshotAck: { code: 21, since: 2, fields: { epoch, transfer: natural, wantsMore: boolean } },
+  snapshotAck: {
+    code: 21,
+    since: 2,
+    fields: {
+      epoch,
+      transfer: natural,
+      /** False ends the transfer: the snapshot is installed, needless or refused. */
+      wantsMore: boolean,
+      /** Both count from the start of the transfer. The first paces the leader to the link, the second to the disk. */
+      receivedBytes: natural,
+      writtenBytes: natural,
+    },
+  },
 } as const satisfies MessageTable;
 
 /** All that one replica says to another. */

@@ -78,11 +78,11 @@ export class Leader {
     }
     this.#host.logger.info({ member: to }, 'sending a snapshot');
     const sender = new SnapshotSender({
+      host: this.#host,
       epoch: this.leadership.epoch,
       transfer: ++this.#transfers,
       source,
       send: (message) => this.#send(to, message),
-      wake: () => this.#host.wake(),
       ended: () => {
         this.#senders.delete(to);
         this.leadership.snapshotEnded(to);

@@ -1,4 +1,4 @@
-import type { Consensus, MemberId, SnapshotSink } from '@rookery/consensus';
+import type { Consensus, MemberId } from '@rookery/consensus';
 import { hex, MalformedError, type Zxid } from '@rookery/protocol';
 import { SnapshotLoader, type State } from '@rookery/state';
 import { logBaseOf } from '../apply-entry.js';
@@ -6,6 +6,7 @@ import type { ReplicaHost } from '../host.js';
 import type { SnapshotAck, SnapshotChunk } from '../messages.js';
 import type { Replicated } from '../replicated.js';
 import type { Snapshotter } from './snapshotter.js';
+import { Spool } from './spool.js';
 
 export interface ReceiverParts {
   readonly host: Pick<ReplicaHost, 'snapshots' | 'logger' | 'now' | 'randomBytes' | 'wake'>;
@@ -23,10 +24,13 @@ interface Transfer {
   readonly id: number;
   readonly zxid: Zxid;
   readonly loader: SnapshotLoader;
-  /** Opened once the first chunk has told the snapshot's version. */
-  sink: SnapshotSink | undefined;
-  /** The chunk that may come now; none may while the last is being written. */
+  readonly spool: Spool;
+  /** The message that may come now; none may after the last. */
   nextIndex: number | undefined;
+  /** Set by the last message. */
+  state: State | undefined;
+  /** The sum of the two counts that were last acknowledged, which rises whenever either does. */
+  toldBytes: number;
 }
 
 /** Takes a leader's snapshot beside the old state, and swaps the two only once it is whole, checked and durable. */
@@ -43,24 +47,22 @@ export class SnapshotReceiver {
 
   /** Since when it has been waiting for the disk, if it is. */
   get writingSince(): number | undefined {
-    return this.#writingSince;
+    return this.#receiving?.spool.writingSince ?? this.#writingSince;
   }
 
-  /** Every chunk gets an answer, or the leader would wait for ever. Throws `NewerFormatError`, which ends the link. */
-  receive(from: MemberId, { epoch, transfer: id, zxid, index, chunk }: SnapshotChunk): void {
-    const { host, newestVersion } = this.#parts;
-    if (index === 0 && this.#whole === undefined) {
-      this.#abort();
-      const loader = new SnapshotLoader(host.randomBytes(4).readInt32BE(), newestVersion);
-      this.#receiving = { from, epoch, id, zxid, loader, sink: undefined, nextIndex: 0 };
-    }
+  /** A refusal is always told, or the leader would wait for ever. Throws `NewerFormatError`, which ends the link. */
+  receive(from: MemberId, message: SnapshotChunk): void {
+    const { host } = this.#parts;
+    const { epoch, transfer: id, index, restBytes, chunk } = message;
+    if (index === 0 && this.#whole === undefined) this.#begin(from, message);
     const transfer = this.#receiving;
     if (transfer?.epoch !== epoch || transfer.id !== id || transfer.nextIndex !== index) {
-      return this.#answer({ from, epoch, id }, false);
+      return this.#tellEnded({ from, epoch, id });
     }
+    transfer.nextIndex = chunk === undefined ? undefined : index + 1;
     try {
-      if (chunk === undefined) this.#finish(transfer);
-      else this.#append(transfer, index, chunk);
+      if (chunk === undefined) transfer.state = transfer.loader.finish(transfer.zxid);
+      else transfer.spool.add(chunk, restBytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       host.logger.error({ member: from, reason: error.message }, "refused the leader's snapshot");
@@ -75,37 +77,45 @@ export class SnapshotReceiver {
   /** The store can install a snapshot only while it writes neither the log nor a snapshot of this member's own. */
   step(): void {
     const { host, consensus, snapshotter, replaceState } = this.#parts;
-    if (this.#receiving !== undefined && this.#receiving.epoch !== consensus.epoch) this.#abort();
+    if (this.#receiving !== undefined) this.#stepTransfer(this.#receiving);
     const whole = this.#whole;
     if (whole === undefined || whole.isInstalling) return;
     if (!snapshotter.suspend() || consensus.log.writingSince !== undefined) return;
     whole.isInstalling = true;
-    whole.transfer.sink!.install(() => {
+    whole.transfer.spool.sink!.install(() => {
       this.#whole = this.#writingSince = undefined;
       consensus.endInstall(logBaseOf(whole.state));
       snapshotter.resume();
       replaceState(whole.state);
       host.logger.info({ zxid: hex(whole.transfer.zxid) }, "installed the leader's snapshot");
-      this.#answer(whole.transfer, false);
+      this.#tellEnded(whole.transfer);
     });
   }
 
-  #append(transfer: Transfer, index: number, chunk: Buffer): void {
-    const { host } = this.#parts;
-    transfer.loader.load(chunk);
-    transfer.nextIndex = undefined;
-    transfer.sink ??= host.snapshots.create(transfer.zxid, { version: transfer.loader.version });
-    this.#writingSince = host.now();
-    transfer.sink.append(chunk, () => {
-      this.#writingSince = undefined;
-      transfer.nextIndex = index + 1;
-      this.#answer(transfer, true);
+  #begin(from: MemberId, { epoch, transfer: id, zxid }: SnapshotChunk): void {
+    const { host, newestVersion } = this.#parts;
+    this.#abort();
+    const loader = new SnapshotLoader(host.randomBytes(4).readInt32BE(), newestVersion);
+    const spool = new Spool({
+      host,
+      inspect: (chunk) => loader.load(chunk),
+      createSink: () => host.snapshots.create(zxid, { version: loader.version }),
     });
+    this.#receiving = { from, epoch, id, zxid, loader, spool, nextIndex: 0, state: undefined, toldBytes: 0 };
   }
 
-  #finish(transfer: Transfer): void {
+  #stepTransfer(transfer: Transfer): void {
+    const { from, epoch, id, spool, state } = transfer;
+    const { receivedBytes, writtenBytes } = spool;
+    if (epoch !== this.#parts.consensus.epoch) return this.#abort();
+    if (state !== undefined && spool.writingSince === undefined) return this.#finish(transfer, state);
+    if (receivedBytes + writtenBytes === transfer.toldBytes) return;
+    transfer.toldBytes = receivedBytes + writtenBytes;
+    this.#parts.send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: true, receivedBytes, writtenBytes });
+  }
+
+  #finish(transfer: Transfer, state: State): void {
     const { host, consensus, replicated } = this.#parts;
-    const state = transfer.loader.finish(transfer.zxid);
     const own = replicated.state;
     const isOwnState = state.appliedZxid === own.appliedZxid && state.digest === own.digest;
     if (!consensus.beginInstall(transfer.zxid, isOwnState)) return this.#abort();
@@ -117,13 +127,14 @@ export class SnapshotReceiver {
   #abort(): void {
     const transfer = this.#receiving;
     if (transfer === undefined) return;
-    this.#receiving = this.#writingSince = undefined;
-    transfer.sink?.abort();
-    this.#answer(transfer, false);
+    this.#receiving = undefined;
+    transfer.spool.sink?.abort();
+    this.#tellEnded(transfer);
   }
 
-  #answer({ from, epoch, id }: Pick<Transfer, 'from' | 'epoch' | 'id'>, wantsMore: boolean): void {
-    this.#parts.send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore });
-    this.#parts.host.wake();
+  #tellEnded({ from, epoch, id }: Pick<Transfer, 'from' | 'epoch' | 'id'>): void {
+    const { send, host } = this.#parts;
+    send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: false, receivedBytes: 0, writtenBytes: 0 });
+    host.wake();
   }
 }
