@@ -84,7 +84,7 @@ test('an ACL of many networks is gone through once for a multi, and still decide
   const networks = times(100, (i) => ({ perms: Perm.All, scheme: 'ip', id: `10.0.${i}.0/24` }));
   must(client, requests.setAcl('/n', [...networks, { perms: Perm.Read, scheme: 'ip', id: '127.0.0.1' }]));
   const { tree } = member.replica.state;
-  const scans = vi.spyOn(tree.acl(tree.find('/n')).networkPerms, Symbol.iterator);
+  const scans = vi.spyOn(tree.acl(tree.find('/n')).grants.networks, Symbol.iterator);
   const steps = [...times(50, () => requests.check('/n')), requests.setData('/n', '')];
   expect(must(client, requests.multi(steps)).map(({ code }) => code)).toEqual([
     ...times(50, () => Code.Ok),

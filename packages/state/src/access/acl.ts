@@ -1,45 +1,45 @@
 import { is, parseJson } from '@rookery/codec';
 import { type AclEntry, OPEN_ACL } from '@rookery/protocol';
+import { type MapKey, mapKeyOf } from '../text-map.js';
 import { hashText } from '../tree/hash.js';
-import { type Network, parseNetwork } from './ip.js';
+import { Grants } from './grants.js';
 
 const keyShape = is.list(is.tuple(is.number, is.string, is.string));
 
-/** An ACL, indexed once so that checks against it are fast. */
+const entriesOf = (key: string): AclEntry[] =>
+  parseJson(key, keyShape, 'a stored ACL').map(([perms, scheme, id]) => ({ perms, scheme, id }));
+
+/** An ACL. Every node may have its own, so it holds little more than its text until a check needs its index. */
 export class Acl {
   static readonly OPEN = new Acl(OPEN_ACL);
 
-  readonly entries: readonly AclEntry[];
   /** The list as text: equal for equal lists, and the form that is stored. */
   readonly key: string;
+  /** What a `Map` of ACLs is keyed by. */
+  readonly mapKey: MapKey;
   readonly hash: number;
+  readonly entryCount: number;
   readonly worldPerms: number = 0;
-  /** By `scheme:id`, for the schemes that match on equality. */
-  readonly identityPerms = new Map<string, number>();
-  readonly networkPerms: (readonly [Network, number])[] = [];
+  #grants: Grants | undefined;
 
   constructor(entries: readonly AclEntry[]) {
-    this.entries = entries;
     this.key = JSON.stringify(entries.map(({ perms, scheme, id }) => [perms, scheme, id]));
     this.hash = hashText(this.key);
-    for (const { perms, scheme, id } of entries) {
-      const identity = `${scheme}:${id}`;
-      const network = scheme === 'ip' ? parseNetwork(id) : undefined;
-      if (identity === 'world:anyone') this.worldPerms |= perms;
-      else if (network !== undefined) this.networkPerms.push([network, perms]);
-      else this.#grant(identity, perms);
-      // As in ZooKeeper, the SASL user `super` may do whatever any SASL user may.
-      if (scheme === 'sasl') this.#grant('sasl:super', perms);
-    }
+    this.mapKey = mapKeyOf(this.key);
+    this.entryCount = entries.length;
+    for (const { perms, scheme, id } of entries) if (scheme === 'world' && id === 'anyone') this.worldPerms |= perms;
   }
 
-  #grant(identity: string, perms: number): void {
-    this.identityPerms.set(identity, (this.identityPerms.get(identity) ?? 0) | perms);
+  get grants(): Grants {
+    return (this.#grants ??= new Grants(this.entries()));
+  }
+
+  /** Parses them anew on each call. */
+  entries(): readonly AclEntry[] {
+    return this === Acl.OPEN ? OPEN_ACL : entriesOf(this.key);
   }
 
   static fromKey(key: string): Acl {
-    if (key === Acl.OPEN.key) return Acl.OPEN;
-    const entries = parseJson(key, keyShape, 'a stored ACL');
-    return new Acl(entries.map(([perms, scheme, id]) => ({ perms, scheme, id })));
+    return key === Acl.OPEN.key ? Acl.OPEN : new Acl(entriesOf(key));
   }
 }

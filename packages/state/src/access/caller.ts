@@ -22,7 +22,7 @@ export class Caller {
   /** Whether `acl` grants at least one of `perms`. */
   may(perms: number, acl: Acl): boolean {
     if ((acl.worldPerms & perms) !== 0 || this.#mayDoAnything) return true;
-    if (this.identities.length + acl.networkPerms.length <= MAX_REPEATED_COMPARISONS) {
+    if (this.identities.length + acl.grants.networks.length <= MAX_REPEATED_COMPARISONS) {
       return (this.#grantedBy(acl) & perms) !== 0;
     }
     const judged = (this.#judged ??= new WeakMap());
@@ -30,10 +30,10 @@ export class Caller {
     return (judged.get(acl)! & perms) !== 0;
   }
 
-  #grantedBy(acl: Acl): number {
+  #grantedBy({ grants }: Acl): number {
     let granted = 0;
-    for (const identity of this.identities) granted |= acl.identityPerms.get(identity) ?? 0;
-    for (const [network, perms] of acl.networkPerms) {
+    for (const identity of this.identities) granted |= grants.permsOf(identity);
+    for (const [network, perms] of grants.networks) {
       if ((perms & ~granted) === 0) continue;
       this.#address ??= parseAddress(splitIdentity(this.identities[0] ?? '').id);
       if (this.#address !== undefined && isInNetwork(this.#address, network)) granted |= perms;

@@ -1,4 +1,5 @@
 import { type AclEntry, OPEN_ACL, readAcl, type Reader, writeAcl, Writer } from '@rookery/protocol';
+import { mapKeyOf } from '../text-map.js';
 import { Acl } from './acl.js';
 import { type Caller, splitIdentity } from './caller.js';
 import { parseNetwork } from './ip.js';
@@ -38,7 +39,7 @@ export function readRequestedAcl(reader: Reader): readonly AclEntry[] {
 /** Drops repeats and expands `auth` entries. Undefined if the list is invalid. */
 export function resolveAcl(requested: readonly AclEntry[], caller: Caller): Acl | undefined {
   if (requested === OPEN_ACL) return Acl.OPEN;
-  const distinct = new Map(requested.map((entry) => [JSON.stringify(entry), entry]));
+  const distinct = new Map(requested.map((entry) => [mapKeyOf(JSON.stringify(entry)), entry]));
   const entries: AclEntry[] = [];
   for (const entry of distinct.values()) {
     if (entry.scheme === 'auth') {

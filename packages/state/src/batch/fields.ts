@@ -1,6 +1,7 @@
 import { is } from '@rookery/codec';
 import { bytesOf, MalformedError, Reader, Writer } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
+import type { MapKey } from '../text-map.js';
 import type { AclTable } from '../tree/acl-table.js';
 
 /**
@@ -13,8 +14,8 @@ export const packedShape = is.tuple(is.list(is.string), is.anyList, is.buffer);
 export class FieldWriter {
   fields: unknown[] = [];
   readonly blob = new Writer(4096);
-  readonly #aclKeys: string[] = [];
-  readonly #aclIndexes = new Map<string, number>();
+  readonly #acls: Acl[] = [];
+  readonly #aclIndexes = new Map<MapKey, number>();
   #textBytes = 0;
   readonly #marked = { fields: 0, blobBytes: 0, acls: 0, textBytes: 0 };
 
@@ -29,9 +30,12 @@ export class FieldWriter {
     return value;
   }
 
-  acl({ key }: Acl): number {
-    let index = this.#aclIndexes.get(key);
-    if (index === undefined) this.#aclIndexes.set(key, (index = this.#aclKeys.push(this.text(key)) - 1));
+  acl(acl: Acl): number {
+    let index = this.#aclIndexes.get(acl.mapKey);
+    if (index === undefined) {
+      this.#aclIndexes.set(acl.mapKey, (index = this.#acls.push(acl) - 1));
+      this.#textBytes += acl.key.length;
+    }
     return index;
   }
 
@@ -39,7 +43,7 @@ export class FieldWriter {
     const marked = this.#marked;
     marked.fields = this.fields.length;
     marked.blobBytes = this.blob.length;
-    marked.acls = this.#aclKeys.length;
+    marked.acls = this.#acls.length;
     marked.textBytes = this.#textBytes;
   }
 
@@ -48,13 +52,13 @@ export class FieldWriter {
     const marked = this.#marked;
     this.fields.length = marked.fields;
     this.blob.truncate(marked.blobBytes);
-    for (const key of this.#aclKeys.splice(marked.acls)) this.#aclIndexes.delete(key);
+    for (const { mapKey } of this.#acls.splice(marked.acls)) this.#aclIndexes.delete(mapKey);
     this.#textBytes = marked.textBytes;
   }
 
   /** Hands the content to `encode`, and empties the writer. */
   take(encode: (packed: Packed) => Buffer): Buffer {
-    const encoded = encode([this.#aclKeys.splice(0), this.fields, this.blob.written()]);
+    const encoded = encode([this.#acls.splice(0).map(({ key }) => key), this.fields, this.blob.written()]);
     this.fields = [];
     this.blob.clear();
     this.#aclIndexes.clear();

@@ -3,6 +3,7 @@ import type { Acl } from '../access/acl.js';
 import { BatchWriter } from '../batch/batch-writer.js';
 import { type QuotaPolicy, Quotas } from '../quota/quotas.js';
 import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
+import { TextMap } from '../text-map.js';
 import { copyOf, newNodeState, type NodeState, writeStat } from '../tree/node-state.js';
 import type { Pending } from './pending.js';
 import { type Value, writeValue } from './value.js';
@@ -16,7 +17,7 @@ export class Draft {
   readonly batch = new BatchWriter();
   /** The body of the answer to the txn's request. */
   readonly reply = new Writer();
-  #changes = new Map<string, Node | null>();
+  #changes = new TextMap<Node | null>();
   /** What the txn adds to a snapshot so far. */
   #growthBytes = 0;
   /** A write is refused if it would make a snapshot larger than this. */
@@ -70,7 +71,7 @@ export class Draft {
 
   /** Throws away the changes and the reply so far. The txn stays open, because it must still carry the error code. */
   discard(): void {
-    this.#changes = new Map();
+    this.#changes = new TextMap();
     this.#growthBytes = 0;
     this.reply.clear();
     this.batch.discardDeltas();
@@ -80,7 +81,7 @@ export class Draft {
   finish(code: Code): void {
     this.quotas.settle();
     for (const [path, node] of this.#changes) this.pending.put(path, node);
-    this.#changes = new Map();
+    this.#changes = new TextMap();
     this.pending.grow(this.#growthBytes);
     this.#growthBytes = 0;
     this.batch.end(code, this.reply);
@@ -97,7 +98,7 @@ export class Draft {
   }
 
   changedWithin(root: string): string[] {
-    return [...this.pending.changedWithin(root), ...[...this.#changes.keys()].filter((path) => isWithin(path, root))];
+    return [...this.pending.changedWithin(root), ...this.#changes.keys().filter((path) => isWithin(path, root))];
   }
 
   /** Counts `bytes` toward the txn's growth, or returns false if they do not fit. A txn with no net growth always fits. */
@@ -120,7 +121,7 @@ export class Draft {
     const node = newNodeState(this.#zxid, this.#time, Math.max(value.length, 0), owner, acl);
     this.#changeChildren(parentOf(path), parent, +1).creates = (parent.creates + 1) | 0;
     this.#changes.set(path, node);
-    this.#aclEntriesMade += acl.entries.length;
+    this.#aclEntriesMade += acl.entryCount;
     writeStat(writeValue(this.batch.create(path, acl, parent.creates, lifetime), value), node);
     return node;
   }

@@ -1,19 +1,20 @@
 import { invariant, isWithin, type Zxid } from '@rookery/protocol';
 import { snapshotBytesOf } from '../snapshot/size.js';
+import { TextMap } from '../text-map.js';
 import { NO_NODE } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import type { NodeState } from '../tree/node-state.js';
 
 /** The changes of one log entry. Null stands for a deleted node. */
 interface Layer {
-  readonly nodes: Map<string, Readonly<NodeState> | null>;
-  readonly ephemerals: Map<bigint, Set<string>>;
+  readonly nodes: TextMap<Readonly<NodeState> | null>;
+  readonly ephemerals: Map<bigint, string[]>;
   /** What it adds to a snapshot. */
   growthBytes: number;
   lastZxid: Zxid;
 }
 
-const newLayer = (): Layer => ({ nodes: new Map(), ephemerals: new Map(), growthBytes: 0, lastZxid: Infinity });
+const newLayer = (): Layer => ({ nodes: new TextMap(), ephemerals: new Map(), growthBytes: 0, lastZxid: Infinity });
 
 /** The leader's view of the tree: the applied nodes, overlaid with the changes that it has proposed and not yet applied. */
 export class Pending {
@@ -38,7 +39,9 @@ export class Pending {
     const { nodes, ephemerals } = this.#layers[0]!;
     nodes.set(path, node);
     if (node === null || node.owner === 0n) return;
-    ephemerals.set(node.owner, (ephemerals.get(node.owner) ?? new Set<string>()).add(path));
+    const owned = ephemerals.get(node.owner);
+    if (owned === undefined) ephemerals.set(node.owner, [path]);
+    else owned.push(path);
   }
 
   /** About how large a snapshot will be once all this is applied. */
@@ -64,7 +67,7 @@ export class Pending {
 
   /** Every path at or below `root` that has a change that is not yet applied. */
   changedWithin(root: string): string[] {
-    return this.#layers.flatMap((layer) => [...layer.nodes.keys()].filter((path) => isWithin(path, root)));
+    return this.#layers.flatMap((layer) => layer.nodes.keys().filter((path) => isWithin(path, root)));
   }
 
   /** Ends the entry being built. */

@@ -1,5 +1,6 @@
 import { Code, parentOf } from '@rookery/protocol';
 import { type Value, valueOf } from '../prepare/value.js';
+import { TextMap } from '../text-map.js';
 import type { NodeState } from '../tree/node-state.js';
 import type { Tree } from '../tree/tree.js';
 import {
@@ -59,10 +60,10 @@ export class Quotas {
   readonly #tree: Tree;
   readonly #draft: OpenTxn;
   readonly #policy: QuotaPolicy | undefined;
-  readonly #settled = new Map<string, Quota>();
+  readonly #settled = new TextMap<Quota>();
   /** What the open txn makes of the quotas that it touches. */
-  readonly #drafted = new Map<string, Quota>();
-  readonly #reportedAt = new Map<string, number>();
+  readonly #drafted = new TextMap<Quota>();
+  readonly #reportedAt = new TextMap<number>();
   /** No quota's root is longer, which bounds the look-ups that a long path costs. */
   #longestRoot = 0;
   /** The lengths of the quotas' roots. An ancestor of any other length is skipped without a look-up. */

@@ -1,4 +1,5 @@
 import { Reader, Writer } from '@rookery/protocol';
+import { mapKeyOf, TextMap } from '../text-map.js';
 import type { NodeState } from '../tree/node-state.js';
 import { NO_NODE, type NodeId } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
@@ -21,8 +22,8 @@ function visitSubtree(tree: Tree, root: string, visit: (node: NodeId) => void): 
 }
 
 /** The limits in the tree, by the root of the subtree that they govern. */
-export function findLimits(tree: Tree): Map<string, Limits> {
-  const found = new Map<string, Limits>();
+export function findLimits(tree: Tree): TextMap<Limits> {
+  const found = new TextMap<Limits>();
   visitSubtree(tree, QUOTA_PATH, (node) => {
     const path = tree.paths.path(node);
     const root = governedBy(path);
@@ -64,7 +65,7 @@ export class Survey {
     const committed = this.#steps > maxSteps ? undefined : this.#walk(root, maxSteps);
     if (committed === undefined) return undefined;
     let { count, bytes } = committed;
-    for (const path of new Set(view.changedWithin(root))) {
+    for (const path of new Map(view.changedWithin(root).map((one) => [mapKeyOf(one), one])).values()) {
       const [before, after] = [tree.find(path), view.node(path)];
       count += Number(after !== undefined) - Number(before !== NO_NODE);
       bytes += (after?.dataLength ?? 0) - (before === NO_NODE ? 0 : tree.dataLength(before));

@@ -10,7 +10,7 @@ export const getAcl: ReadOperation = (tree, request, reply, viewer) => {
   const code = accessTo(tree, node, viewer, Perm.Read | Perm.Admin);
   if (code !== Code.Ok) return code;
   const acl = tree.acl(node);
-  writeAcl(reply, viewer.caller.may(Perm.Admin, acl) ? acl.entries : acl.entries.map(masked));
+  writeAcl(reply, viewer.caller.may(Perm.Admin, acl) ? acl.entries() : acl.entries().map(masked));
   tree.writeStat(node, reply);
   return Code.Ok;
 };

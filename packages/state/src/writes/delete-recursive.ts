@@ -1,6 +1,7 @@
 import { ANY_VERSION, Code, parentOf, Perm } from '@rookery/protocol';
 import type { Draft } from '../prepare/draft.js';
 import { SYSTEM_PATHS } from '../system-nodes.js';
+import { TextMap } from '../text-map.js';
 import { NO_NODE, type NodeId } from '../tree/rows.js';
 import { deleteNode } from './delete.js';
 import { deleteBudget, whyMissing, type WriteOperation } from './operation.js';
@@ -12,11 +13,11 @@ type Place = NodeId | string;
 function childLister(draft: Draft, root: string): (parent: Place) => Generator<Place, undefined> {
   const { tree } = draft.pending;
   const changedIds = new Set<NodeId>();
-  const pendingChildren = new Map<string, string[]>();
+  const pendingChildren = new TextMap<string[]>();
   for (const path of draft.pending.changedWithin(root)) {
     const parent = parentOf(path);
     changedIds.add(tree.find(path));
-    if (!pendingChildren.has(parent)) pendingChildren.set(parent, []);
+    if (pendingChildren.get(parent) === undefined) pendingChildren.set(parent, []);
     pendingChildren.get(parent)!.push(path);
   }
   return function* (place): Generator<Place, undefined> {
