@@ -95,9 +95,14 @@ export class Consensus {
     return this.#host.now() - since > this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS && !this.wasJustPaused;
   }
 
-  /** The leadership, when it can take an entry now. */
-  get proposer(): Leadership | undefined {
-    return !this.#isRetiring && this.#leadership?.wantsEntry ? this.#leadership : undefined;
+  /** Whether the others commit what this member cannot take, because its disk is stuck. */
+  get isLeftBehind(): boolean {
+    return (this.#following?.leaderCommittedZxid ?? 0) > this.log.lastZxid && this.isDiskStuck;
+  }
+
+  /** When this member can take its next entry. Infinity if it does not lead, or must wait for something else first. */
+  get nextProposalAt(): number {
+    return this.#isRetiring ? Infinity : (this.#leadership?.nextProposalAt ?? Infinity);
   }
 
   /** For a member that is about to stop: hands leadership on, and never campaigns again. */
@@ -117,6 +122,15 @@ export class Consensus {
     this.#election.linkDown(id);
     this.#leadership?.linkDown(id);
     if (this.#following?.leader === id) this.#stepDown(this.#election.staggerAfter(id));
+  }
+
+  /** Part of a message has arrived. On a narrow link a large entry can take longer than an election timeout. */
+  hearing(from: MemberId): void {
+    if (this.#following?.leader === from) {
+      this.#following.heard(this.#host.now());
+      this.#election.heardFromLeader(from);
+    }
+    this.#leadership?.hearing(from);
   }
 
   receive(from: MemberId, message: Message): void {
@@ -161,8 +175,8 @@ export class Consensus {
     const now = this.#host.now();
     this.#state.flush();
     // The epoch goes to disk first, so that the log never holds an entry of a later epoch than the ballot does.
-    if (this.#state.isDurable) this.log.flush();
-    return Math.min(this.#leadership?.replicate(now) ?? this.#timeoutAt, now + this.#options.heartbeatMs);
+    const writeAt = this.#state.isDurable ? this.log.flush(now) : Infinity;
+    return Math.min(writeAt, this.#leadership?.replicate(now) ?? this.#timeoutAt, now + this.#options.heartbeatMs);
   }
 
   /**
@@ -232,10 +246,9 @@ export class Consensus {
   #reviewLeadership(leadership: Leadership, now: number): void {
     const { electionTimeoutMs } = this.#options;
     const isCutOff = now >= this.#pauseGraceEndsAt && now - leadership.heardAt > electionTimeoutMs;
-    const mustStepDown = isCutOff || this.isDiskStuck;
-    if (mustStepDown || this.#isRetiring || leadership.isLeaving) {
+    if (isCutOff || this.#isRetiring || leadership.isLeaving) {
       const successor = leadership.successor();
-      if (successor === undefined && !mustStepDown) return;
+      if (successor === undefined && !isCutOff) return;
       for (const id of this.#linked.keys()) this.#host.send(id, { type: 'resign', epoch: this.epoch, successor });
       this.#stepDown(electionTimeoutMs / 2);
     } else if (leadership.zxidsLeft === 0 && this.log.unappliedCount === 0) {

@@ -46,3 +46,6 @@ export function decodeEntry(bytes: Buffer, newestVersion = SUPPORTED_VERSIONS.ne
   const membership = members === null ? undefined : Membership.decode(members);
   return { version, prevZxid, lastZxid, committedZxid, membership, payload, bytes };
 }
+
+/** What an entry costs in memory: its bytes, and the objects around them. */
+export const weightOf = (entry: Entry): number => entry.bytes.length + 1024;

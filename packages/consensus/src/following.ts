@@ -16,6 +16,7 @@ export class Following {
   #committedOnceDurableZxid: Zxid = 0;
   #ackedZxid: Zxid = 0;
   #catchUpZxid: Zxid = Infinity;
+  #leaderCommittedZxid: Zxid = 0;
   #round = 0;
   #matches = true;
   #echoedAt = 0;
@@ -38,12 +39,21 @@ export class Following {
     return this.#catchUpZxid;
   }
 
+  get leaderCommittedZxid(): Zxid {
+    return this.#leaderCommittedZxid;
+  }
+
+  heard(now: number): void {
+    this.#heardAt = now;
+  }
+
   /** Throws `MalformedError` or `NewerFormatError` on an entry that it cannot take, and stores nothing of that entry. */
   receive(append: Append, now: number): void {
     const { prevZxid, entries, committedZxid, sentAt } = append;
     const log = this.#log;
     this.#heardAt = now;
     this.#catchUpZxid = Math.min(this.#catchUpZxid, committedZxid);
+    this.#leaderCommittedZxid = committedZxid;
     this.#round = append.round;
     this.#echoedAt = sentAt ?? this.#echoedAt;
 

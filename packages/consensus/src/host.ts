@@ -33,6 +33,8 @@ export interface ConsensusHost {
   random(): number;
   /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
   send(to: MemberId, message: Message): void;
+  /** False while that link has as much on its way as it can carry without delaying heartbeats. `wake` follows when it has room. */
+  hasRoom(to: MemberId): boolean;
   /** Whether this member's empty disk may be taken for a first start. False where the host knows of an earlier ensemble. */
   mayFound(): boolean;
   /** Asks for `advance` and `flush` to be called soon. */

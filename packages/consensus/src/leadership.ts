@@ -1,4 +1,5 @@
 import { counterOf, epochOf, invariant, makeZxid, MAX_COUNTER, NO_BYTES, type Zxid } from '@rookery/protocol';
+import { DiskLag } from './disk-lag.js';
 import { encodeEntry, type Entry } from './entry.js';
 import { type ConsensusHost, type ConsensusOptions, STUCK_DISK_TIMEOUTS } from './host.js';
 import type { Log } from './log.js';
@@ -32,6 +33,7 @@ export class Leadership {
   readonly #followers = new Map<MemberId, Progress>();
   readonly #heardAt = new Map<MemberId, number>();
   readonly #electedAt: number;
+  readonly #diskLag: DiskLag;
   /** A transfer of leadership that is under way. */
   #transfer: { readonly to: MemberId; readonly until: number } | undefined;
 
@@ -48,6 +50,7 @@ export class Leadership {
     this.#host = host;
     this.#log = log;
     this.#electedAt = host.now();
+    this.#diskLag = new DiskLag(options.electionTimeoutMs);
     this.epoch = epoch;
     this.openingZxid = makeZxid(epoch, options.openingCounter);
     this.pacing = new Pacing(options, log, this.#followers);
@@ -84,8 +87,8 @@ export class Leadership {
   }
 
   /** Nothing is proposed while a change of membership is uncommitted, so that two changes never overlap. */
-  get wantsEntry(): boolean {
-    return this.isEstablished && !this.#isChangingMembership && !this.isLeaving && this.pacing.wantsEntry;
+  get nextProposalAt(): number {
+    return this.isEstablished && !this.#isChangingMembership && !this.isLeaving ? this.pacing.nextProposalAt : Infinity;
   }
 
   /** How many more txns this epoch can number. */
@@ -164,11 +167,15 @@ export class Leadership {
     if (follower === undefined) return;
     const now = this.#host.now();
     const { lastZxid } = this.#log;
-    follower.acknowledged(ack, lastZxid);
+    follower.acknowledged(ack, lastZxid, now);
     // A member that lost its disk may have forgotten a vote for a rival. A campaign that counted that vote is over within
     // an election timeout, and if it won, no quorum will confirm this leader after that.
     if (ack.isTrusted) this.#heardAt.set(from, now);
     else follower.requireAdmission({ zxid: lastZxid, confirmAfter: now + this.#options.electionTimeoutMs });
+  }
+
+  hearing(from: MemberId): void {
+    if (this.#followers.get(from)?.isTrusted) this.#heardAt.set(from, this.#host.now());
   }
 
   advanceCommit(): void {
@@ -181,6 +188,7 @@ export class Leadership {
 
   /** Sends whatever each follower is due. Returns when the next heartbeat is. */
   replicate(now: number): number {
+    if (this.#diskLag.hasLasted(this.#log, now)) this.#handOver();
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
       if (follower.awaiting === 'disk') this.#handOverIfReadHangs(follower, now);
@@ -219,21 +227,25 @@ export class Leadership {
     invariant(version <= this.#options.versions.newest, 'a leader writes only versions that it supports');
     const entry = encodeEntry({ version, prevZxid, lastZxid, committedZxid, membership, payload });
     this.#log.append(entry);
-    this.pacing.proposed(entry, awaitedBy);
+    this.pacing.proposed(entry, awaitedBy, this.#host.now());
   }
 
   #replicateTo(id: MemberId, follower: Progress, now: number): void {
-    while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid) {
+    while (follower.hasRoom && follower.sentZxid < this.#log.lastZxid && this.#host.hasRoom(id)) {
       const entries = this.#log.recentAfter(follower.sentZxid, MAX_APPEND_BYTES);
       if (entries === undefined) this.#catchUp(id, follower, now);
       else this.#send(id, follower, entries, now);
     }
-    if (now >= follower.heartbeatAt || this.#hasNewsFor(follower)) this.#send(id, follower, [], now);
+    if (now >= follower.heartbeatAt || this.#hasNewsFor(id, follower)) this.#send(id, follower, [], now);
   }
 
-  #hasNewsFor(follower: Progress): boolean {
-    if (follower.toldZxid >= follower.sentZxid || follower.awaiting === 'snapshot') return false;
-    return this.#committedOnceDurableOn(follower) > follower.toldZxid;
+  #hasNewsFor(id: MemberId, follower: Progress): boolean {
+    if (follower.awaiting === 'snapshot') return false;
+    const { sentZxid, toldZxid, toldCommittedZxid, durableZxid } = follower;
+    // The others have made the quorum, so this follower's clients need not wait for its disk.
+    const committedZxid = Math.min(this.#log.committedZxid, sentZxid);
+    if (committedZxid > Math.max(toldCommittedZxid, durableZxid) && this.pacing.hasClients(id)) return true;
+    return toldZxid < sentZxid && this.#committedOnceDurableOn(follower) > toldZxid;
   }
 
   /**
@@ -263,7 +275,7 @@ export class Leadership {
       sentAt: isHeartbeat ? now : undefined,
       admits: !follower.isTrusted && follower.hasEarnedAdmission(this.confirmedAt) && this.#mayAdmit(id),
     });
-    follower.sent(entries, committedOnceDurableZxid);
+    follower.sent(entries, this.#log.committedZxid, committedOnceDurableZxid);
     if (entries.length > 0) this.pacing.sentEntries(id, now);
   }
 
@@ -298,7 +310,14 @@ export class Leadership {
   #handOverIfReadHangs(follower: Progress, now: number): void {
     if (now - follower.awaitingSince < this.#options.electionTimeoutMs * STUCK_DISK_TIMEOUTS) return;
     follower.await('disk', now);
-    this.membership.voters.some((id) => id !== this.#options.id && this.transferTo(id));
+    this.#handOver();
+  }
+
+  /** To the voter whose disk is furthest along. */
+  #handOver(): void {
+    const durableOn = (id: MemberId): Zxid => this.#followers.get(id)?.durableZxid ?? 0;
+    const others = this.membership.voters.filter((id) => id !== this.#options.id);
+    others.sort((one, other) => durableOn(other) - durableOn(one)).some((id) => this.transferTo(id));
   }
 
   /** The highest value that a quorum has reached. A follower that may have lost data counts for nothing. */

@@ -17,6 +17,9 @@ export interface Ballot {
   readonly dataStatus: DataStatus;
 }
 
+/** Each holds a thread while its disk syncs. */
+export const MAX_OVERLAPPING_WRITES = 4;
+
 /**
  * The disk, as consensus sees it. A callback never runs before its call returns.
  * A write that fails never calls back: the store ends the process.
@@ -26,9 +29,12 @@ export interface LogStore {
   readonly floorZxid: Zxid;
   /**
    * Drops whatever follows `entries[0].prevZxid`, appends `entries` (one or more), and calls back once they are durable.
-   * One write is in flight at a time. A crash leaves the old log, or a prefix of the new one that reaches `prevZxid`.
+   * A crash leaves the old log, or a prefix of the new one that reaches `prevZxid`.
+   *
+   * One write is in flight at a time, unless it was marked `mayOverlap`. Further writes, marked likewise, may then start
+   * if each continues the last, and they call back in order.
    */
-  write(entries: readonly Entry[], done: () => void): void;
+  write(entries: readonly Entry[], done: () => void, mayOverlap?: boolean): void;
   /**
    * Reads consecutive entries, from the first whose `lastZxid` is above `afterZxid`, stopping once they pass `maxBytes`.
    * Callers ask only where a durable entry follows. Gives undefined if that entry is purged or unreadable, by when

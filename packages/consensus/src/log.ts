@@ -1,13 +1,12 @@
 import { invariant, Queue, type Zxid } from '@rookery/protocol';
-import type { Entry } from './entry.js';
+import { type Entry, weightOf } from './entry.js';
 import type { ConsensusHost, ConsensusOptions } from './host.js';
+import { LogWriter } from './log-writer.js';
 import type { Membership } from './membership.js';
 import type { Provisional } from './provisional.js';
 
 /** Small enough that entries die young: the collector lets 64 MiB of older buffers pile up. */
 const DEFAULT_CACHE_BYTES = 256 << 10;
-/** What an entry costs in memory beyond its bytes. */
-const ENTRY_OVERHEAD_BYTES = 1024;
 
 /** The applied state that a log continues from. */
 export interface LogBase {
@@ -30,17 +29,16 @@ export class Log {
   readonly #options: ConsensusOptions;
   readonly #host: Host;
   readonly #maxCachedBytes: number;
-  /** Some applied entries, kept as a cache, and then every unapplied one. */
+  readonly #writer: LogWriter;
+  /** Every entry that is not yet both applied and durable, behind a few that are. */
   #entries = new Queue<Entry>();
-  #cachedCount = 0;
-  #cachedBytes = 0;
+  /** For each of them, the weight of all the entries before it. */
+  #offsets = new Queue<number>();
+  #endOffset = 0;
+  #appliedCount = 0;
   #lastZxid: Zxid = 0;
-  #durableZxid: Zxid = 0;
   #committedZxid: Zxid = 0;
   #appliedZxid: Zxid = 0;
-  /** How far the write in flight will make the log durable. A truncation lowers it. */
-  #writingZxid: Zxid = 0;
-  #writingSince: number | undefined;
   #membership: Membership;
   #appliedMembership: Membership;
   #appliedVersion = 0;
@@ -53,10 +51,15 @@ export class Log {
     this.#options = options;
     this.#host = host;
     this.#maxCachedBytes = options.logCacheBytes ?? DEFAULT_CACHE_BYTES;
+    this.#writer = new LogWriter(host, () => {
+      this.#assertOrder();
+      this.#evict();
+      host.wake();
+    });
     this.#membership = this.#appliedMembership = options.membership;
     this.reset(recovered);
     for (const entry of recovered.tail) this.append(entry);
-    this.#durableZxid = this.#lastZxid;
+    this.#writer.reset(this.#lastZxid);
   }
 
   get lastZxid(): Zxid {
@@ -64,7 +67,7 @@ export class Log {
   }
 
   get durableZxid(): Zxid {
-    return this.#durableZxid;
+    return this.#writer.durableZxid;
   }
 
   get committedZxid(): Zxid {
@@ -76,12 +79,17 @@ export class Log {
   }
 
   get unappliedCount(): number {
-    return this.#entries.length - this.#cachedCount;
+    return this.#entries.length - this.#appliedCount;
   }
 
-  /** When the write in flight began. */
+  /** What a synced write takes on this member's disk. */
+  get writeMs(): number {
+    return this.#writer.writeMs;
+  }
+
+  /** When the oldest write in flight began. */
   get writingSince(): number | undefined {
-    return this.#writingSince;
+    return this.#writer.writingSince;
   }
 
   /** As of `lastZxid`: in Raft a membership is in force as soon as it is in the log. */
@@ -147,6 +155,8 @@ export class Log {
     if (this.#lastZxid > prevZxid) this.#truncateAfter(prevZxid);
     invariant(entry.version >= this.version, 'the ensemble version never falls');
     this.#entries.push(entry);
+    this.#offsets.push(this.#endOffset);
+    this.#endOffset += weightOf(entry);
     this.#lastZxid = entry.lastZxid;
     this.#membership = this.#after(this.#membership, entry.membership);
     this.#assertOrder();
@@ -160,33 +170,31 @@ export class Log {
     this.#assertOrder();
   }
 
-  /** Starts the next write, unless one is in flight. */
-  flush(): void {
-    if (this.#isFrozen || this.#writingSince !== undefined || this.#durableZxid === this.#lastZxid) return;
-    this.#writingSince = this.#host.now();
-    this.#writingZxid = this.#lastZxid;
-    this.#host.log.write(this.#slice(this.#durableZxid, Infinity), () => {
-      this.#writingSince = undefined;
-      this.#durableZxid = this.#writingZxid;
-      this.#assertOrder();
-      this.#host.wake();
-    });
+  /** Starts the next write if it may. Otherwise returns when it may, unless the end of a write will tell. */
+  flush(now: number): number {
+    const writer = this.#writer;
+    if (this.#isFrozen || writer.issuedZxid === this.#lastZxid) return Infinity;
+    if (now < writer.nextWriteAt) return writer.nextWriteAt;
+    writer.write(this.#slice(writer.issuedZxid, Infinity), now);
+    return Infinity;
   }
 
-  /** The next entry to apply, which counts as applied from now on. */
+  /** The next entry to apply, which counts as applied from now on. A quorum's disks hold it, if not yet this one. */
   takeCommitted(): Entry | undefined {
-    const entry = this.#entries.at(this.#cachedCount);
-    if (entry === undefined || entry.lastZxid > Math.min(this.#committedZxid, this.#durableZxid)) return undefined;
+    const entry = this.#entries.at(this.#appliedCount);
+    if (entry === undefined || entry.lastZxid > this.#committedZxid) return undefined;
     invariant(entry.prevZxid === this.#appliedZxid, 'entries are applied in order, with no gap');
     this.#appliedZxid = entry.lastZxid;
     this.#appliedVersion = entry.version;
     this.#appliedMembership = this.#after(this.#appliedMembership, entry.membership);
-    this.#cachedCount++;
-    this.#cachedBytes += entry.bytes.length + ENTRY_OVERHEAD_BYTES;
-    for (; this.#cachedBytes > this.#maxCachedBytes; this.#cachedCount--) {
-      this.#cachedBytes -= this.#entries.shift()!.bytes.length + ENTRY_OVERHEAD_BYTES;
-    }
+    this.#appliedCount++;
+    this.#evict();
     return entry;
+  }
+
+  /** What the entries after `zxid` take in memory. */
+  weightAfter(zxid: Zxid): number {
+    return this.#endOffset - (this.#offsets.at(this.#indexAfter(zxid)) ?? this.#endOffset);
   }
 
   /** The entries after `zxid`, until they pass `maxBytes`. Undefined if the first is only on disk. */
@@ -197,9 +205,9 @@ export class Log {
   /** Reads applied entries from disk. Gives undefined if they are gone. */
   readAfter(zxid: Zxid, maxBytes: number, done: (entries: Entry[] | undefined) => void): void {
     // Past this point the disk may still hold entries that have been replaced in memory.
-    const appliedZxid = this.#appliedZxid;
+    const settledZxid = this.#settledZxid;
     this.#host.log.read(zxid, maxBytes, (entries) => {
-      done(entries?.filter((entry) => entry.lastZxid <= appliedZxid));
+      done(entries?.filter((entry) => entry.lastZxid <= settledZxid));
       this.#host.wake();
     });
   }
@@ -211,33 +219,47 @@ export class Log {
 
   /** Starts over from a snapshot. */
   reset({ appliedZxid, version, membership, provisional }: LogBase): void {
-    invariant(this.#writingSince === undefined, 'no write overlaps the install of a snapshot');
+    this.#writer.reset(appliedZxid);
     this.#isFrozen = false;
     this.#provisional = provisional;
     this.#entries = new Queue();
-    this.#cachedCount = this.#cachedBytes = 0;
-    this.#lastZxid = this.#durableZxid = this.#committedZxid = this.#appliedZxid = appliedZxid;
+    this.#offsets = new Queue();
+    this.#appliedCount = 0;
+    this.#lastZxid = this.#committedZxid = this.#appliedZxid = appliedZxid;
     this.#appliedVersion = version;
     this.#membership = this.#appliedMembership = this.#after(this.#options.membership, membership);
   }
 
-  /** A member applies only what is on its own disk, so whatever it has served it can also read back. */
+  /** The disk holds the true log up to here. */
+  get #settledZxid(): Zxid {
+    return Math.min(this.#appliedZxid, this.durableZxid);
+  }
+
   #assertOrder(): void {
+    invariant(this.#appliedZxid <= this.#committedZxid, 'what is applied is committed');
     invariant(
-      this.#appliedZxid <= Math.min(this.#committedZxid, this.#durableZxid),
-      'what is applied is committed and durable',
-    );
-    invariant(
-      Math.max(this.#committedZxid, this.#durableZxid) <= this.#lastZxid,
+      Math.max(this.#committedZxid, this.durableZxid) <= this.#lastZxid,
       'what is committed or durable is in the log',
     );
   }
 
+  /** An entry leaves memory only once it is on disk, so whatever the member has served it can also read back. */
+  #evict(): void {
+    const settledZxid = this.#settledZxid;
+    const keptFromOffset = this.#endOffset - this.weightAfter(settledZxid) - this.#maxCachedBytes;
+    while (this.#entries.length > 0 && this.#offsets.at(0)! < keptFromOffset) {
+      invariant(this.#entries.shift()!.lastZxid <= settledZxid, 'only what is on disk leaves memory');
+      this.#offsets.shift();
+      this.#appliedCount--;
+    }
+  }
+
   #truncateAfter(zxid: Zxid): void {
-    while (this.#lastZxid > zxid) this.#lastZxid = this.#entries.pop()!.prevZxid;
-    this.#durableZxid = Math.min(this.#durableZxid, zxid);
-    // The write in flight may hold dropped entries, and must not be taken to have made their replacements durable.
-    this.#writingZxid = Math.min(this.#writingZxid, zxid);
+    while (this.#lastZxid > zxid) {
+      this.#lastZxid = this.#entries.pop()!.prevZxid;
+      this.#endOffset = this.#offsets.pop()!;
+    }
+    this.#writer.truncateAfter(zxid);
     const unapplied = this.#slice(this.#appliedZxid, Infinity);
     this.#membership = unapplied.reduce(
       (before, entry) => this.#after(before, entry.membership),

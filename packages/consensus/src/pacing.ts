@@ -3,11 +3,24 @@ import type { Entry } from './entry.js';
 import type { ConsensusOptions } from './host.js';
 import type { Log } from './log.js';
 import type { MemberId } from './membership.js';
-import type { Progress } from './progress.js';
+import { MAX_UNSYNCED_BYTES, type Progress } from './progress.js';
 
-/** Each entry costs every member a synced write, so only after a large one is the next proposed before it is applied. */
+/** Entries that are proposed and not yet committed. Their count is bounded too, since each write is checked against all. */
+const MAX_UNCOMMITTED_BYTES = 16 << 20;
+const MAX_UNCOMMITTED_ENTRIES = 64;
+/** An entry this large is worth its own messages and syncs, so a few may follow each other at once. */
 const LARGE_ENTRY_BYTES = 256 << 10;
-const MAX_UNAPPLIED_ENTRIES = 3;
+const MAX_LARGE_ENTRIES = 3;
+/**
+ * Where the disks and links take less than this for a commit, the time goes to the processors. Waiting for the commit
+ * then costs nothing, and makes the next entry larger.
+ */
+const PIPELINE_FROM_MS = 1.5;
+/** Even there, an entry that takes this long is followed by the next. */
+const MAX_WAIT_MS = 10;
+/** Elsewhere entries are spread over the time of a commit, but this close together at least while their number allows. */
+const ENTRIES_PER_COMMIT = 4;
+const PREFERRED_GAP_MS = 1;
 /** A follower that no client and no quorum waits for gets its entries this many heartbeats apart, for one write. */
 const DEFERRAL_HEARTBEATS = 0.1;
 
@@ -28,6 +41,7 @@ export class Pacing {
   readonly #followers: ReadonlyMap<MemberId, Progress>;
   readonly #demands = new Map<MemberId, Demand>();
   #wasLastEntryLarge = false;
+  #proposedAt = -Infinity;
 
   constructor(options: ConsensusOptions, log: Log, followers: ReadonlyMap<MemberId, Progress>) {
     this.#options = options;
@@ -35,16 +49,27 @@ export class Pacing {
     this.#followers = followers;
   }
 
-  /** What arrives while the last entry is being committed becomes the next one. */
-  get wantsEntry(): boolean {
+  /** When the next entry may be proposed, unless a commit or a sync allows it sooner. It takes all that comes until then. */
+  get nextProposalAt(): number {
     const log = this.#log;
-    return (
-      log.durableZxid === log.lastZxid && log.unappliedCount < (this.#wasLastEntryLarge ? MAX_UNAPPLIED_ENTRIES : 1)
-    );
+    const { unappliedCount } = log;
+    if (log.weightAfter(log.durableZxid) >= MAX_UNSYNCED_BYTES) return Infinity;
+    if (unappliedCount === 0) return 0;
+    if (unappliedCount >= MAX_UNCOMMITTED_ENTRIES || log.weightAfter(log.appliedZxid) >= MAX_UNCOMMITTED_BYTES)
+      return Infinity;
+    if (this.#wasLastEntryLarge && unappliedCount < MAX_LARGE_ENTRIES) return 0;
+    const commitMs = log.writeMs + this.#quorumRoundTripMs;
+    if (commitMs < PIPELINE_FROM_MS) return this.#proposedAt + MAX_WAIT_MS;
+    const gapMs = Math.min(commitMs / ENTRIES_PER_COMMIT, PREFERRED_GAP_MS);
+    return this.#proposedAt + Math.max(gapMs, (1.5 * commitMs) / MAX_UNCOMMITTED_ENTRIES);
   }
 
   linkUp(id: MemberId): void {
     this.#demands.set(id, { hasClients: true, awaitedZxid: this.#log.lastZxid, lastSentAt: -Infinity });
+  }
+
+  hasClients(id: MemberId): boolean {
+    return this.#demands.get(id)!.hasClients;
   }
 
   setHasClients(id: MemberId, hasClients: boolean): void {
@@ -53,7 +78,8 @@ export class Pacing {
   }
 
   /** `awaitedBy` names the members whose clients can tell that the entry is there, if that is not all of them. */
-  proposed(entry: Entry, awaitedBy: readonly MemberId[] | undefined): void {
+  proposed(entry: Entry, awaitedBy: readonly MemberId[] | undefined, now: number): void {
+    this.#proposedAt = now;
     this.#wasLastEntryLarge = entry.payload.length >= LARGE_ENTRY_BYTES;
     for (const [id, demand] of this.#demands) if (awaitedBy?.includes(id) ?? true) demand.awaitedZxid = entry.lastZxid;
   }
@@ -68,6 +94,13 @@ export class Pacing {
     const deferralEndsAt = this.#demands.get(id)!.lastSentAt + this.#options.heartbeatMs * DEFERRAL_HEARTBEATS;
     const dueAt = Math.min(deferralEndsAt, follower.heartbeatAt);
     return now < dueAt && !this.#wasLastEntryLarge && this.#canCommitWithout(id) ? dueAt : undefined;
+  }
+
+  get #quorumRoundTripMs(): number {
+    const self = this.#options.id;
+    return -this.#log.membership.agreed((id) =>
+      id === self ? 0 : -(this.#followers.get(id)?.roundTripMs ?? Infinity),
+    );
   }
 
   /** Whether no client waits on its copy of the state. */

@@ -1,9 +1,13 @@
 import { invariant, Queue, type Zxid } from '@rookery/protocol';
-import type { Entry } from './entry.js';
+import { type Entry, weightOf } from './entry.js';
 import type { Ack } from './messages.js';
+import { RecentMinimum } from './recent-minimum.js';
 
-/** Unacknowledged bytes on the way to one follower. Past this it gets only heartbeats, and later reads from the log. */
-export const MAX_IN_FLIGHT_BYTES = 4 << 20;
+/**
+ * How much log a member may hold that its disk does not. A follower at this limit gets only heartbeats, and is later fed
+ * from the leader's disk. A leader at it proposes nothing.
+ */
+export const MAX_UNSYNCED_BYTES = 32 << 20;
 
 /** What a follower that has lost data must wait for before it gets its vote back. */
 interface Admission {
@@ -17,11 +21,13 @@ interface Admission {
 export class Progress {
   readonly newestVersion: number;
   readonly #inFlight = new Queue<{ zxid: Zxid; bytes: number }>();
+  readonly #roundTrip = new RecentMinimum();
   #inFlightBytes = 0;
   #round = 0;
   #sentZxid: Zxid;
   #durableZxid: Zxid = 0;
   #toldZxid: Zxid = 0;
+  #toldCommittedZxid: Zxid = 0;
   #awaiting: 'nothing' | 'disk' | 'snapshot' = 'nothing';
   #awaitingSince = 0;
   #heartbeatAt = 0;
@@ -54,6 +60,16 @@ export class Progress {
     return this.#toldZxid;
   }
 
+  /** How far it can commit whatever its own disk does. */
+  get toldCommittedZxid(): Zxid {
+    return this.#toldCommittedZxid;
+  }
+
+  /** What its link takes, there and back. */
+  get roundTripMs(): number {
+    return this.#roundTrip.ms;
+  }
+
   /** What the next entries for it are waiting for: a read of the leader's log, or the end of a snapshot's transfer. */
   get awaiting(): 'nothing' | 'disk' | 'snapshot' {
     return this.#awaiting;
@@ -78,7 +94,7 @@ export class Progress {
   }
 
   get hasRoom(): boolean {
-    return this.#awaiting === 'nothing' && this.#inFlightBytes < MAX_IN_FLIGHT_BYTES;
+    return this.#awaiting === 'nothing' && this.#inFlightBytes < MAX_UNSYNCED_BYTES;
   }
 
   await(what: 'nothing' | 'disk' | 'snapshot', now: number): void {
@@ -86,21 +102,24 @@ export class Progress {
     this.#awaitingSince = now;
   }
 
-  sent(entries: readonly Entry[], committedOnceDurableZxid: Zxid): void {
-    for (const { lastZxid, bytes } of entries) {
+  sent(entries: readonly Entry[], committedZxid: Zxid, committedOnceDurableZxid: Zxid): void {
+    for (const entry of entries) {
+      const { lastZxid } = entry;
       invariant(lastZxid > this.#sentZxid, 'entries are sent in order');
-      this.#inFlight.push({ zxid: lastZxid, bytes: bytes.length });
-      this.#inFlightBytes += bytes.length;
+      this.#inFlight.push({ zxid: lastZxid, bytes: weightOf(entry) });
+      this.#inFlightBytes += weightOf(entry);
       this.#sentZxid = lastZxid;
     }
     this.#toldZxid = Math.min(committedOnceDurableZxid, this.#sentZxid);
+    this.#toldCommittedZxid = Math.min(committedZxid, this.#sentZxid);
   }
 
   scheduleHeartbeat(at: number): void {
     this.#heartbeatAt = at;
   }
 
-  acknowledged({ round, matches, zxid, echoedAt, isTrusted }: Ack, lastZxid: Zxid): void {
+  acknowledged({ round, matches, zxid, echoedAt, isTrusted }: Ack, lastZxid: Zxid, now: number): void {
+    if (echoedAt > this.#confirmedAt) this.#roundTrip.add(now - echoedAt, now);
     this.#isTrusted = isTrusted;
     this.#confirmedAt = echoedAt;
     const heldZxid = Math.min(zxid, lastZxid);

@@ -57,6 +57,8 @@ export interface ReplicaHost {
   randomBytes(length: number): Buffer;
   /** While a link is up it delivers in order. What is sent while it is down, or is in flight when it breaks, is lost. */
   send(to: MemberId, message: PeerMessage): void;
+  /** As in `ConsensusHost`. Whatever can wait, such as entries, forwards and snapshots, is sent only while this is true. */
+  hasRoom(to: MemberId): boolean;
   /** Ends what a step has to say to other members. */
   flush(): void;
   /** Asks for `Replica.step` to be called soon, after the input that is already waiting. */

@@ -107,8 +107,9 @@ export class Replica {
     return this.consensus.isCaughtUp && this.consensus.dataStatus === 'trusted' && this.#isFit;
   }
 
+  /** A member whose disk is stuck still serves, but is of no use to a quorum. */
   get isReady(): boolean {
-    return this.isInStep && !this.isRemoved;
+    return this.isInStep && !this.isRemoved && !this.consensus.isDiskStuck;
   }
 
   /** Such a member still follows the leader, so that its clients can finish and it can be added again. */
@@ -164,6 +165,11 @@ export class Replica {
     else this.#dispatch(from, message);
   }
 
+  /** Part of a message has arrived. */
+  hearing(from: MemberId): void {
+    this.consensus.hearing(from);
+  }
+
   /** Answers the requests in flight, closes the connections, hands leadership on, and then calls `done`. */
   retire(done: () => void): void {
     const { electionTimeoutMs } = this.#options;
@@ -181,7 +187,7 @@ export class Replica {
     this.#retirement?.step(now);
     consensus.advance();
     this.#followRole();
-    if (consensus.isDiskStuck) clients.closeAll("this member's disk does not answer");
+    if (consensus.isLeftBehind) clients.closeAll("this member's disk does not answer, and the others go on without it");
 
     clients.beginStep(now);
     this.#applyCommitted();
@@ -191,19 +197,19 @@ export class Replica {
 
     this.#leader?.ping(now);
     this.#tellLeader();
-    this.#leader?.sequence(consensus);
+    const sequenceAt = this.#leader?.sequence(consensus) ?? Infinity;
     this.#receiver.step();
-    const dueAt = Math.min(consensus.flush(), this.#leader?.pingAt ?? Infinity);
+    const dueAt = Math.min(consensus.flush(), sequenceAt, this.#leader?.pingAt ?? Infinity);
     // Peers come first, so that they work on the next commit while this member answers its clients.
     this.#host.flush();
-    this.#snapshotter.step(this.#state);
+    this.#snapshotter.step(this.#state, consensus.log.durableZxid);
     clients.flush();
     if (this.isInStep) this.#inStepAt = now;
     return dueAt;
   }
 
   get #isFit(): boolean {
-    return !this.#hasDiverged && this.#retirement === undefined && !this.consensus.isDiskStuck;
+    return !this.#hasDiverged && this.#retirement === undefined && !this.consensus.isLeftBehind;
   }
 
   get #hasCommittedState(): boolean {
@@ -319,6 +325,7 @@ export class Replica {
       random: () => host.random(),
       send: this.#send,
       wake: () => host.wake(),
+      hasRoom: (to) => host.hasRoom(to),
       mayFound: () => host.mayFound(),
       snapshotWritingSince: () => this.#receiver.writingSince,
       sendSnapshot: (to) => {

@@ -38,6 +38,10 @@ export class Intake {
     reader: new Reader(),
   };
 
+  get isEmpty(): boolean {
+    return this.#waiting.length === 0;
+  }
+
   /** Throws `MalformedError`, having taken nothing, unless the runs and the bytes agree. */
   add(member: MemberId, { incarnation, oldestSequence, firstSequence, runs, requests: bytes }: Forward): void {
     const requests = new Reader().reset(bytesOf(bytes), 0, bytes.length);

@@ -128,9 +128,10 @@ export class Leader {
     return membership.agreed((id) => capacityOf(id) ?? smallest);
   }
 
-  sequence(consensus: Consensus): void {
-    if (consensus.proposer !== this.leadership) return;
-    this.#sequencer?.sequence(this.#intake, !consensus.wasJustPaused);
+  /** Proposes an entry if one is due. Returns when the requests that still wait can have theirs. */
+  sequence(consensus: Pick<Consensus, 'nextProposalAt' | 'wasJustPaused'>): number {
+    if (this.#host.now() >= consensus.nextProposalAt) this.#sequencer?.sequence(this.#intake, !consensus.wasJustPaused);
+    return this.#intake.isEmpty ? Infinity : consensus.nextProposalAt;
   }
 
   end(): void {

@@ -1,5 +1,5 @@
 import type { Entry, SnapshotSink } from '@rookery/consensus';
-import { hex } from '@rookery/protocol';
+import { hex, type Zxid } from '@rookery/protocol';
 import { SnapshotCapture, type State } from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
 
@@ -9,6 +9,12 @@ const MIN_LOG_BYTES_PER_NODE = 32;
 /** The work of replaying an entry, in bytes: a small one costs more than its size. */
 export const replayCost = (entry: Entry): number => entry.bytes.length + 512;
 
+interface Writing {
+  readonly capture: SnapshotCapture;
+  readonly sink: SnapshotSink;
+  isWhole: boolean;
+}
+
 /** Decides when to take a snapshot, and writes it a chunk at a time while the member goes on serving. */
 export class Snapshotter {
   readonly #host: ReplicaHost;
@@ -16,7 +22,7 @@ export class Snapshotter {
   #cost: number;
   /** A random factor on the threshold, so that the members do not all write their snapshots at once. */
   #jitter: number;
-  #writing: { capture: SnapshotCapture; sink: SnapshotSink } | undefined;
+  #writing: Writing | undefined;
   #isKeeping = false;
   #isSuspended = false;
   /** The store still needed a snapshot after the last one, so another of the same state would not help it either. */
@@ -39,7 +45,9 @@ export class Snapshotter {
   }
 
   /** Waiting for half as much log as there is content keeps both snapshots and restarts in proportion to the work. */
-  step(state: State): void {
+  step(state: State, durableZxid: Zxid): void {
+    // The state can be ahead of this member's disk, and the log must be able to continue a snapshot that is kept.
+    if (this.#writing?.isWhole && durableZxid >= this.#writing.capture.zxid) this.#keep(this.#writing);
     if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
     const { contentBytes, nodeCount } = state.tree;
     const dueCost = Math.max(this.#afterBytes, contentBytes / 2, nodeCount * MIN_LOG_BYTES_PER_NODE);
@@ -48,8 +56,8 @@ export class Snapshotter {
     this.#cost = 0;
     this.#jitter = this.#newJitter();
     const capture = new SnapshotCapture(state);
-    this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid, { isOwn: true }) };
-    this.#writeNext(capture, this.#writing.sink);
+    this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid, { isOwn: true }), isWhole: false };
+    this.#writeNext(this.#writing);
   }
 
   /** Makes way for a leader's snapshot. Returns false while one of its own is being made durable, which cannot be stopped. */
@@ -66,10 +74,16 @@ export class Snapshotter {
     this.#cost = 0;
   }
 
-  #writeNext(capture: SnapshotCapture, sink: SnapshotSink): void {
+  #writeNext(writing: Writing): void {
+    const { capture, sink } = writing;
     capture.recycle();
     const chunk = capture.next();
-    if (chunk !== undefined) return sink.append(chunk, () => this.#writeNext(capture, sink));
+    if (chunk !== undefined) return sink.append(chunk, () => this.#writeNext(writing));
+    writing.isWhole = true;
+    this.#host.wake();
+  }
+
+  #keep({ capture, sink }: Writing): void {
     this.#writing = undefined;
     this.#isKeeping = true;
     sink.keep((failure) => {

@@ -20,12 +20,16 @@ export class Meters {
       },
       read: log.read.bind(log),
       saveBallot: log.saveBallot.bind(log),
-      write: (entries, done) => {
+      write: (entries, done, mayOverlap) => {
         const startedAt = performance.now();
-        log.write(entries, () => {
-          this.fsync.observe(performance.now() - startedAt);
-          done();
-        });
+        log.write(
+          entries,
+          () => {
+            this.fsync.observe(performance.now() - startedAt);
+            done();
+          },
+          mayOverlap,
+        );
       },
     };
   }

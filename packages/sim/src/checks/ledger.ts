@@ -78,11 +78,18 @@ export class Ledger implements Observer {
     this.#compare(process, checked?.zxid ?? 0, state);
   }
 
-  #compare({ member, stepStartedAt }: SimProcess, fromZxid: Zxid, { appliedZxid, digest }: State): void {
+  #compare({ member, replica, stepStartedAt }: SimProcess, fromZxid: Zxid, { appliedZxid, digest }: State): void {
     const { disk, name } = member;
-    check(disk.has(appliedZxid), 'durability', "what is applied is on the member's disk", [name, appliedZxid]);
+    const { log } = replica.consensus;
+    const storedZxid = Math.min(appliedZxid, log.durableZxid);
+    const unsynced = log.recentAfter(Math.max(fromZxid, storedZxid), Infinity);
+    check(disk.has(storedZxid) && unsynced, 'durability', 'what is applied is on disk, or still in memory', [
+      name,
+      appliedZxid,
+    ]);
+    const stored = disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(storedZxid));
     if (this.lastZxid === 0 && disk.floorZxid > 0) this.#startFrom(disk.snapshots[0]!);
-    for (const entry of disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(appliedZxid))) {
+    for (const entry of [...stored, ...unsynced.filter(({ lastZxid }) => lastZxid <= appliedZxid)]) {
       if (entry.prevZxid === this.lastZxid) this.#commit(entry, stepStartedAt);
       const isSame = this.#byZxid.get(entry.lastZxid)?.entry.bytes.equals(entry.bytes);
       check(isSame, 'agreement', 'members apply the same entries', [name, entry.lastZxid]);

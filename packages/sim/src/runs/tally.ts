@@ -12,6 +12,7 @@ import type { Observer } from '../world/world.js';
 const NOTED = new Map([
   ['leading', 'elections won'],
   ['truncation', 'log truncations'],
+  ['overlapping write', 'overlapping log writes'],
   ['read', 'log reads from disk'],
   ['wrote a snapshot', 'snapshots written'],
   ["installed the leader's snapshot", 'snapshots installed'],
@@ -39,6 +40,7 @@ function eventsOf({ connections }: ClientRecord): WatchEvent[] {
 /** Counts the paths that a run reaches, from what the members log, store and send. */
 export class Tally implements Observer {
   readonly #forwarded = new Map<SimProcess, number>();
+  readonly #seen = new Map<SimProcess, { lastZxid: number; appliedZxid: number }>();
   readonly counts = new Map<string, number>();
 
   add(name: string, count = 1): void {
@@ -48,6 +50,18 @@ export class Tally implements Observer {
   noted(_member: SimMember, what: string): void {
     if (what.startsWith('fault')) this.add('faults');
     else if (NOTED.has(what)) this.add(NOTED.get(what)!);
+  }
+
+  stepped(process: SimProcess): void {
+    const { log, leadership } = process.replica.consensus;
+    const last = this.#seen.get(process);
+    const { lastZxid, appliedZxid } = log;
+    if (last?.lastZxid === lastZxid && last.appliedZxid === appliedZxid) return;
+    this.#seen.set(process, { lastZxid, appliedZxid });
+    if (leadership?.isEstablished && lastZxid !== last?.lastZxid && log.unappliedCount > 1)
+      this.add('entries pipelined');
+    if (appliedZxid !== last?.appliedZxid && appliedZxid > log.durableZxid)
+      this.add("applied ahead of a member's disk");
   }
 
   sent(from: SimProcess, _to: number, message: PeerMessage): void {

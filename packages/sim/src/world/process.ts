@@ -170,6 +170,7 @@ export class SimProcess {
       send: (to, message) => this.mesh.send(to, message),
       flush: () => this.mesh.flush(),
       wake: this.#stepper.wake,
+      hasRoom: (to) => this.mesh.hasRoom(to),
       mayFound: () => true,
       membershipChanged: () => {},
       diverged: (outvoted) => {

@@ -1,4 +1,12 @@
-import type { Ballot, Entry, LogStore, SnapshotSink, SnapshotSource, SnapshotStore } from '@rookery/consensus';
+import {
+  type Ballot,
+  type Entry,
+  type LogStore,
+  MAX_OVERLAPPING_WRITES,
+  type SnapshotSink,
+  type SnapshotSource,
+  type SnapshotStore,
+} from '@rookery/consensus';
 import type { Zxid } from '@rookery/protocol';
 import { check } from '../checks/violation.js';
 import type { DiskOperation, SimDisk } from './disk.js';
@@ -15,6 +23,13 @@ interface InFlight {
   land(): void;
   /** Makes a part of it durable, where the contract allows that. */
   tear?(): void;
+}
+
+interface Write extends InFlight {
+  readonly lastZxid: Zxid;
+  readonly mayOverlap: boolean;
+  /** Set if its sync has ended while an earlier write's has not. */
+  finishInTurn?: () => void;
 }
 
 interface StorageProcess {
@@ -34,6 +49,8 @@ export class SimStorage implements LogStore, SnapshotStore {
   readonly #disk: SimDisk;
   /** Each operation, with the function that starts its wait afresh. */
   readonly #inFlight = new Map<InFlight, () => void>();
+  /** The log writes among them, oldest first. */
+  readonly #writes: Write[] = [];
 
   get capacityBytes(): number {
     return this.#disk.capacityBytes;
@@ -54,15 +71,33 @@ export class SimStorage implements LogStore, SnapshotStore {
     return false;
   }
 
-  write(entries: readonly Entry[], done: () => void): void {
+  write(entries: readonly Entry[], done: () => void, mayOverlap = false): void {
     const disk = this.#disk;
     const { prevZxid } = entries[0]!;
-    check(!this.isDoing('write', 'install'), 'host contract', 'a log write overlaps no other, and no install');
-    check(prevZxid >= disk.floorZxid && disk.has(prevZxid), 'host contract', 'a write continues the log', prevZxid);
-    if (prevZxid < disk.lastZxid) this.#process.member.note('truncation', prevZxid);
-    const land = (): void => disk.replaceAfter(prevZxid, entries);
-    const tear = (): void => disk.replaceAfter(prevZxid, entries.slice(0, this.#world.random.below(entries.length)));
-    this.#start({ operation: 'write', land, tear }, done, entries.at(-1)!.lastZxid);
+    const { lastZxid } = entries.at(-1)!;
+    const before = this.#writes.at(-1);
+    check(!this.isDoing('install'), 'host contract', 'a log write overlaps no install');
+    if (before === undefined) {
+      check(prevZxid >= disk.floorZxid && disk.has(prevZxid), 'host contract', 'a write continues the log', prevZxid);
+      if (prevZxid < disk.lastZxid) this.#process.member.note('truncation', prevZxid);
+    } else {
+      const isAllowed = before.mayOverlap && mayOverlap && this.#writes.length < MAX_OVERLAPPING_WRITES;
+      check(isAllowed && prevZxid === before.lastZxid, 'host contract', 'an overlapping write continues the last');
+      this.#process.member.note('overlapping write', lastZxid);
+    }
+    // After a power cut, a write counts only if all before it do.
+    const landSome = (count: number): void => {
+      if (before === undefined || disk.lastZxid === prevZxid) disk.replaceAfter(prevZxid, entries.slice(0, count));
+    };
+    const write: Write = {
+      operation: 'write',
+      lastZxid,
+      mayOverlap,
+      land: () => landSome(entries.length),
+      tear: () => landSome(this.#world.random.below(entries.length)),
+    };
+    this.#writes.push(write);
+    this.#start(write, done, lastZxid);
   }
 
   read(afterZxid: Zxid, maxBytes: number, done: (entries: Entry[] | undefined) => void): void {
@@ -154,10 +189,14 @@ export class SimStorage implements LogStore, SnapshotStore {
     const finish = (): void => {
       if (!this.#inFlight.has(inFlight) || disk.holds(operation, wait)) return;
       if (disk.fails(operation)) return this.#process.end('disk failure', 'torn');
+      const turn = this.#writes.indexOf(inFlight as Write);
+      if (turn > 0) return void (this.#writes[turn]!.finishInTurn = finish);
+      if (turn === 0) this.#writes.shift();
       this.#inFlight.delete(inFlight);
       inFlight.land();
       this.#world.trace?.(this.#process.member.name, `${operation} done`, detail);
-      this.#process.deliver(inFlight, done);
+      this.#process.deliver(turn === 0 ? this.#writes : inFlight, done);
+      if (turn === 0) this.#writes[0]?.finishInTurn?.();
     };
     this.#inFlight.set(inFlight, wait);
     this.#process.member.note(operation, detail);
