@@ -8,6 +8,8 @@ export interface LinkListener {
   opened(): void;
   /** A `MalformedError` or `NewerFormatError` from it closes the link. */
   received(message: LinkMessage): void;
+  /** Input has come that completes no frame. */
+  receivedPart(): void;
   /** Called once, whichever end closed it. Nothing is called after it. */
   closed(reason: string): void;
 }
@@ -96,7 +98,9 @@ export class Link<Chunk = unknown> {
     this.#silentTicks = 0;
     this.#framing.push(chunk);
     try {
-      for (let frame; this.#listener !== undefined && (frame = this.#framing.next()) !== undefined;) {
+      let frame = this.#framing.next();
+      if (frame === undefined) this.#listener.receivedPart();
+      for (; frame !== undefined; frame = this.#listener && this.#framing.next()) {
         for (const message of frame) this.#listener?.received(message);
       }
     } catch (error) {

@@ -9,6 +9,7 @@ import { mismatchOf } from './greeting.js';
 import type { Link } from './link.js';
 import type { Greeting, LinkMessage } from './messages.js';
 import { type ConsensusView, PeerList } from './peer-list.js';
+import { bulkBytesOf, SendWindow } from './send-window.js';
 
 /** Each tick sends a keep-alive on every link. */
 const TICKS_PER_ELECTION_TIMEOUT = 2;
@@ -32,7 +33,7 @@ export interface MeshOptions {
 /** All that a mesh takes from outside. */
 export interface MeshHost {
   readonly clock: Clock;
-  readonly replica: Pick<Replica, 'linkUp' | 'linkDown' | 'receive'>;
+  readonly replica: Pick<Replica, 'linkUp' | 'linkDown' | 'receive' | 'hearing'>;
   readonly gossip: Gossip;
   /** Strangers can cause warnings as fast as they like, so `warn` should be throttled. */
   readonly logger: Pick<Logger, 'info' | 'warn'>;
@@ -49,6 +50,7 @@ export interface MeshHost {
 
 interface Peer {
   readonly link: Link;
+  readonly window: SendWindow;
   /** Whether it had data when the link was made. */
   readonly hadData: boolean;
 }
@@ -111,7 +113,14 @@ export class Mesh {
 
   /** The message waits for `flush`. It is lost if there is no link. */
   send(to: MemberId, message: PeerMessage): void {
-    this.#peers.get(to)?.link.queue(message);
+    const peer = this.#peers.get(to);
+    peer?.link.queue(message);
+    peer?.window.sent(bulkBytesOf(message));
+  }
+
+  /** Whether more entries or requests should be sent now. The replica is woken when that may have changed. */
+  hasRoom(to: MemberId): boolean {
+    return this.#peers.get(to)?.window.hasRoom ?? true;
   }
 
   flush(): void {
@@ -142,6 +151,9 @@ export class Mesh {
         if (!isTaken) return;
         peer = message.from;
         this.#linkUp(link, message);
+      },
+      receivedPart: () => {
+        if (peer !== undefined) this.#host.replica.hearing(peer);
       },
       closed: (reason) => {
         this.#links.delete(link);
@@ -197,7 +209,7 @@ export class Mesh {
     this.#strangers.delete(link);
     this.#peers.get(id)?.link.close('the member connected again');
     invariant(!this.#peers.has(id), 'a link goes down before the next one to that member comes up');
-    this.#peers.set(id, { link, hadData: ensembleId !== '' });
+    this.#peers.set(id, { link, window: new SendWindow(this.#host.clock), hadData: ensembleId !== '' });
     link.liftFrameLimit();
     link.send(gossip.own());
     logger.info({ member: id, release }, 'linked to a member');
@@ -213,8 +225,15 @@ export class Mesh {
         return this.#list.receive(from, message);
       case 'vitals':
         return this.#host.gossip.heard(from, message);
-      default:
+      case 'receipt':
+        this.#peers.get(from)!.window.confirmed(message.totalBytes);
+        return this.#host.replica.hearing(from);
+      default: {
+        const { link, window } = this.#peers.get(from)!;
+        const totalBytes = window.received(bulkBytesOf(message));
+        if (totalBytes !== undefined) link.queue({ type: 'receipt', totalBytes });
         return this.#host.replica.receive(from, message);
+      }
     }
   }
 

@@ -84,6 +84,7 @@ const GOLDEN = {
   ],
   refusal: [{ reason: 'no' }, '9242a26e6f'],
   referral: [{ leader: 5, line: 'a:1:2' }, '934305a5613a313a32'],
+  receipt: [{ totalBytes: 65536 }, '9244ce00010000'],
 };
 const sampleOf = (type: string) => ({ type, ...GOLDEN[type][0] });
 const wireOf = (type: string) => unpack(Buffer.from(GOLDEN[type][1], 'hex'), is.anyList, 'a sample');

@@ -18,6 +18,11 @@ export interface Asker {
   abandoned?(): void;
 }
 
+interface Outlet {
+  readonly hasRoom: () => boolean;
+  readonly send: (message: Forward) => void;
+}
+
 interface Batch {
   readonly firstSequence: number;
   readonly endSequence: number;
@@ -86,12 +91,12 @@ export class Forwarder {
    * earlier leader and never will be, so it is safe to send again. Over a new `link` all unanswered requests are sent
    * again, and the leader skips those whose numbers it has seen.
    */
-  flush(epoch: number, link: object, send: (message: Forward) => void): void {
+  flush(epoch: number, link: object, { hasRoom, send }: Outlet): void {
     this.#endBatch();
     const batches = this.#batches;
     if (link !== this.#sentOver) this.#sentCount = this.#sentBytes = 0;
     this.#sentOver = link;
-    while (this.#sentCount < batches.length && this.#sentBytes < MAX_FORWARDED_BYTES) {
+    while (this.#sentCount < batches.length && this.#sentBytes < MAX_FORWARDED_BYTES && hasRoom()) {
       const { firstSequence, runs, requests, bytes } = batches.at(this.#sentCount++)!;
       this.#sentBytes += bytes;
       const { incarnation } = this;

@@ -163,10 +163,12 @@ export class Replica {
     this.#host.wake();
     if (isConsensusMessage(message)) this.consensus.receive(from, message);
     else this.#dispatch(from, message);
+    if (message.type === 'forward' || message.type === 'snapshotChunk') this.consensus.hearing(from);
   }
 
-  /** Part of a message has arrived. */
+  /** Bulk data is moving on the link, and a heartbeat or its answer may be waiting behind it. */
   hearing(from: MemberId): void {
+    this.#host.wake();
     this.consensus.hearing(from);
   }
 
@@ -282,8 +284,11 @@ export class Replica {
       const facts = { appliedZxid, digest, hasClients, capacityBytes };
       this.#send(leaderId, this.#reporter.report(facts, this.consensus.wasJustPaused));
     }
-    if (isCaughtUp)
-      this.#forwarder.flush(epoch, (leadership ?? following)!, (forward) => this.#send(leaderId, forward));
+    if (!isCaughtUp) return;
+    this.#forwarder.flush(epoch, (leadership ?? following)!, {
+      hasRoom: () => this.#host.hasRoom(leaderId),
+      send: (forward) => this.#send(leaderId, forward),
+    });
   }
 
   /** A leader reaches itself by the same messages as its followers do. */

@@ -148,7 +148,7 @@ export class Member {
       flush: () => this.#peers.mesh.flush(),
       wake: this.#stepper.wake,
       committed: (latencyMs, requests) => this.#meters.commit.observe(latencyMs, requests),
-      hasRoom: () => true,
+      hasRoom: (to) => this.#peers.mesh.hasRoom(to),
       mayFound: () => this.#founding.objection === undefined,
       membershipChanged: () => this.#reconfigurer.follow(),
       diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),

@@ -148,7 +148,7 @@ test('damage to the header of the segment being written does not outlast the nex
 });
 
 test.each([
-  ['overlap', [entriesAfter(1, [2]), entriesAfter(1, [3])], 'one log write is in flight'],
+  ['overlap', [entriesAfter(1, [2]), entriesAfter(1, [3])], 'only marked writes overlap'],
   ['skip an entry', [[...entriesAfter(1, [2]), ...entriesAfter(3, [4])]], 'follows the one before'],
 ])('writes that %s end the member', async (_, writes, problem) => {
   const store = await openStore(scratchFolder());

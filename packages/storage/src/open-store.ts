@@ -59,6 +59,7 @@ export class OpenStore {
   readonly #segmentBytes: () => number;
   #dataStatus: DataStatus;
   #isSavingBallot = false;
+  #preparing: Promise<void> | undefined;
   /** Set once the store has started. Until then a failure rejects the start, and is not fatal. */
   #timer: NodeJS.Timeout | undefined;
 
@@ -126,7 +127,8 @@ export class OpenStore {
       get floorZxid() {
         return log.floorZxid;
       },
-      write: (entries, done) => tasks.run(folders.log, () => this.#write(entries), done),
+      write: (entries, done, mayOverlap = false) =>
+        tasks.run(folders.log, () => this.#write(entries, mayOverlap), done),
       read: (afterZxid, maxBytes, done) => tasks.run(folders.log, () => log.read(afterZxid, maxBytes), done),
       saveBallot: (ballot, done) => tasks.run(folders.ballot, () => this.#saveBallot(ballot), done),
     };
@@ -209,12 +211,25 @@ export class OpenStore {
     }, REVIEW_MS).unref();
   }
 
-  async #write(entries: readonly Entry[]): Promise<void> {
+  async #write(entries: readonly Entry[], mayOverlap: boolean): Promise<void> {
+    const { log, logVolume } = this.#parts;
     const bytes = storedBytesOf(entries);
+    // Versions never fall along the log.
+    const { version } = entries.at(-1)!;
+    if (this.#preparing || !this.#space.hasRoomForLog(bytes) || !this.#found.folders.format.covers(version)) {
+      const preparing = (this.#preparing = this.#prepare(this.#preparing, bytes, version));
+      await preparing;
+      if (this.#preparing === preparing) this.#preparing = undefined;
+    }
+    await logVolume.writing(bytes, mayOverlap ? log.writeOverlapping(entries) : log.write(entries));
+  }
+
+  /** It waits for `earlier`, so that no write overtakes one that is held up. */
+  async #prepare(earlier: Promise<void> | undefined, bytes: number, version: number): Promise<void> {
+    await earlier;
     if (!this.#space.hasRoomForLog(bytes)) await this.#space.makeRoomForLog(bytes);
     const { format } = this.#found.folders;
-    for (const { version } of entries) if (!format.covers(version)) await format.raiseTo(version);
-    await this.#parts.logVolume.writing(bytes, this.#parts.log.write(entries));
+    if (!format.covers(version)) await format.raiseTo(version);
   }
 
   async #saveBallot(ballot: Ballot): Promise<void> {

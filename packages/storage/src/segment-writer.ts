@@ -7,8 +7,8 @@ import { encodeBatch, frameBatch } from './leveldb/log-format.js';
 
 /** Appends to a new segment's .log file. */
 export interface SegmentWriter {
-  /** One atomic, synced write. */
-  write(records: readonly StoredRecord[]): Promise<void>;
+  /** One atomic write. Unless it `syncs`, it only reaches the page cache. The first write always syncs. */
+  write(records: readonly StoredRecord[], syncs: boolean): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -17,6 +17,7 @@ const ENCODINGS = { keyEncoding: 'buffer', valueEncoding: 'buffer' };
 const DATABASE_OPTIONS = { ...ENCODINGS, compression: false, writeBufferSize: 2 ** 30, createIfMissing: false };
 /** Without the encodings, `level` copies this for each write, and only a full collection frees the copy's shape. */
 const SYNCED = { ...ENCODINGS, sync: true };
+const UNSYNCED = { ...ENCODINGS, sync: false };
 
 /**
  * Sets the length of a new database's .log file ahead, as a hole. A sync then need not record a new length, which is a
@@ -42,11 +43,12 @@ async function createDatabase(path: string, expectedBytes: number): Promise<Segm
     throw error;
   }
   return {
-    write(records) {
-      if (records.length === 1) return database.put(keyOf(records[0]!.zxid), records[0]!.value, SYNCED);
+    write(records, syncs) {
+      const options = syncs ? SYNCED : UNSYNCED;
+      if (records.length === 1) return database.put(keyOf(records[0]!.zxid), records[0]!.value, options);
       const batch = database.batch();
       for (const { zxid, value } of records) batch.put(keyOf(zxid), value);
-      return batch.write(SYNCED);
+      return batch.write(options);
     },
     close: () => database.close(),
   };
@@ -64,13 +66,13 @@ export async function createLogFile(path: string): Promise<SegmentWriter> {
   let fileBytes = 0;
   let sequence = 1;
   return {
-    async write(records) {
+    async write(records, syncs) {
       const isFirst = fileBytes === 0;
       const bytes = frameBatch(encodeBatch(sequence, records), fileBytes);
       sequence += records.length;
       fileBytes += bytes.length;
       await file.writeFile(bytes);
-      await file.datasync();
+      if (syncs) await file.datasync();
       if (!isFirst) return;
       // CIFS does not rename a folder while a file in it is open.
       await file.close();

@@ -9,6 +9,8 @@ import { unsealKnown } from './known-record.js';
 import type { RecordFile, StoredRecord } from './leveldb/format.js';
 import { LogFile } from './leveldb/log-file.js';
 import { TableFile } from './leveldb/table-file.js';
+import { ParallelSyncs } from './parallel-syncs.js';
+import { SegmentTail } from './segment-tail.js';
 import { createLogFile, createSegment, type SegmentWriter } from './segment-writer.js';
 
 /** Written with a segment's first entries. The newest header describes the whole log. */
@@ -48,8 +50,11 @@ export class Segment {
   readonly path: string;
   #afterZxid: Zxid = 0;
   #lastZxid: Zxid = 0;
+  /** Above `#lastZxid` while entries wait for their sync. */
+  #appendedZxid: Zxid = 0;
   #bytes = 0;
   #writer: SegmentWriter | undefined;
+  #syncs: ParallelSyncs | undefined;
   #files: readonly RecordFile[] | undefined;
 
   constructor(logFolder: string, sequence: number) {
@@ -69,6 +74,10 @@ export class Segment {
 
   get lastZxid(): Zxid {
     return this.#lastZxid;
+  }
+
+  get appendedZxid(): Zxid {
+    return this.#appendedZxid;
   }
 
   /** About how much of the disk it takes. */
@@ -91,12 +100,32 @@ export class Segment {
   async start(header: SegmentHeader, entries: readonly Entry[]): Promise<void> {
     const [sequence, afterZxid] = header.segments.at(-1)!;
     invariant(sequence === this.sequence && this.#bytes === 0, "a segment's first write has its own header");
-    this.#afterZxid = this.#lastZxid = afterZxid;
-    await this.#write([{ zxid: HEADER_ZXID, value: seal([header.generation, header.segments]) }], entries);
+    this.#afterZxid = this.#lastZxid = this.#appendedZxid = afterZxid;
+    await this.#write([{ zxid: HEADER_ZXID, value: seal([header.generation, header.segments]) }], entries, true);
   }
 
   append(entries: readonly Entry[]): Promise<void> {
-    return this.#write([], entries);
+    return this.#write([], entries, true);
+  }
+
+  /** The entries count only after `syncThrough`. The next write may start before that. */
+  async appendUnsynced(entries: readonly Entry[]): Promise<void> {
+    this.#syncs ??= await ParallelSyncs.open(this.path);
+    await this.#write([], entries, false);
+  }
+
+  /** `earlier` is the write before this one, which must count first. */
+  async syncThrough(zxid: Zxid, earlier: Promise<void>): Promise<void> {
+    await Promise.all([this.#syncs!.sync(), earlier]);
+    invariant(zxid > this.#lastZxid && zxid <= this.#appendedZxid, 'writes become durable in order');
+    this.#lastZxid = zxid;
+  }
+
+  /** Frees the descriptors of `appendUnsynced`. */
+  async endParallelSyncs(): Promise<void> {
+    const syncs = this.#syncs;
+    this.#syncs = undefined;
+    await syncs?.close();
   }
 
   /** Gives a segment that was found on disk its place in the log, which only the newest header knows. */
@@ -117,8 +146,11 @@ export class Segment {
     return this.#read(async (files) => {
       let sealed: Buffer | undefined;
       let last: StoredRecord | undefined;
+      // A segment of several files is from release 0.1.0, whose writes never overlapped.
+      const tail = files.length === 1 ? new SegmentTail() : undefined;
       for (const file of files) {
         for await (const records of file.read(HEADER_ZXID, READ_AHEAD_BYTES)) {
+          for (const record of records) tail?.add(record);
           if (records[0]?.zxid === HEADER_ZXID) sealed = records[0].value;
           if (records.length > 0 && records.at(-1)!.zxid >= (last?.zxid ?? 0)) last = records.at(-1);
         }
@@ -128,8 +160,9 @@ export class Segment {
       const [generation, segments] = unsealKnown(sealed, headerRecord, 'its header');
       const [sequence, afterZxid = 0] = segments.at(-1) ?? [];
       if (sequence !== this.sequence) throw new MalformedError("its header is another segment's");
-      const lastZxid = last.zxid === HEADER_ZXID ? afterZxid : decodeRecord(last).lastZxid;
-      return { header: { generation, segments }, lastZxid };
+      const zxidAfter = (record: StoredRecord): Zxid =>
+        record.zxid === HEADER_ZXID ? afterZxid : decodeRecord(record).lastZxid;
+      return { header: { generation, segments }, lastZxid: zxidAfter(tail?.last(zxidAfter) ?? last) };
     });
   }
 
@@ -186,6 +219,7 @@ export class Segment {
   async close(): Promise<void> {
     const writer = this.#writer;
     this.#writer = undefined;
+    await this.endParallelSyncs();
     await writer?.close();
   }
 
@@ -196,17 +230,18 @@ export class Segment {
     await remove(this.path + TEMPORARY);
   }
 
-  async #write(records: StoredRecord[], entries: readonly Entry[]): Promise<void> {
+  async #write(records: StoredRecord[], entries: readonly Entry[], syncs: boolean): Promise<void> {
     invariant(this.#writer !== undefined, 'only a segment that this process made is written');
-    let reachedZxid = this.#lastZxid;
+    let reachedZxid = this.#appendedZxid;
     for (const { prevZxid, lastZxid, bytes } of entries) {
       invariant(prevZxid === reachedZxid, 'each entry of a segment follows the one before it');
       records.push({ zxid: lastZxid, value: bytes });
       reachedZxid = lastZxid;
     }
     this.#bytes += storedBytesOf(entries);
-    await this.#writer.write(records);
-    this.#lastZxid = reachedZxid;
+    this.#appendedZxid = reachedZxid;
+    await this.#writer.write(records, syncs);
+    if (syncs) this.#lastZxid = reachedZxid;
   }
 
   async #read<T>(use: (files: readonly RecordFile[]) => Promise<T>): Promise<T> {

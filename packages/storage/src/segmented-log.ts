@@ -1,4 +1,4 @@
-import type { Entry } from '@rookery/consensus';
+import { type Entry, MAX_OVERLAPPING_WRITES } from '@rookery/consensus';
 import { hex, invariant, type Zxid } from '@rookery/protocol';
 import { Damage, orDamage } from './errors.js';
 import type { MarkWriter } from './mark.js';
@@ -43,6 +43,9 @@ export class SegmentedLog {
   #spare: Promise<Segment>;
   #spareIsReady = true;
   #isWriting = false;
+  #overlapping = 0;
+  #lastAppended: Promise<unknown> = Promise.resolve();
+  #lastOverlapping = Promise.resolve();
   #unreadableThroughZxid: Zxid = 0;
 
   constructor(parts: LogParts) {
@@ -93,16 +96,33 @@ export class SegmentedLog {
 
   write(entries: readonly Entry[]): Promise<void> {
     return this.#alone(async () => {
-      const { prevZxid } = entries[0]!;
-      const active = this.#active;
-      if (active?.lastZxid === prevZxid && !this.#needsRoll(active)) {
-        await active.append(entries);
-        this.#mark.set(active.sequence, active.lastZxid);
-      } else {
-        invariant(prevZxid >= this.#startZxid && prevZxid <= this.lastZxid, 'a write follows an entry in the log');
-        await this.#startSegment(this.#generation, prevZxid, entries);
-      }
+      const active = this.#activeFor(entries);
+      if (active === undefined) return this.#roll(entries);
+      await active.append(entries);
+      this.#mark.set(active.sequence, active.lastZxid);
     });
+  }
+
+  /** Such writes reach the file one at a time, are synced side by side, and end in order. */
+  writeOverlapping(entries: readonly Entry[]): Promise<void> {
+    invariant(!this.#isWriting && this.#overlapping < MAX_OVERLAPPING_WRITES, 'only marked writes overlap');
+    this.#overlapping++;
+    const earlier = this.#lastOverlapping;
+    const appended = this.#lastAppended.then(async () => {
+      const active = this.#activeFor(entries);
+      // A segment is synced whole before the next one starts, so only the newest can have a gap.
+      await (active?.appendUnsynced(entries) ?? earlier.then(() => this.#roll(entries)));
+      return active;
+    });
+    this.#lastAppended = appended;
+    return (this.#lastOverlapping = appended.then(async (active) => {
+      const { lastZxid } = entries.at(-1)!;
+      if (active !== undefined) {
+        await active.syncThrough(lastZxid, earlier);
+        this.#mark.set(active.sequence, lastZxid);
+      }
+      this.#overlapping--;
+    }));
   }
 
   /** Starts the next generation: an empty log that follows `zxid`. */
@@ -169,10 +189,22 @@ export class SegmentedLog {
 
   /** LevelDB does not order writes that overlap. After a failed one the flag stays set, since nothing may follow it. */
   async #alone(write: () => Promise<void>): Promise<void> {
-    invariant(!this.#isWriting, 'one log write is in flight at a time');
+    invariant(!this.#isWriting && this.#overlapping === 0, 'only marked writes overlap');
     this.#isWriting = true;
     await write();
     this.#isWriting = false;
+  }
+
+  /** The segment to append to, unless the entries need a new one. */
+  #activeFor(entries: readonly Entry[]): Segment | undefined {
+    const active = this.#active;
+    return active?.appendedZxid === entries[0]!.prevZxid && !this.#needsRoll(active) ? active : undefined;
+  }
+
+  #roll(entries: readonly Entry[]): Promise<void> {
+    const { prevZxid } = entries[0]!;
+    invariant(prevZxid >= this.#startZxid && prevZxid <= this.lastZxid, 'a write follows an entry in the log');
+    return this.#startSegment(this.#generation, prevZxid, entries);
   }
 
   #needsRoll({ afterZxid, bytes }: Segment): boolean {
@@ -183,6 +215,7 @@ export class SegmentedLog {
   }
 
   async #startSegment(generation: number, afterZxid: Zxid, entries: readonly Entry[]): Promise<void> {
+    await this.#active?.endParallelSyncs();
     const segment = await this.#spare;
     const continues = generation === this.#generation;
     const dropsEntries = !continues || afterZxid < this.lastZxid;

@@ -70,7 +70,7 @@ export class Clients {
     const history = (this.#history = new SessionHistory(host, replicated));
     const audit = host.audit && new Audit(host.audit, options.digestAlgorithm, replicated);
     this.#leases = new Leases(options, parts.reporter, parts.leadershipConfirmedAt);
-    this.#scheduler = new Scheduler(host, this.#leases);
+    this.#scheduler = new Scheduler(host, this.#leases, log);
 
     const { id, maxFrameBytes } = options;
     const { logger } = host;

@@ -1,3 +1,4 @@
+import type { Log } from '@rookery/consensus';
 import type { ReplicaHost } from '../host.js';
 import type { Connection } from './connection.js';
 import type { Leases } from './leases.js';
@@ -11,24 +12,30 @@ export const TURN_MS = 10;
 export class Scheduler {
   readonly #host: Pick<ReplicaHost, 'now' | 'wake'>;
   readonly #leases: Leases;
+  readonly #log: Pick<Log, 'unappliedCount'>;
   /** Connections with input that waits for its turn. */
   readonly #queued = new Set<Connection>();
   /** Set while input is being served as it arrives, between two steps. */
   #turnEndsAt: number | undefined;
 
-  constructor(host: Pick<ReplicaHost, 'now' | 'wake'>, leases: Leases) {
+  constructor(host: Pick<ReplicaHost, 'now' | 'wake'>, leases: Leases, log: Pick<Log, 'unappliedCount'>) {
     this.#host = host;
     this.#leases = leases;
+    this.#log = log;
   }
 
-  /** Input has come. It is served at once, unless this turn is used up. */
+  /**
+   * Input has come. It is served at once, unless this turn is used up or the next step may have entries to apply. Another
+   * member may have acknowledged those already, and a read that follows should see them.
+   */
   received(connection: Connection): void {
     const now = this.#host.now();
     if (this.#turnEndsAt === undefined) {
       this.#turnEndsAt = now + TURN_MS;
       this.#host.wake();
     }
-    if (now < this.#turnEndsAt && !this.#queued.has(connection)) return this.#serve(connection, now);
+    const isTurnOpen = now < this.#turnEndsAt && this.#log.unappliedCount === 0;
+    if (isTurnOpen && !this.#queued.has(connection)) return this.#serve(connection, now);
     this.#leases.touch(connection, now);
     this.queue(connection);
   }

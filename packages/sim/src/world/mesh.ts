@@ -79,6 +79,10 @@ export class SimMesh implements ChannelOwner<unknown> {
     this.#mesh.send(to, message);
   }
 
+  hasRoom(to: MemberId): boolean {
+    return this.#mesh.hasRoom(to);
+  }
+
   flush(): void {
     this.#mesh.flush();
   }
@@ -143,6 +147,7 @@ export class SimMesh implements ChannelOwner<unknown> {
       replica: {
         linkUp: (id, newestVersion) => process.replica.linkUp(id, newestVersion),
         linkDown: (id) => process.replica.linkDown(id),
+        hearing: (from) => process.replica.hearing(from),
         receive: (from, message) => this.#receive(from, message),
       },
       gossip: new Gossip(clock, Infinity, () => VITALS),

@@ -5,6 +5,8 @@ import crc32c from 'crc-32/crc32c.js';
 export interface StoredRecord {
   readonly zxid: Zxid;
   readonly value: Buffer;
+  /** Set on the first record of each write that is read from a .log file. */
+  readonly startsBatch?: boolean;
 }
 
 /** A file of a LevelDB whose keys were written once each, in ascending order. Reading it changes nothing. */

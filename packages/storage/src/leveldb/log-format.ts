@@ -17,8 +17,9 @@ const PUT = 1;
 export function decodeBatch(batch: Buffer, into: StoredRecord[]): void {
   const cursor = new Cursor(batch, RECORDS_AT);
   while (cursor.position < batch.length) {
+    const startsBatch = cursor.position === RECORDS_AT;
     if (cursor.varint() !== PUT) throw new MalformedError('it deletes a key');
-    into.push({ zxid: zxidOf(cursor.take(cursor.varint())), value: cursor.take(cursor.varint()) });
+    into.push({ zxid: zxidOf(cursor.take(cursor.varint())), value: cursor.take(cursor.varint()), startsBatch });
   }
 }
 
