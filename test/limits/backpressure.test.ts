@@ -198,7 +198,7 @@ test('many retries of a write with a large reply cost 68 MiB on their member, an
   expect(copies.mock.calls.filter(([value]) => value.length > path.length).length).toBeLessThan(76);
 });
 
-test('a follower that is slow has 4 MiB on its way at most, slows nobody, and catches up', () => {
+test('a follower that is slow has 32 MiB on its way at most, slows nobody, and catches up', () => {
   const cluster = SimCluster.start({ nodes: ['/n'] });
   const [leader, slow] = [cluster.leader(), cluster.follower()];
   const client = cluster.connect(leader);
@@ -210,9 +210,9 @@ test('a follower that is slow has 4 MiB on its way at most, slows nobody, and ca
     },
   });
   slow.disk.hang('write');
-  for (let i = 0; i < 12; i++) must(client, requests.setData('/n', LARGE));
-  expect(sentBytes / MIB).toSatisfy((size) => size >= 4 && size < 5.1);
+  for (let i = 0; i < 40; i++) must(client, requests.setData('/n', LARGE));
+  expect(sentBytes / MIB).toSatisfy((size) => size >= 32 && size < 33.1);
   slow.disk.mend();
   cluster.settle();
-  expect(must(cluster.connect(slow), requests.exists('/n')).version).toBe(12);
+  expect(must(cluster.connect(slow), requests.exists('/n')).version).toBe(40);
 });

@@ -4,6 +4,7 @@ import type { ConsensusOptions } from './host.js';
 import type { Log } from './log.js';
 import type { MemberId } from './membership.js';
 import type { Ack, Append } from './messages.js';
+import { MAX_UNSYNCED_BYTES } from './progress.js';
 
 /** A member's side of replication from one leader, over one link. */
 export class Following {
@@ -57,8 +58,9 @@ export class Following {
     this.#round = append.round;
     this.#echoedAt = sentAt ?? this.#echoedAt;
 
-    // While a snapshot is being installed, the leader is only told that it was heard.
-    const { isFrozen } = log;
+    // While a snapshot is being installed, the leader is only told that it was heard. So it is while the disk is far
+    // behind: a leader limits what it sends, but counts afresh on each link.
+    const isFrozen = log.isFrozen || log.weightAfter(log.durableZxid) >= MAX_UNSYNCED_BYTES;
     const isInDoubt = !isFrozen && prevZxid <= log.committedZxid && log.isInDoubt(this.#epoch);
     if (isInDoubt && prevZxid === 0 && entries.length > 0) {
       throw new MalformedError(

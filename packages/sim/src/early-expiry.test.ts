@@ -8,7 +8,11 @@ const TIMEOUT_MS = 4000;
 
 const HINDRANCES: Record<string, (cluster: SimCluster, member: SimMember) => void> = {
   'is cut off from the leader': (cluster, member) => cluster.partition([member], [cluster.leader()]),
-  'has a hung disk': (_cluster, member) => member.disk.hang('write'),
+  'has a hung disk, and no room for more entries': (cluster, member) => {
+    member.disk.hang('write');
+    const writer = cluster.connect(cluster.leader());
+    for (let i = 0; i < 35; i++) writer.ask(requests.create(`/${i}`, Buffer.alloc(1_000_000)));
+  },
 };
 
 /** Returns when the last ping that was answered was sent. */
