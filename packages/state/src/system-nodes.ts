@@ -23,6 +23,6 @@ export function addSystemNodes(tree: Tree): void {
     writeStat(out, { ...newNodeState(0, 0, 0, 0n, acl), childCount });
     const image = readImage(Reader.of(out.written()));
     const node = tree.insert(encodePath(path), acl, image, birth, 0, Lifetime.Unlimited);
-    if (path !== '/') tree.children.append(tree.find(parentOf(path)), node);
+    if (path !== '/') tree.link(tree.find(parentOf(path)), node);
   }
 }

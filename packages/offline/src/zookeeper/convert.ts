@@ -65,7 +65,7 @@ function addNodes({ tree }: State, from: DataTree): Set<bigint> {
       });
       const image = readImage(reader.reset(out.bytes, 0, out.length));
       const id = tree.insert(encodePath(path), acl, image, birth, creates, lifetime);
-      if (family.parent !== NO_NODE) tree.children.append(family.parent, id);
+      if (family.parent !== NO_NODE) tree.link(family.parent, id);
       if (members !== undefined) families.push({ parent: id, members });
       if (owner !== 0n) owners.add(owner);
     }

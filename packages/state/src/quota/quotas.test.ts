@@ -152,20 +152,20 @@ function countSteps({ state: { tree } }) {
   return counter;
 }
 
-test('nested quotas cost a txn one walk between them, when they are set and after an election', () => {
+test('quotas walk no large subtree, when they are set or after an election', () => {
   const { machine, roots, fill } = chain(30, 3000);
   fill();
   const counter = countSteps(machine);
   machine.write(zk.multi(roots.flatMap((root) => setQuota(root, 'count=9999'))));
-  expect(counter.steps).toBeLessThan(6000);
+  expect(counter.steps).toBeLessThan(1000);
   elect(machine);
   counter.steps = 0;
   machine.write(zk.create(`${roots.at(-1)}/last`));
-  expect(counter.steps).toBeLessThan(6000);
+  expect(counter.steps).toBeLessThan(1000);
   expect(roots.map((root) => usage(machine, root))).toEqual(roots.map((_, i) => `count=${3031 - i},bytes=3000`));
 });
 
-test('a quota is refused on a subtree too large to walk, and kept on one that grows so large', () => {
+test('a quota is refused on too large a subtree, and kept on one that grows so large', () => {
   const { machine, roots, fill } = chain(2, 200);
   const electWithBound = () => {
     machine.draft = new Draft(new Pending(machine.state.tree), {

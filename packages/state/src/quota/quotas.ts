@@ -13,7 +13,7 @@ import {
   STATS_SUFFIX,
   type Usage,
 } from './format.js';
-import { findLimits, Survey, type View } from './survey.js';
+import { findLimits, usageInTree, usageInView, type View } from './survey.js';
 
 export interface Excess {
   readonly path: string;
@@ -40,7 +40,7 @@ interface OpenTxn extends View {
 interface Quota {
   /**
    * Undefined once the quota is removed. Its usage is still tracked until the txn ends, so that a multi that removes and
-   * sets a quota again and again does not walk the subtree each time.
+   * sets a quota again and again does not measure it each time.
    */
   readonly limits: Limits | undefined;
   /** Each leader measures this from the tree when it first needs it. It never trusts the stats node, which may be wrong. */
@@ -49,7 +49,7 @@ interface Quota {
 
 const MEASURES = ['count', 'bytes'] as const;
 const REPORT_EVERY_MS = 60_000;
-/** The nodes and changes that one txn may look at in order to set quotas. The leader does nothing else meanwhile. */
+/** A new quota is refused if its subtree's nodes, and the changes that its txn has looked through, come to more. */
 const MAX_SURVEYED = 1_000_000;
 
 /**
@@ -68,8 +68,8 @@ export class Quotas {
   #longestRoot = 0;
   /** The lengths of the quotas' roots. An ancestor of any other length is skipped without a look-up. */
   readonly #rootLengths = new Set<number>();
-  /** The open txn's survey, if it has needed one. */
-  #survey: Survey | undefined;
+  /** The changes that the open txn has looked through in order to set quotas. The leader does nothing else meanwhile. */
+  #surveyed = 0;
 
   constructor(tree: Tree, draft: OpenTxn, policy: QuotaPolicy | undefined) {
     this.#tree = tree;
@@ -116,7 +116,7 @@ export class Quotas {
   /** Adds the stats nodes to the open txn, and makes its changes final. */
   settle(): void {
     if (this.#drafted.size > 0) this.#settleDrafted();
-    this.#survey = undefined;
+    this.#surveyed = 0;
   }
 
   #settleDrafted(): void {
@@ -143,13 +143,17 @@ export class Quotas {
     return this.#drafted.get(root) ?? this.#settled.get(root);
   }
 
-  #surveyed(): Survey {
-    return (this.#survey ??= new Survey(this.#tree));
+  /** Undefined past `MAX_SURVEYED`. */
+  #survey(root: string): Usage | undefined {
+    this.#surveyed += this.#draft.changeCount;
+    if (this.#surveyed + usageInTree(this.#tree, root).count > (this.#policy?.maxSurveyed ?? MAX_SURVEYED))
+      return undefined;
+    return usageInView(this.#tree, this.#draft, root);
   }
 
   /** A quota that is measured here has had no change in this epoch, so the tree has all that counts. */
   #usageOf(root: string, quota: Quota): Usage {
-    return (quota.usage ??= this.#surveyed().ofTree(root));
+    return (quota.usage ??= usageInTree(this.#tree, root));
   }
 
   #configure(path: string, value: Value | undefined): Code {
@@ -163,8 +167,7 @@ export class Quotas {
     } else {
       const limits = parseLimits(value.bytes.buffer.subarray(value.at, value.at + Math.max(value.length, 0)));
       if (limits === undefined) return Code.BadArguments;
-      const maxSteps = this.#policy?.maxSurveyed ?? MAX_SURVEYED;
-      const usage = quota ? quota.usage : this.#surveyed().ofView(this.#draft, root, maxSteps);
+      const usage = quota ? quota.usage : this.#survey(root);
       if (!quota && usage === undefined) return Code.BadArguments;
       this.#drafted.set(root, { limits, usage });
       this.#noteRoot(root);

@@ -35,70 +35,20 @@ export function findLimits(tree: Tree): TextMap<Limits> {
   return found;
 }
 
-/** A node that a walk is inside, and the totals from before it. */
-interface Entered extends Usage {
-  readonly node: NodeId;
+/** A subtree's nodes, the root included, and the bytes of their data. */
+export function usageInTree(tree: Tree, root: string): Usage {
+  const node = tree.find(root);
+  if (node === NO_NODE) return { count: 0, bytes: 0 };
+  return { count: tree.totals.descendants(node) + 1, bytes: tree.totals.dataBytes(node) };
 }
 
-/** The totals of a subtree of this many nodes are kept, so that nested quotas share one walk. */
-const MIN_REMEMBERED_NODES = 64;
-
-/** Counts subtrees' nodes, the root included, and the bytes of their data. It is good until the tree next changes. */
-export class Survey {
-  readonly #tree: Tree;
-  readonly #remembered = new Map<NodeId, Usage>();
-  /** The nodes and changes that it has looked at. */
-  #steps = 0;
-
-  constructor(tree: Tree) {
-    this.#tree = tree;
+/** It looks through all of the view's changes. */
+export function usageInView(tree: Tree, view: View, root: string): Usage {
+  let { count, bytes } = usageInTree(tree, root);
+  for (const path of new Map(view.changedWithin(root).map((one) => [mapKeyOf(one), one])).values()) {
+    const [before, after] = [tree.find(path), view.node(path)];
+    count += Number(after !== undefined) - Number(before !== NO_NODE);
+    bytes += (after?.dataLength ?? 0) - (before === NO_NODE ? 0 : tree.dataLength(before));
   }
-
-  ofTree(root: string): Usage {
-    return this.#walk(root, Infinity)!;
-  }
-
-  /** Undefined if that would take this survey past `maxSteps`. */
-  ofView(view: View, root: string, maxSteps: number): Usage | undefined {
-    const tree = this.#tree;
-    this.#steps += view.changeCount;
-    const committed = this.#steps > maxSteps ? undefined : this.#walk(root, maxSteps);
-    if (committed === undefined) return undefined;
-    let { count, bytes } = committed;
-    for (const path of new Map(view.changedWithin(root).map((one) => [mapKeyOf(one), one])).values()) {
-      const [before, after] = [tree.find(path), view.node(path)];
-      count += Number(after !== undefined) - Number(before !== NO_NODE);
-      bytes += (after?.dataLength ?? 0) - (before === NO_NODE ? 0 : tree.dataLength(before));
-    }
-    return { count, bytes };
-  }
-
-  #walk(root: string, maxSteps: number): Usage | undefined {
-    const { children } = this.#tree;
-    const above: Entered[] = [];
-    let [count, bytes] = [0, 0];
-    for (let node = this.#tree.find(root); node !== NO_NODE;) {
-      if (++this.#steps > maxSteps) return undefined;
-      const first = children.first(node);
-      const known = first === NO_NODE ? undefined : this.#remembered.get(node);
-      const descends = first !== NO_NODE && known === undefined;
-      if (descends) above.push({ node, count, bytes });
-      count += known?.count ?? 1;
-      bytes += known?.bytes ?? this.#tree.dataLength(node);
-      node = descends ? first : this.#leave(node, above, count, bytes);
-    }
-    return { count, bytes };
-  }
-
-  /** The node to visit after the subtree of `node`. */
-  #leave(node: NodeId, above: Entered[], count: number, bytes: number): NodeId {
-    for (let child = node; above.length > 0; child = above.pop()!.node) {
-      const parent = above[above.length - 1]!;
-      const next = this.#tree.children.next(parent.node, child);
-      if (next !== NO_NODE) return next;
-      if (count - parent.count >= MIN_REMEMBERED_NODES)
-        this.#remembered.set(parent.node, { count: count - parent.count, bytes: bytes - parent.bytes });
-    }
-    return NO_NODE;
-  }
+  return { count, bytes };
 }

@@ -1,24 +1,9 @@
-import { childPath, Code, nameOf, Perm, Reader, type Writer } from '@rookery/protocol';
+import { childPath, Code, nameOf, Perm, Reader } from '@rookery/protocol';
 import { NO_NODE, type NodeId } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import { accessTo, findForRead, type ReadOperation } from './operation.js';
 
 const MAX_PAGE_BYTES = 512 << 10;
-
-/** Writes a vector of names from `first` on, within both limits. Returns the last child written. */
-function writeNames(tree: Tree, parent: NodeId, first: NodeId, reply: Writer, limit: number, maxBytes: number): NodeId {
-  const parentBytes = tree.paths.lengthBytes(parent);
-  const prefixBytes = parentBytes === 1 ? 1 : parentBytes + 1;
-  const countAt = reply.reserve(4);
-  let count = 0;
-  let last = NO_NODE;
-  for (let child = first; child !== NO_NODE; child = tree.children.next(parent, child)) {
-    tree.paths.writePath((last = child), reply, prefixBytes);
-    if (++count >= limit || reply.length - countAt >= maxBytes) break;
-  }
-  reply.bytes.view.setInt32(countAt, count);
-  return last;
-}
 
 function childrenReader(withStat: boolean): ReadOperation {
   return (tree, request, reply, viewer) => {
@@ -28,7 +13,7 @@ function childrenReader(withStat: boolean): ReadOperation {
     const code = accessTo(tree, node, viewer, Perm.Read);
     if (code !== Code.Ok) return code;
     if (watch) viewer.watchChildren(path);
-    writeNames(tree, node, tree.children.first(node), reply, Infinity, Infinity);
+    tree.childNames.writeAll(node, tree.childCount(node), reply);
     if (withStat) tree.writeStat(node, reply);
     return Code.Ok;
   };
@@ -41,7 +26,7 @@ export const getAllChildrenNumber: ReadOperation = (tree, request, reply, viewer
   const path = request.string();
   const node = findForRead(tree, path);
   const code = accessTo(tree, node, viewer, Perm.Read);
-  if (code === Code.Ok) reply.int(path === '/' ? tree.nodeCount - 1 : tree.children.countDescendants(node));
+  if (code === Code.Ok) reply.int(tree.totals.descendants(node));
   return code;
 };
 
@@ -69,7 +54,7 @@ export const getChildrenPage: ReadOperation = (tree, request, reply, viewer) => 
   const code = accessTo(tree, parent, viewer, Perm.Read);
   if (code !== Code.Ok) return code;
   const first = after === null ? tree.children.first(parent) : firstAfter(tree, parent, Reader.of(after));
-  const last = writeNames(tree, parent, first, reply, limit, MAX_PAGE_BYTES);
+  const last = tree.childNames.writeSome(parent, first, reply, limit, MAX_PAGE_BYTES);
   if (last === NO_NODE || last === tree.children.last(parent)) {
     reply.buffer(null);
   } else {

@@ -93,7 +93,7 @@ export class SnapshotLoader {
     if (parent === NO_NODE || parent === node) return parent === node;
     const last = children.last(parent);
     if (last !== NO_NODE && children.compareNodes(last, node) > 0) this.#unsorted.add(parent);
-    children.append(parent, node);
+    this.#state.tree.link(parent, node);
     return true;
   }
 

@@ -52,12 +52,6 @@ export class Children {
     for (const child of all.sort((one, other) => this.compareNodes(one, other))) this.append(parent, child);
   }
 
-  countDescendants(root: NodeId): number {
-    let count = 0;
-    this.visitDescendants(root, () => count++);
-    return count;
-  }
-
   visitDescendants(root: NodeId, visit: (node: NodeId) => void): void {
     const parents = [root];
     for (let parent = parents.pop(); parent !== undefined; parent = parents.pop()) {

@@ -32,9 +32,12 @@ export const Field = {
   /** Siblings form a ring, in order of creation. */
   Next: 100,
   Previous: 104,
+  /** `NO_NODE` in the root, and in a node that is not linked yet. */
+  Parent: 108,
+  Descendants: 112,
 } as const;
 
-const ROW_BYTES = 108;
+const ROW_BYTES = 116;
 const PAGE_BITS = 10;
 const ROWS_PER_PAGE = 1 << PAGE_BITS;
 const PAGE_BYTES = ROWS_PER_PAGE * ROW_BYTES;

@@ -1,6 +1,7 @@
 import { copyBytes, invariant, MalformedError, STAT_BYTES, type Writer, type Zxid } from '@rookery/protocol';
 import type { Acl } from '../access/acl.js';
 import { AclTable } from './acl-table.js';
+import { ChildNames } from './child-names.js';
 import { Children } from './children.js';
 import { type EncodedPath, encodePath, parentOfEncoded } from './encoded-path.js';
 import { hashBytes, mix } from './hash.js';
@@ -10,6 +11,7 @@ import { cversionOf, type NodeState, readNodeState } from './node-state.js';
 import { PathIndex } from './path-index.js';
 import { Field, NO_NODE, type NodeId, Rows } from './rows.js';
 import { Slabs } from './slabs.js';
+import { Totals } from './totals.js';
 
 const NULL_DATA = -1;
 const NO_EPHEMERALS: ReadonlySet<NodeId> = new Set();
@@ -26,7 +28,9 @@ export class Tree {
   readonly children = new Children(this.#rows);
   readonly acls = new AclTable();
   readonly lifetimes = new Lifetimes(this.#rows);
+  readonly totals = new Totals(this.#rows, this.children);
   readonly paths: PathIndex;
+  readonly childNames: ChildNames;
   readonly #slabs = new Slabs();
   readonly #ephemerals = new Map<bigint, Set<NodeId>>();
   #observer: TreeObserver | undefined;
@@ -40,6 +44,7 @@ export class Tree {
 
   constructor(hashSeed: number) {
     this.paths = new PathIndex(this.#rows, this.#slabs, hashSeed);
+    this.childNames = new ChildNames(this.children, this.paths);
   }
 
   get nodeCount(): number {
@@ -130,14 +135,16 @@ export class Tree {
   create(path: string, acl: Acl, image: Image, birth: number, lifetime: number, zxid: Zxid): void {
     const encoded = encodePath(path);
     const parent = this.#existing(parentOfEncoded(encoded));
-    this.children.append(parent, this.insert(encoded, acl, image, birth, 0, lifetime));
+    this.link(parent, this.insert(encoded, acl, image, birth, 0, lifetime));
     this.#changeChildren(parent, +1, birth + 1, zxid);
   }
 
   setData(path: string, image: Image): void {
     const node = this.#existing(encodePath(path));
+    const oldLength = this.dataLength(node);
     this.#beginChange(node);
     this.#store(node, image);
+    this.totals.resized(node, this.dataLength(node) - oldLength);
     this.#endChange(node);
   }
 
@@ -155,7 +162,8 @@ export class Tree {
     const rows = this.#rows;
     const encoded = encodePath(path);
     const node = this.#existing(encoded);
-    const parent = this.#existing(parentOfEncoded(encoded));
+    const parent = rows.int(node, Field.Parent);
+    if (parent === NO_NODE) throw new MalformedError('a txn deletes the root');
     if (this.children.first(node) !== NO_NODE) throw new MalformedError('a txn deletes a node that has children');
     this.#beginChange(node);
     this.digest = (this.digest - this.paths.digest(node)) | 0;
@@ -164,10 +172,19 @@ export class Tree {
     this.lifetimes.remove(node);
     this.#freeData(node);
     this.acls.release(rows.int(node, Field.Acl));
+    this.childNames.willUnlink(parent, node);
     this.children.unlink(parent, node);
+    this.totals.unlinked(node);
     this.paths.remove(node, encoded);
     rows.free(node);
     this.#changeChildren(parent, -1, rows.int(parent, Field.Creates), zxid);
+  }
+
+  /** Makes a node the last child of `parent`. Neither Stat changes. */
+  link(parent: NodeId, child: NodeId): void {
+    this.children.append(parent, child);
+    this.totals.linked(parent, child);
+    this.childNames.appended(parent, child);
   }
 
   /** Adds a node exactly as given, without touching its parent. The caller links it there. */
@@ -186,6 +203,8 @@ export class Tree {
     rows.setInt(node, Field.Birth, birth);
     rows.setInt(node, Field.Creates, creates);
     rows.setInt(node, Field.FirstChild, NO_NODE);
+    rows.setInt(node, Field.Parent, NO_NODE);
+    rows.setInt(node, Field.Descendants, 0);
     rows.setInt(node, Field.Data, NULL_DATA);
     rows.setInt(node, Field.DataLength, 0);
     this.#store(node, image);
