@@ -1,4 +1,5 @@
 import { client } from './client.js';
+import { delays } from './delays.js';
 import { failover } from './failover.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
@@ -6,4 +7,4 @@ import { table } from './table.js';
 import { tls } from './tls.js';
 import { wide } from './wide.js';
 
-export const SUITES = [table, wide, client, tls, scale, failover, soak];
+export const SUITES = [table, delays, wide, client, tls, scale, failover, soak];
