@@ -30,6 +30,11 @@ export interface SnapshotStore {
 export interface SnapshotSink {
   /** The caller may reuse `chunk` once `done` is called. */
   append(chunk: Buffer, done: () => void): void;
+  /**
+   * Gives a leader's snapshot back from the disk, a chunk for each call, each valid until the next. No `append` may
+   * follow, and `install` only after the end. Damage ends the process, as a failed write does.
+   */
+  readBack(done: (chunk: Buffer | 'end') => void): void;
   /** Makes a snapshot of this member's own state durable, then purges what it makes needless. The log holds its zxid. */
   keep(done: (failure?: 'no room') => void): void;
   /**
@@ -37,7 +42,7 @@ export interface SnapshotSink {
    * No log write and no `keep` is in flight meanwhile. The next entry written follows this snapshot's zxid.
    */
   install(done: () => void): void;
-  /** Discards it, at any time before `keep` or `install`. An `append` in flight never calls back. */
+  /** Discards it, at any time before `keep` or `install`. A call in flight never calls back. */
   abort(): void;
 }
 

@@ -35,6 +35,13 @@ export class Recovery implements RecoveryTarget {
     return this.#replayedCost;
   }
 
+  /** Storage holds on to this object, which must not keep a tree alive once a leader's snapshot has replaced it. */
+  takeState(): State {
+    const state = this.#state;
+    this.#state = new State(this.#hashSeed);
+    return state;
+  }
+
   loadChunk(chunk: Buffer): void {
     (this.#loader ??= new SnapshotLoader(this.#hashSeed, this.#newestVersion)).load(chunk);
   }

@@ -55,8 +55,8 @@ export class Replica {
     this.#options = options;
     this.#host = host;
     this.#startedAt = host.now();
-    this.#state = recovery.state;
-    const recovered = { ...logBaseOf(recovery.state), tail: recovery.tail };
+    this.#state = recovery.takeState();
+    const recovered = { ...logBaseOf(this.#state), tail: recovery.tail };
     const consensus = (this.consensus = new Consensus(options, this.#consensusHost(), ballot, recovered));
     this.#enrolment = new Enrolment(options, host, consensus);
     this.#forwarder = new Forwarder(host, (latencyMs, requests) => {
@@ -192,7 +192,7 @@ export class Replica {
     if (consensus.isLeftBehind) clients.closeAll("this member's disk does not answer, and the others go on without it");
 
     clients.beginStep(now);
-    this.#applyCommitted();
+    if (!this.#receiver.isLoading) this.#applyCommitted();
     this.#enrolment.step();
     if (this.#options.readOnlyModeEnabled) clients.setReadOnly(this.#isCutOff && this.#hasCommittedState);
     clients.serve();
@@ -211,6 +211,7 @@ export class Replica {
   }
 
   get #isFit(): boolean {
+    if (this.#receiver.isLoading) return false;
     return !this.#hasDiverged && this.#retirement === undefined && !this.consensus.isLeftBehind;
   }
 

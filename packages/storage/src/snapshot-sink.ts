@@ -6,7 +6,7 @@ import { moveDurably, remove } from './files.js';
 import type { FormatStamp } from './format-stamp.js';
 import type { Handles } from './handles.js';
 import type { SegmentedLog } from './segmented-log.js';
-import { SnapshotWriter } from './snapshot-file.js';
+import { SnapshotReader, SnapshotWriter } from './snapshot-file.js';
 import type { SnapshotFolder } from './snapshot-folder.js';
 import type { Space } from './space.js';
 import type { Tasks } from './tasks.js';
@@ -32,6 +32,9 @@ export function createSink(
   const draft = snapshots.startDraft(isOwn);
   const startedAt = performance.now();
   let opened: Promise<SnapshotWriter> | undefined;
+  let finished: Promise<number> | undefined;
+  let reader: SnapshotReader | undefined;
+  let lent: Buffer | undefined;
   let isGivenUp = false;
   let offeredBytes = 0;
   const writer = (): Promise<SnapshotWriter> => (opened ??= SnapshotWriter.create(draft.path, zxid));
@@ -39,6 +42,7 @@ export function createSink(
   const removeFile = (): Promise<void> => {
     const removed = (async () => {
       await (await opened?.catch(() => undefined))?.close();
+      await reader?.close();
       await remove(draft.path);
     })();
     volume.removing(draft.bytes, removed);
@@ -69,7 +73,16 @@ export function createSink(
     const written = writer().then((file) => file.append(chunk));
     await volume.writing(chunk.length, written).catch(giveUpIfFull);
   };
-  const finish = async (): Promise<number> => (await writer()).finish();
+  const finish = (): Promise<number> => (finished ??= writer().then((file) => file.finish()));
+  const readBack = async (): Promise<Buffer | 'end'> => {
+    await finish();
+    const file = (reader ??= await SnapshotReader.open(draft.path, zxid));
+    if (lent !== undefined) file.recycle(lent);
+    const chunk = await tasks.read(() => file.next());
+    if (chunk === 'end') await file.close();
+    else lent = chunk;
+    return chunk;
+  };
   const publish = async (generation: number): Promise<string> => {
     const path = snapshots.pathOf(generation, zxid);
     // As a chore, it cannot overtake the removal of an earlier file of that name.
@@ -106,6 +119,7 @@ export function createSink(
   };
   return {
     append: (chunk, done) => handle.run(() => append(chunk), done),
+    readBack: (done) => handle.run(readBack, done),
     keep: (done) => handle.run(keep, done),
     install: (done) => handle.run(install, done),
     abort: handle.release,

@@ -52,6 +52,29 @@ test('chunks come back as they went in, empty and large ones included', async ()
   expect(store.sizes().snapshotBytes).toBeGreaterThan(5 * 2 ** 20);
 });
 
+test("a leader's snapshot is read back before it is installed, and until then the old one stands", async () => {
+  const store = await openStore(scratchFolder());
+  await store.install([1]);
+  const chunks = [Buffer.alloc(900, 1), Buffer.alloc(800, 2), Buffer.alloc(2 ** 20, 3)];
+  const sink = store.snapshots.create(9);
+  for (const chunk of chunks) await store.call((done) => sink.append(chunk, done));
+  for (const chunk of chunks) expect(chunk.equals(await store.call(sink.readBack))).toBe(true);
+  expect(await store.call(sink.readBack)).toBe('end');
+  expect(await store.drain(store.snapshots.openNewest())).toEqual([1]);
+  await store.call(sink.install);
+  expect(store.snapshots.openNewest().zxid).toBe(9);
+});
+
+test('a store that is closed during a read back keeps nothing of that snapshot', async () => {
+  const home = scratchFolder();
+  await withStore(home, async (store) => {
+    await store.install([1]);
+    await store.call((await store.fillSink([1, 2])).readBack);
+  });
+  expect(readdirSync(stateFolder(home)).filter((name) => name.endsWith('.tmp'))).toEqual([]);
+  expect((await reopen(home)).history).toEqual([1]);
+});
+
 test('purging keeps the retained snapshots and the log that the oldest needs', async () => {
   const home = scratchFolder();
   const last = await keepEach(home, [1, 2, 3, 4, 5], { snapshotsRetained: 3 });

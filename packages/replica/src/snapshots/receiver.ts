@@ -1,21 +1,15 @@
 import type { Consensus, MemberId } from '@rookery/consensus';
-import { hex, MalformedError, type Zxid } from '@rookery/protocol';
-import { SnapshotLoader, type State } from '@rookery/state';
-import { logBaseOf } from '../apply-entry.js';
+import { MalformedError, type Zxid } from '@rookery/protocol';
 import type { ReplicaHost } from '../host.js';
 import type { SnapshotAck, SnapshotChunk } from '../messages.js';
-import type { Replicated } from '../replicated.js';
-import type { Snapshotter } from './snapshotter.js';
+import { Installation, type InstallationParts } from './installation.js';
+import { SnapshotOutline } from './outline.js';
 import { Spool } from './spool.js';
 
-export interface ReceiverParts {
+export interface ReceiverParts extends InstallationParts {
   readonly host: Pick<ReplicaHost, 'snapshots' | 'logger' | 'now' | 'randomBytes' | 'wake'>;
   readonly consensus: Pick<Consensus, 'epoch' | 'log' | 'beginInstall' | 'endInstall'>;
-  readonly snapshotter: Pick<Snapshotter, 'suspend' | 'resume'>;
-  readonly replicated: Replicated;
-  readonly newestVersion: number;
   readonly send: (to: MemberId, message: SnapshotAck) => void;
-  readonly replaceState: (state: State) => void;
 }
 
 interface Transfer {
@@ -23,23 +17,21 @@ interface Transfer {
   readonly epoch: number;
   readonly id: number;
   readonly zxid: Zxid;
-  readonly loader: SnapshotLoader;
+  readonly outline: SnapshotOutline;
   readonly spool: Spool;
   /** The message that may come now; none may after the last. */
   nextIndex: number | undefined;
   /** Set by the last message. */
-  state: State | undefined;
+  digest: number | undefined;
   /** The sum of the two counts that were last acknowledged, which rises whenever either does. */
   toldBytes: number;
 }
 
-/** Takes a leader's snapshot beside the old state, and swaps the two only once it is whole, checked and durable. */
+/** Takes a leader's snapshot onto the disk while the member goes on as it was, and has it installed once it is whole. */
 export class SnapshotReceiver {
   readonly #parts: ReceiverParts;
   #receiving: Transfer | undefined;
-  /** From here on nothing calls it off: the snapshot holds all that was committed before it, whoever leads now. */
-  #whole: { transfer: Transfer; state: State; isInstalling: boolean } | undefined;
-  #writingSince: number | undefined;
+  #installation: Installation | undefined;
 
   constructor(parts: ReceiverParts) {
     this.#parts = parts;
@@ -47,21 +39,26 @@ export class SnapshotReceiver {
 
   /** Since when it has been waiting for the disk, if it is. */
   get writingSince(): number | undefined {
-    return this.#receiving?.spool.writingSince ?? this.#writingSince;
+    return this.#receiving?.spool.writingSince ?? this.#installation?.waitingSince;
+  }
+
+  /** While this holds, the member's state is a `DroppedState`. */
+  get isLoading(): boolean {
+    return this.#installation?.hasDroppedState ?? false;
   }
 
   /** A refusal is always told, or the leader would wait for ever. Throws `NewerFormatError`, which ends the link. */
   receive(from: MemberId, message: SnapshotChunk): void {
     const { host } = this.#parts;
     const { epoch, transfer: id, index, restBytes, chunk } = message;
-    if (index === 0 && this.#whole === undefined) this.#begin(from, message);
+    if (index === 0 && this.#installation === undefined) this.#begin(from, message);
     const transfer = this.#receiving;
     if (transfer?.epoch !== epoch || transfer.id !== id || transfer.nextIndex !== index) {
       return this.#tellEnded({ from, epoch, id });
     }
     transfer.nextIndex = chunk === undefined ? undefined : index + 1;
     try {
-      if (chunk === undefined) transfer.state = transfer.loader.finish(transfer.zxid);
+      if (chunk === undefined) transfer.digest = transfer.outline.finish();
       else transfer.spool.add(chunk, restBytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
@@ -74,54 +71,43 @@ export class SnapshotReceiver {
     if (this.#receiving?.from === id) this.#abort();
   }
 
-  /** The store can install a snapshot only while it writes neither the log nor a snapshot of this member's own. */
   step(): void {
-    const { host, consensus, snapshotter, replaceState } = this.#parts;
     if (this.#receiving !== undefined) this.#stepTransfer(this.#receiving);
-    const whole = this.#whole;
-    if (whole === undefined || whole.isInstalling) return;
-    if (!snapshotter.suspend() || consensus.log.writingSince !== undefined) return;
-    whole.isInstalling = true;
-    whole.transfer.spool.sink!.install(() => {
-      this.#whole = this.#writingSince = undefined;
-      consensus.endInstall(logBaseOf(whole.state));
-      snapshotter.resume();
-      replaceState(whole.state);
-      host.logger.info({ zxid: hex(whole.transfer.zxid) }, "installed the leader's snapshot");
-      this.#tellEnded(whole.transfer);
-    });
+    this.#installation?.step();
   }
 
   #begin(from: MemberId, { epoch, transfer: id, zxid }: SnapshotChunk): void {
     const { host, newestVersion } = this.#parts;
     this.#abort();
-    const loader = new SnapshotLoader(host.randomBytes(4).readInt32BE(), newestVersion);
+    const outline = new SnapshotOutline(zxid, newestVersion);
     const spool = new Spool({
       host,
-      inspect: (chunk) => loader.load(chunk),
-      createSink: () => host.snapshots.create(zxid, { version: loader.version }),
+      inspect: (chunk) => outline.add(chunk),
+      createSink: () => host.snapshots.create(zxid, { version: outline.version! }),
     });
-    this.#receiving = { from, epoch, id, zxid, loader, spool, nextIndex: 0, state: undefined, toldBytes: 0 };
+    this.#receiving = { from, epoch, id, zxid, outline, spool, nextIndex: 0, digest: undefined, toldBytes: 0 };
   }
 
   #stepTransfer(transfer: Transfer): void {
-    const { from, epoch, id, spool, state } = transfer;
+    const { from, epoch, id, spool, digest } = transfer;
     const { receivedBytes, writtenBytes } = spool;
     if (epoch !== this.#parts.consensus.epoch) return this.#abort();
-    if (state !== undefined && spool.writingSince === undefined) return this.#finish(transfer, state);
+    if (digest !== undefined && spool.writingSince === undefined) return this.#finish(transfer, digest);
     if (receivedBytes + writtenBytes === transfer.toldBytes) return;
     transfer.toldBytes = receivedBytes + writtenBytes;
     this.#parts.send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: true, receivedBytes, writtenBytes });
   }
 
-  #finish(transfer: Transfer, state: State): void {
-    const { host, consensus, replicated } = this.#parts;
-    const own = replicated.state;
-    const isOwnState = state.appliedZxid === own.appliedZxid && state.digest === own.digest;
-    if (!consensus.beginInstall(transfer.zxid, isOwnState)) return this.#abort();
+  #finish(transfer: Transfer, digest: number): void {
+    const { consensus, replicated } = this.#parts;
+    const { zxid, spool } = transfer;
+    const isOwnState = zxid === replicated.state.appliedZxid && digest === replicated.state.digest;
+    if (!consensus.beginInstall(zxid, isOwnState)) return this.#abort();
     this.#receiving = undefined;
-    this.#whole = { transfer, state, isInstalling: false };
-    this.#writingSince = host.now();
+    this.#installation = new Installation(this.#parts, zxid, spool.sink!, () => {
+      this.#installation = undefined;
+      this.#tellEnded(transfer);
+    });
   }
 
   #abort(): void {

@@ -63,7 +63,7 @@ export class SimProcess {
     this.mesh = new SimMesh(world, this, clock);
     const recovery = disk.recover(world.random.below(2 ** 31), versions.newest);
     this.replica = new Replica({ ...world.settings, id, membership, versions }, this.#host(), disk.ballot, recovery);
-    member.note('started', [disk.ballot, recovery.state.appliedZxid, disk.lastZxid]);
+    member.note('started', [disk.ballot, this.replica.state.appliedZxid, disk.lastZxid]);
     this.mesh.start();
     this.#stepper.wake();
   }

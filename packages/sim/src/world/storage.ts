@@ -123,6 +123,7 @@ export class SimStorage implements LogStore, SnapshotStore {
     const { snapshotsRetained, entriesRetained } = this.#world.settings;
     const snapshot = { zxid, chunks: [] as Buffer[], isDamaged: false };
     let isAborted = false;
+    let readCount = 0;
     return {
       append: (chunk, done) =>
         this.#start(
@@ -130,6 +131,10 @@ export class SimStorage implements LogStore, SnapshotStore {
           () => isAborted || done(),
           zxid,
         ),
+      readBack: (done) => {
+        const give = (): unknown => isAborted || done(snapshot.chunks[readCount++] ?? 'end');
+        this.#start({ operation: 'read chunk', land() {} }, give, readCount);
+      },
       keep: (done) => {
         check(disk.has(zxid) && !this.isDoing('install'), 'host contract', 'the log holds a kept snapshot', zxid);
         const land = (): void => disk.keep(snapshot, snapshotsRetained, entriesRetained);
