@@ -160,7 +160,7 @@ describe('a client that does not read', () => {
   });
 });
 
-test('connections together hold at most 128 MiB of reads that cannot be put off', () => {
+test('connections together hold at most 32 MiB of large reads that cannot be put off', () => {
   const { cluster, member, other } = served();
   must(other, requests.setData('/n', LARGE));
   const clients = times(30, () => cluster.connect(member));
@@ -171,7 +171,7 @@ test('connections together hold at most 128 MiB of reads that cannot be put off'
   });
   cluster.run(100);
   const taken = [...member.process.connections].reduce((sum, { inFlight }) => sum + inFlight, 0);
-  expect(taken).toBeLessThan(2 * (128 + clients.length) + 1);
+  expect(taken).toBeLessThan(2 * (32 + clients.length) + 1);
   member.disk.mend();
   cluster.runUntil(() => calls.every(({ reply }) => reply?.code === Code.Ok));
 });

@@ -91,4 +91,6 @@ export interface ClientSocket {
   resume(): void;
   /** What was written is still sent, if the client reads it soon. */
   close(): void;
+  /** Closes it now, even after `close`, and lets go of what is unsent. Later writes are ignored. */
+  abort(): void;
 }

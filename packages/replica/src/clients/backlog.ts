@@ -1,11 +1,12 @@
 import { type Bytes, Op, Queue, type Reader } from '@rookery/protocol';
-import { SMALL_VALUE_BYTES } from './reply-size.js';
+import { LARGE_REPLY_BYTES, SMALL_VALUE_BYTES } from './reply-size.js';
+import type { UnsentBudget } from './unsent-budget.js';
 
 /** Past either of these, the connection is not read until some of its requests are answered. */
 const MAX_REQUESTS_IN_FLIGHT = 2048;
 export const MAX_BYTES_IN_FLIGHT = 16 << 20;
 /** Once a member's waiting reads weigh this much, no connection takes a further request behind a waiting read. */
-const MAX_RESERVED_BYTES = 128 << 20;
+const MAX_RESERVED_BYTES = 64 << 20;
 
 /** A request that waits for its turn to be answered. One that went to the leader has no `bytes`. */
 export interface Waiting {
@@ -21,10 +22,18 @@ export interface Waiting {
 
 /** The weight of the waiting reads of all a member's connections. */
 export class ReadReservations {
+  readonly #unsent: Pick<UnsentBudget, 'isShort'>;
   #bytes = 0;
 
-  get hasRoom(): boolean {
-    return this.#bytes < MAX_RESERVED_BYTES;
+  constructor(unsent: Pick<UnsentBudget, 'isShort'>) {
+    this.#unsent = unsent;
+  }
+
+  /** Whether a request may be taken behind a read of this weight, which can then no longer be put off. */
+  hasRoomBehind(weight: number): boolean {
+    if (weight <= LARGE_REPLY_BYTES) return this.#bytes < MAX_RESERVED_BYTES;
+    // Half is kept for small reads, so that a few pipelines of large ones do not slow all the others.
+    return this.#bytes < MAX_RESERVED_BYTES / 2 && !this.#unsent.isShort;
   }
 
   add(bytes: number): void {
@@ -64,8 +73,9 @@ export class Backlog {
   /** Ask only while something waits. */
   get hasRoom(): boolean {
     const { length } = this.#waiting;
-    const { bytes, opcode, isLight } = this.#waiting.at(length - 1)!;
-    const mayBeFollowed = bytes === undefined ? opcode !== Op.CloseSession : isLight && this.#reservations.hasRoom;
+    const { bytes, opcode, isLight, weight } = this.#waiting.at(length - 1)!;
+    const mayBeFollowed =
+      bytes === undefined ? opcode !== Op.CloseSession : isLight && this.#reservations.hasRoomBehind(weight);
     return mayBeFollowed && length < MAX_REQUESTS_IN_FLIGHT && this.#bytes < MAX_BYTES_IN_FLIGHT;
   }
 

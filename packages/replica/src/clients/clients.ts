@@ -20,6 +20,7 @@ import { Notifier } from './notifier.js';
 import { OutputPool } from './output.js';
 import { Scheduler, TURN_MS } from './scheduler.js';
 import type { Traffic } from './traffic.js';
+import { UnsentBudget } from './unsent-budget.js';
 import { WatchBudget } from './watch-budget.js';
 import { Watches } from './watches.js';
 
@@ -46,6 +47,7 @@ export class Clients {
   readonly #parts: ClientsParts;
   readonly #table = new ConnectionTable();
   readonly #outputs = new OutputPool();
+  readonly #unsent: UnsentBudget;
   readonly #budget: WatchBudget;
   readonly #watches: Watches;
   readonly #feeds: Feeds;
@@ -64,6 +66,7 @@ export class Clients {
     const { options, host, replicated, log, forwarder, backups, tracker } = parts;
     const connections = this.#table;
     this.#parts = parts;
+    this.#unsent = new UnsentBudget(options.maxFrameBytes);
     this.#budget = new WatchBudget(options.maxWatchBytes);
     const watches = (this.#watches = new Watches(this.#budget));
     const feeds = (this.#feeds = new Feeds(log, this.#budget, replicated, host));
@@ -98,7 +101,8 @@ export class Clients {
       audit,
       mode: this.#mode,
       outputs: this.#outputs,
-      reservations: new ReadReservations(),
+      unsent: this.#unsent,
+      reservations: new ReadReservations(this.#unsent),
       localRequests: localRequests({ replicated, watches, feeds, backups, inspector, maxFrameBytes }),
       events: this.#connectionEvents(),
     };
@@ -151,6 +155,8 @@ export class Clients {
     this.#steppedAt = now;
     this.#lastAnswered = undefined;
     this.#leases.sweep(this.#table.open, now);
+    this.#unsent.sweep(now);
+    if (!this.#unsent.isFull) this.#scheduler.unparkAll();
   }
 
   serve(): void {
@@ -173,6 +179,7 @@ export class Clients {
     return {
       received: (connection) => this.#scheduler.received(connection),
       unblocked: (connection) => this.#scheduler.queue(connection),
+      needsRoom: (connection) => this.#scheduler.park(connection),
       tookSession: (connection) => this.#table.tookSession(connection),
       // The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it.
       answered: (connection) => {

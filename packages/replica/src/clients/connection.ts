@@ -15,13 +15,14 @@ import type { Asker, Forwarder } from '../forwarder.js';
 import type { ClientSocket, ReplicaHost } from '../host.js';
 import type { Audit } from './audit.js';
 import { type AuthenticationContext, Authenticator } from './authenticate.js';
-import { Backlog, MAX_BYTES_IN_FLIGHT, type ReadReservations } from './backlog.js';
+import { Backlog, MAX_BYTES_IN_FLIGHT, type ReadReservations, type Waiting } from './backlog.js';
 import { FeedRights } from './feed-rights.js';
 import { Handshake, type HandshakeContext } from './handshake.js';
 import type { LocalClient, LocalRequest } from './local-requests.js';
-import { Output, type OutputPool } from './output.js';
-import { valueBytesOf } from './reply-size.js';
+import { CONGESTED_BYTES, Output, type OutputPool } from './output.js';
+import { mayHaveLargeReply, valueBytesOf } from './reply-size.js';
 import type { Packets } from './traffic.js';
+import type { UnsentBudget } from './unsent-budget.js';
 import { Mode, type Watches } from './watches.js';
 
 /** Events cannot wait, so a client that lets this many bytes of them pile up unread is dropped. */
@@ -34,6 +35,8 @@ export interface ConnectionEvents {
   received(connection: Connection): void;
   /** It had stopped with input left over, and may now be able to go on. */
   unblocked(connection: Connection): void;
+  /** Its next reply is large, and the member's memory for replies is full. */
+  needsRoom(connection: Connection): void;
   tookSession(connection: Connection): void;
   /** The outcome of one of its writes has come. */
   answered(connection: Connection): void;
@@ -50,6 +53,7 @@ export type ConnectionContext = HandshakeContext &
     readonly audit: Audit | undefined;
     readonly watches: Pick<Watches, 'add'>;
     readonly outputs: OutputPool;
+    readonly unsent: UnsentBudget;
     readonly reservations: ReadReservations;
     readonly localRequests: ReadonlyMap<number, LocalRequest>;
     readonly events: ConnectionEvents;
@@ -83,7 +87,7 @@ export class Connection implements Asker, LocalClient {
   constructor(context: ConnectionContext, socket: ClientSocket) {
     this.#context = context;
     this.socket = socket;
-    this.output = new Output(context.outputs, socket);
+    this.output = new Output(context.outputs, context.unsent, this);
     this.#authenticator = new Authenticator(context, this);
     this.feedRights = new FeedRights(this, context.replicated, context.options.skipAcl);
     this.#backlog = new Backlog(context.reservations);
@@ -156,9 +160,10 @@ export class Connection implements Asker, LocalClient {
     this.#context.events.received(this);
   }
 
-  /** The client has read what was holding it up. */
+  /** The client has read much of what was holding it up. */
   drained(): void {
-    this.#unreadEventBytes = 0;
+    this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.output.unsentBytes);
+    this.#context.unsent.recount(this.output);
     this.#resumeSoon();
     this.#context.host.wake();
   }
@@ -250,7 +255,7 @@ export class Connection implements Asker, LocalClient {
   #answerReadsThatAreDue(): void {
     const backlog = this.#backlog;
     for (let read = backlog.first; read?.bytes !== undefined; read = backlog.first) {
-      if (!backlog.hasWrite && (!read.isLight || this.isCongested)) {
+      if (!backlog.hasWrite && (!read.isLight || this.isCongested || this.#lacksRoomForWaiting(read))) {
         this.#isStalled = true;
         return;
       }
@@ -264,16 +269,29 @@ export class Connection implements Asker, LocalClient {
    * swells a value which it waits to read, can take it this far: a multi's own reply is under four times its size.
    */
   #holdsAnotherReply(): boolean {
-    if (this.output.unsentBytes > 4 * (MAX_BYTES_IN_FLIGHT + this.#context.options.maxFrameBytes)) {
-      this.close('the replies to its pipelined requests are too large to hold');
-    }
+    const { unsent, options } = this.#context;
+    const limitBytes = unsent.isExceeded ? CONGESTED_BYTES : 4 * (MAX_BYTES_IN_FLIGHT + options.maxFrameBytes);
+    if (this.output.unsentBytes > limitBytes) this.close('the replies to its pipelined requests are too large to hold');
     return !this.#isClosed;
+  }
+
+  #lacksRoomFor(opcode: number, request: Reader): boolean {
+    const { unsent, replicated } = this.#context;
+    return unsent.isFull && mayHaveLargeReply(replicated.state.tree, opcode, request);
+  }
+
+  #lacksRoomForWaiting({ opcode, bytes, at, end }: Waiting): boolean {
+    return this.#lacksRoomFor(opcode, this.#reader.reset(bytes!, at, end));
   }
 
   /** Returns whether it surely took little time, or undefined if there is nothing to do now. */
   #serveOne(): boolean | undefined {
     if (this.#backlog.length > 0 && !this.#backlog.hasWrite) {
       if (this.isCongested) return undefined;
+      if (this.#lacksRoomForWaiting(this.#backlog.first!)) {
+        this.#context.events.needsRoom(this);
+        return undefined;
+      }
       this.#answerWaitingRead();
       return false;
     }
@@ -303,7 +321,8 @@ export class Connection implements Asker, LocalClient {
       this.#authenticate(xid, opcode, frame);
     } else if (traits?.route === 'local') {
       const isLight = traits.cost === 'light';
-      if (this.#backlog.length === 0) this.#answerLocally(xid, opcode, frame, traits.sendsEvents);
+      const isDue = this.#backlog.length === 0 && !this.#lacksRoomFor(opcode, frame);
+      if (isDue) this.#answerLocally(xid, opcode, frame, traits.sendsEvents);
       else
         this.#backlog.addRead(
           xid,

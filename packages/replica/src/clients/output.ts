@@ -1,8 +1,11 @@
 import { Writer, type Zxid } from '@rookery/protocol';
 import type { ClientSocket } from '../host.js';
+import type { Sender, UnsentBudget } from './unsent-budget.js';
 
 /** While this much is unsent, a connection's requests are not read and its feeds wait. */
 export const CONGESTED_BYTES = 1 << 20;
+/** The same, while the member's memory for replies is full. */
+const CONGESTED_BYTES_WHEN_FULL = 128 << 10;
 /** The pool keeps this much, so that an event to thousands of watchers needs no new buffers. */
 const MAX_IDLE_BYTES = 4 << 20;
 const LARGE_BYTES = 128 << 10;
@@ -35,17 +38,27 @@ export class OutputPool {
   }
 }
 
+interface OutputOwner {
+  readonly socket: ClientSocket;
+  close(reason: string): void;
+}
+
 /** What a connection has yet to send, in the order in which the client must see it. */
-export class Output {
+export class Output implements Sender {
   readonly #pool: OutputPool;
   readonly #socket: ClientSocket;
+  readonly #budget: UnsentBudget;
+  readonly #owner: OutputOwner;
   #writer: Writer | undefined;
+  #writtenBytes = 0;
   /** Frames, of any kind. */
   sent = 0;
 
-  constructor(pool: OutputPool, socket: ClientSocket) {
+  constructor(pool: OutputPool, budget: UnsentBudget, owner: OutputOwner) {
     this.#pool = pool;
-    this.#socket = socket;
+    this.#budget = budget;
+    this.#owner = owner;
+    this.#socket = owner.socket;
   }
 
   get writer(): Writer {
@@ -57,7 +70,20 @@ export class Output {
   }
 
   get isCongested(): boolean {
-    return this.unsentBytes >= CONGESTED_BYTES;
+    return this.unsentBytes >= (this.#budget.isFull ? CONGESTED_BYTES_WHEN_FULL : CONGESTED_BYTES);
+  }
+
+  get heldBytes(): number {
+    return this.#socket.bufferedBytes;
+  }
+
+  get takenBytes(): number {
+    return this.#writtenBytes - this.#socket.bufferedBytes;
+  }
+
+  drop(reason: string): void {
+    this.#owner.close(reason);
+    this.#socket.abort();
   }
 
   /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */
@@ -95,7 +121,9 @@ export class Output {
     // The socket holds on to what it is given until the client reads it. So it gets the writer's own buffer only if that
     // is well filled, and otherwise a copy of just the bytes.
     const isCopied = writer.length <= Math.max(LARGE_BYTES, writer.bytes.buffer.length / 4);
+    this.#writtenBytes += writer.length;
     const isTaken = this.#socket.write(isCopied ? writer.take() : writer.written());
     if (isCopied || isTaken) this.#pool.takeBack(writer);
+    if (!isTaken) this.#budget.recount(this);
   }
 }

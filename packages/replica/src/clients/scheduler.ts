@@ -15,6 +15,8 @@ export class Scheduler {
   readonly #log: Pick<Log, 'unappliedCount'>;
   /** Connections with input that waits for its turn. */
   readonly #queued = new Set<Connection>();
+  /** Connections whose next reply waits for memory, longest first. */
+  readonly #parked = new Set<Connection>();
   /** Set while input is being served as it arrives, between two steps. */
   #turnEndsAt: number | undefined;
 
@@ -45,7 +47,18 @@ export class Scheduler {
     this.#host.wake();
   }
 
+  park(connection: Connection): void {
+    this.#parked.add(connection);
+  }
+
+  unparkAll(): void {
+    if (this.#parked.size === 0) return;
+    for (const connection of this.#parked) this.queue(connection);
+    this.#parked.clear();
+  }
+
   remove(connection: Connection): void {
+    this.#parked.delete(connection);
     this.#queued.delete(connection);
   }
 

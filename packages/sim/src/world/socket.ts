@@ -29,6 +29,7 @@ export class ServerSocket implements ClientSocket {
   #unreceivedBytes = 0;
   #isPaused = false;
   #isClosed = false;
+  #isAborted = false;
   readonly in: Pipe<Buffer | 'open' | 'end'>;
   readonly address = '127.0.0.1';
   readonly port = 0;
@@ -56,7 +57,7 @@ export class ServerSocket implements ClientSocket {
   }
 
   get bufferedBytes(): number {
-    return Math.max(this.#unreceivedBytes - WINDOW_BYTES, 0);
+    return this.#isAborted ? 0 : Math.max(this.#unreceivedBytes - WINDOW_BYTES, 0);
   }
 
   write(bytes: Buffer): boolean {
@@ -82,6 +83,12 @@ export class ServerSocket implements ClientSocket {
     this.#isClosed = true;
     this.#process.sockets.delete(this);
     this.#out.send('end');
+  }
+
+  abort(): void {
+    if (!this.#isClosed) this.#out.loseTail();
+    this.#isAborted = true;
+    this.close();
   }
 
   end(ending: Ending): void {
