@@ -1,7 +1,7 @@
 import { requests } from '@rookery/harness';
-import { Code, Perm } from '@rookery/protocol';
+import { Code, Op, Perm, Writer } from '@rookery/protocol';
 import { extensions, SimCluster, type SimMember } from '@rookery/sim';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { must, times } from '../support/simulated.js';
 
 const FLOODERS = 20;
@@ -25,6 +25,36 @@ const FLOODS = {
   'costly reads behind writes': times(3, () => [requests.sync('/'), requests.getChildren('/big')]).flat(),
   'costly writes that fail': times(3, () => extensions.deleteRecursive('/big')),
 };
+
+test('a ping does not wait for the costly reads that arrived with it', () => {
+  const cluster = SimCluster.start({ voters: 1, nodes: ['/big'] });
+  const leader = cluster.leader();
+  const accepts = vi.spyOn(leader.replica, 'accept');
+  const clients = times(4, () => cluster.connect(leader));
+  const [first, second, pinger, splitter] = accepts.mock.results.map(({ value }) => value);
+  must(clients[0]!, requests.multi(times(2 * CHILDREN, (i) => requests.create(`/big/${i}`))));
+  const frame = (opcode: number, write = (out: Writer) => out) => {
+    const out = new Writer();
+    const start = out.beginFrame();
+    write(out.int(1).int(opcode));
+    return out.endFrame(start).take();
+  };
+  const answersAtOnce = (connection, chunk: Buffer) => {
+    const before = connection.packets.sent;
+    connection.receive(chunk);
+    return connection.packets.sent > before;
+  };
+  const ping = frame(Op.Ping);
+  const listing = frame(Op.GetChildren, (out) => out.string('/big').bool(false));
+  const endsLikePing = frame(Op.GetChildren, (out) => out.string('/big').bool(false).raw(ping));
+  splitter.receive(endsLikePing.subarray(0, -ping.length));
+  chargeForWork(cluster, leader);
+  expect(answersAtOnce(first, listing)).toBe(true);
+  expect(answersAtOnce(second, listing)).toBe(false);
+  expect(answersAtOnce(second, ping)).toBe(false);
+  expect(answersAtOnce(splitter, ping)).toBe(false);
+  expect(answersAtOnce(pinger, ping)).toBe(true);
+});
 
 test.each(Object.keys(FLOODS))('a flood of %s holds up neither pings nor heartbeats', (name) => {
   const cluster = SimCluster.start({ nodes: ['/big'] });

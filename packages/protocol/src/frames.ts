@@ -18,6 +18,11 @@ export class FrameSplitter {
     this.#maxFrameBytes = maxFrameBytes;
   }
 
+  /** Whether every byte pushed so far was in a frame that has been taken. */
+  get isEmpty(): boolean {
+    return this.#partial === undefined && this.#waiting.length === 0 && this.#at === this.#chunk.buffer.length;
+  }
+
   /** Changes the limit for the frames that have not begun yet. */
   limitTo(maxFrameBytes: number): void {
     this.#maxFrameBytes = maxFrameBytes;

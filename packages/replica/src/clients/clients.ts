@@ -177,7 +177,7 @@ export class Clients {
 
   #connectionEvents(): ConnectionEvents {
     return {
-      received: (connection) => this.#scheduler.received(connection),
+      received: (connection, isLonePing) => this.#scheduler.received(connection, isLonePing),
       unblocked: (connection) => this.#scheduler.queue(connection),
       needsRoom: (connection) => this.#scheduler.park(connection),
       tookSession: (connection) => this.#table.tookSession(connection),

@@ -30,9 +30,13 @@ export const MAX_UNREAD_EVENT_BYTES = 32 << 20;
 /** The clock is read once in this many light requests. */
 const REQUESTS_PER_CLOCK_CHECK = 256;
 
+/** A ping's frame is its length, an xid and the opcode. */
+const isPing = (chunk: Buffer): boolean =>
+  chunk.length === 12 && chunk.readInt32BE(0) === 8 && chunk.readInt32BE(8) === Op.Ping;
+
 /** What a connection tells the member that it belongs to. */
 export interface ConnectionEvents {
-  received(connection: Connection): void;
+  received(connection: Connection, isLonePing: boolean): void;
   /** It had stopped with input left over, and may now be able to go on. */
   unblocked(connection: Connection): void;
   /** Its next reply is large, and the member's memory for replies is full. */
@@ -152,12 +156,13 @@ export class Connection implements Asker, LocalClient {
   /** Takes ownership of `chunk`. */
   receive(chunk: Buffer): void {
     if (this.#isClosed) return;
+    const isLonePing = isPing(chunk) && !this.#isStalled && this.#frames.isEmpty;
     this.#frames.push(chunk);
     if (this.#isStalled && !this.#isPaused) {
       this.#isPaused = true;
       this.socket.pause();
     }
-    this.#context.events.received(this);
+    this.#context.events.received(this, isLonePing);
   }
 
   /** The client has read much of what was holding it up. */

@@ -30,14 +30,15 @@ export class Scheduler {
    * Input has come. It is served at once, unless this turn is used up or the next step may have entries to apply. Another
    * member may have acknowledged those already, and a read that follows should see them.
    */
-  received(connection: Connection): void {
+  received(connection: Connection, isLonePing: boolean): void {
     const now = this.#host.now();
     if (this.#turnEndsAt === undefined) {
       this.#turnEndsAt = now + TURN_MS;
       this.#host.wake();
     }
     const isTurnOpen = now < this.#turnEndsAt && this.#log.unappliedCount === 0;
-    if (isTurnOpen && !this.#queued.has(connection)) return this.#serve(connection, now);
+    // A ping costs no more to answer than to queue, and would wait there for one costly request of each connection.
+    if ((isTurnOpen || isLonePing) && !this.#queued.has(connection)) return this.#serve(connection, now);
     this.#leases.touch(connection, now);
     this.queue(connection);
   }
