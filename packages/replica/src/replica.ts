@@ -248,7 +248,7 @@ export class Replica {
 
   #applyCommitted(): void {
     const state = this.#state;
-    for (let bytes = 0; bytes < MAX_APPLY_BYTES_PER_STEP;) {
+    for (let bytes = 0; bytes < MAX_APPLY_BYTES_PER_STEP && this.#clients.hasTimeForEntry;) {
       const entry = this.consensus.log.takeCommitted();
       if (entry === undefined) return;
       invariant(entry.prevZxid === state.appliedZxid, 'the state is that of the log before the entry');

@@ -11,8 +11,10 @@ import type { Reporter } from '../reporter.js';
 import type { Backups } from '../snapshots/backups.js';
 import { Audit } from './audit.js';
 import { ReadReservations } from './backlog.js';
+import { BurstLedger } from './burst.js';
 import { ConnectionTable } from './connection-table.js';
 import { Connection, type ConnectionContext, type ConnectionEvents } from './connection.js';
+import { FanOut } from './fan-out.js';
 import { Feeds } from './feeds.js';
 import { Leases } from './leases.js';
 import { localRequests } from './local-requests.js';
@@ -50,6 +52,7 @@ export class Clients {
   readonly #unsent: UnsentBudget;
   readonly #budget: WatchBudget;
   readonly #watches: Watches;
+  readonly #fanOut: FanOut;
   readonly #feeds: Feeds;
   readonly #history: SessionHistory;
   readonly #leases: Leases;
@@ -68,7 +71,9 @@ export class Clients {
     this.#parts = parts;
     this.#unsent = new UnsentBudget(options.maxFrameBytes);
     this.#budget = new WatchBudget(options.maxWatchBytes);
-    const watches = (this.#watches = new Watches(this.#budget));
+    const bursts = new BurstLedger();
+    this.#fanOut = new FanOut(bursts, this.#unsent, connections.open);
+    const watches = (this.#watches = new Watches(this.#budget, bursts));
     const feeds = (this.#feeds = new Feeds(log, this.#budget, replicated, host));
     const history = (this.#history = new SessionHistory(host, replicated));
     const audit = host.audit && new Audit(host.audit, options.digestAlgorithm, replicated);
@@ -102,6 +107,7 @@ export class Clients {
       mode: this.#mode,
       outputs: this.#outputs,
       unsent: this.#unsent,
+      bursts,
       reservations: new ReadReservations(this.#unsent),
       localRequests: localRequests({ replicated, watches, feeds, backups, inspector, maxFrameBytes }),
       events: this.#connectionEvents(),
@@ -115,6 +121,11 @@ export class Clients {
   /** Whether handshakes are answered by this member alone, for reading only. */
   get isReadOnly(): boolean {
     return this.#mode.isReadOnly;
+  }
+
+  /** A few bytes of log can owe clients a great many events, so applying waits for those to be sent. */
+  get hasTimeForEntry(): boolean {
+    return !this.#fanOut.isBusy && !this.#watches.hasUsedUpStep;
   }
 
   counts() {
@@ -161,6 +172,9 @@ export class Clients {
 
   serve(): void {
     const { host } = this.#parts;
+    this.#watches.endBursts();
+    this.#fanOut.step();
+    if (this.#fanOut.isBusy) host.wake();
     const startedAt = host.now();
     const hasRequests = this.#scheduler.step(startedAt);
     const hasWatchesToClear = this.#watches.step();
@@ -168,6 +182,7 @@ export class Clients {
   }
 
   flush(): void {
+    for (const connection of this.#closed) this.#fanOut.finish(connection);
     this.#outputs.flush();
     for (let connection = this.#closed.pop(); connection !== undefined; connection = this.#closed.pop()) {
       this.#parts.traffic.recordClosed(connection);
@@ -180,6 +195,7 @@ export class Clients {
       received: (connection, isLonePing) => this.#scheduler.received(connection, isLonePing),
       unblocked: (connection) => this.#scheduler.queue(connection),
       needsRoom: (connection) => this.#scheduler.park(connection),
+      owed: (connection) => this.#fanOut.add(connection),
       tookSession: (connection) => this.#table.tookSession(connection),
       // The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it.
       answered: (connection) => {
@@ -193,6 +209,7 @@ export class Clients {
     this.#history.disconnected(connection, reason);
     this.#table.remove(connection);
     this.#scheduler.remove(connection);
+    this.#fanOut.remove(connection);
     this.#budget.releaseAll(connection);
     this.#watches.removeAll(connection);
     this.#feeds.cancelAll(connection);

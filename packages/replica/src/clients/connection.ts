@@ -16,6 +16,7 @@ import type { ClientSocket, ReplicaHost } from '../host.js';
 import type { Audit } from './audit.js';
 import { type AuthenticationContext, Authenticator } from './authenticate.js';
 import { Backlog, MAX_BYTES_IN_FLIGHT, type ReadReservations, type Waiting } from './backlog.js';
+import type { Burst, BurstLedger } from './burst.js';
 import { FeedRights } from './feed-rights.js';
 import { Handshake, type HandshakeContext } from './handshake.js';
 import type { LocalClient, LocalRequest } from './local-requests.js';
@@ -25,8 +26,6 @@ import type { Packets } from './traffic.js';
 import type { UnsentBudget } from './unsent-budget.js';
 import { Mode, type Watches } from './watches.js';
 
-/** Events cannot wait, so a client that lets this many bytes of them pile up unread is dropped. */
-export const MAX_UNREAD_EVENT_BYTES = 32 << 20;
 /** The clock is read once in this many light requests. */
 const REQUESTS_PER_CLOCK_CHECK = 256;
 
@@ -41,6 +40,8 @@ export interface ConnectionEvents {
   unblocked(connection: Connection): void;
   /** Its next reply is large, and the member's memory for replies is full. */
   needsRoom(connection: Connection): void;
+  /** It is owed shared events, and may be able to take some. */
+  owed(connection: Connection): void;
   tookSession(connection: Connection): void;
   /** The outcome of one of its writes has come. */
   answered(connection: Connection): void;
@@ -58,6 +59,7 @@ export type ConnectionContext = HandshakeContext &
     readonly watches: Pick<Watches, 'add'>;
     readonly outputs: OutputPool;
     readonly unsent: UnsentBudget;
+    readonly bursts: BurstLedger;
     readonly reservations: ReadReservations;
     readonly localRequests: ReadonlyMap<number, LocalRequest>;
     readonly events: ConnectionEvents;
@@ -76,7 +78,6 @@ export class Connection implements Asker, LocalClient {
   readonly #backlog: Backlog;
   readonly #reader = new Reader();
   readonly #authenticator: Authenticator;
-  #unreadEventBytes = 0;
   #isPaused = false;
   /** Whether reading stopped with input possibly left over. */
   #isStalled = false;
@@ -91,7 +92,7 @@ export class Connection implements Asker, LocalClient {
   constructor(context: ConnectionContext, socket: ClientSocket) {
     this.#context = context;
     this.socket = socket;
-    this.output = new Output(context.outputs, context.unsent, this);
+    this.output = new Output(context.outputs, context.unsent, context.bursts, this);
     this.#authenticator = new Authenticator(context, this);
     this.feedRights = new FeedRights(this, context.replicated, context.options.skipAcl);
     this.#backlog = new Backlog(context.reservations);
@@ -167,9 +168,9 @@ export class Connection implements Asker, LocalClient {
 
   /** The client has read much of what was holding it up. */
   drained(): void {
-    this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.output.unsentBytes);
-    this.#context.unsent.recount(this.output);
-    this.#resumeSoon();
+    this.output.drained();
+    if (this.output.isBehind && !this.#isClosed) this.#context.events.owed(this);
+    this.resumeSoon();
     this.#context.host.wake();
   }
 
@@ -197,7 +198,7 @@ export class Connection implements Asker, LocalClient {
     this.#connectionZxid = session.connectionZxid;
     this.feedRights.attached(session.id);
     this.#context.events.tookSession(this);
-    this.#resumeSoon();
+    this.resumeSoon();
   }
 
   answered(outcome: Outcome): void {
@@ -213,7 +214,7 @@ export class Connection implements Asker, LocalClient {
     if (replyBytes > this.#context.options.maxFrameBytes) this.#warnOfLargeReply(write.opcode, replyBytes, undefined);
     this.#answerReadsThatAreDue();
     this.#context.events.answered(this);
-    this.#resumeSoon();
+    this.resumeSoon();
   }
 
   sessionClosed(reason: string, final: boolean): void {
@@ -232,11 +233,19 @@ export class Connection implements Asker, LocalClient {
     this.#context.watches.add(path, this, Mode.Children);
   }
 
-  sendEvent(frame: Writer): void {
+  sendEvent(frame: Writer, order: number): void {
+    if (!this.#isClosed) this.output.event(frame, order);
+  }
+
+  follow(burst: Burst): void {
     if (this.#isClosed) return;
-    this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.output.unsentBytes) + frame.length;
-    if (this.#unreadEventBytes > MAX_UNREAD_EVENT_BYTES) this.close('it does not read its watch events');
-    else this.output.frame(frame);
+    this.output.follow(burst, this.caller);
+    this.#context.events.owed(this);
+  }
+
+  /** Whatever had stopped it may have passed. */
+  resumeSoon(): void {
+    if (this.#isStalled) this.#context.events.unblocked(this);
   }
 
   sendDelivery(frame: Writer): void {
@@ -248,6 +257,7 @@ export class Connection implements Asker, LocalClient {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#backlog.clear();
+    this.output.end();
     this.#context.events.closed(this, reason);
     if (reason !== undefined) this.#context.host.logger.info({ ...this.#describe(), reason }, 'closed a connection');
   }
@@ -274,15 +284,16 @@ export class Connection implements Asker, LocalClient {
    * swells a value which it waits to read, can take it this far: a multi's own reply is under four times its size.
    */
   #holdsAnotherReply(): boolean {
-    const { unsent, options } = this.#context;
-    const limitBytes = unsent.isExceeded ? CONGESTED_BYTES : 4 * (MAX_BYTES_IN_FLIGHT + options.maxFrameBytes);
+    const { unsent, bursts, options } = this.#context;
+    const limitBytes =
+      unsent.isExceeded || bursts.isExceeded ? CONGESTED_BYTES : 4 * (MAX_BYTES_IN_FLIGHT + options.maxFrameBytes);
     if (this.output.unsentBytes > limitBytes) this.close('the replies to its pipelined requests are too large to hold');
     return !this.#isClosed;
   }
 
   #lacksRoomFor(opcode: number, request: Reader): boolean {
     const { unsent, replicated } = this.#context;
-    return unsent.isFull && mayHaveLargeReply(replicated.state.tree, opcode, request);
+    return (unsent.isFull || this.output.isBehind) && mayHaveLargeReply(replicated.state.tree, opcode, request);
   }
 
   #lacksRoomForWaiting({ opcode, bytes, at, end }: Waiting): boolean {
@@ -294,7 +305,8 @@ export class Connection implements Asker, LocalClient {
     if (this.#backlog.length > 0 && !this.#backlog.hasWrite) {
       if (this.isCongested) return undefined;
       if (this.#lacksRoomForWaiting(this.#backlog.first!)) {
-        this.#context.events.needsRoom(this);
+        // One that is behind is resumed as its events are sent.
+        if (!this.output.isBehind) this.#context.events.needsRoom(this);
         return undefined;
       }
       this.#answerWaitingRead();
@@ -424,10 +436,6 @@ export class Connection implements Asker, LocalClient {
     if (!this.#isPaused) return;
     this.#isPaused = false;
     this.socket.resume();
-  }
-
-  #resumeSoon(): void {
-    if (this.#isStalled) this.#context.events.unblocked(this);
   }
 
   #describe(): object {

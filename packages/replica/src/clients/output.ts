@@ -1,11 +1,16 @@
 import { Writer, type Zxid } from '@rookery/protocol';
+import type { Caller } from '@rookery/state';
 import type { ClientSocket } from '../host.js';
+import type { Burst, BurstLedger } from './burst.js';
+import { OwedFrames } from './owed-frames.js';
 import type { Sender, UnsentBudget } from './unsent-budget.js';
 
 /** While this much is unsent, a connection's requests are not read and its feeds wait. */
 export const CONGESTED_BYTES = 1 << 20;
 /** The same, while the member's memory for replies is full. */
 const CONGESTED_BYTES_WHEN_FULL = 128 << 10;
+/** Events cannot be put off, so a client that lets this many bytes of them pile up unread is dropped. */
+const MAX_UNREAD_EVENT_BYTES = 32 << 20;
 /** The pool keeps this much, so that an event to thousands of watchers needs no new buffers. */
 const MAX_IDLE_BYTES = 4 << 20;
 const LARGE_BYTES = 128 << 10;
@@ -49,14 +54,17 @@ export class Output implements Sender {
   readonly #socket: ClientSocket;
   readonly #budget: UnsentBudget;
   readonly #owner: OutputOwner;
+  /** All of it comes after what is in the writer. */
+  readonly #owed: OwedFrames;
   #writer: Writer | undefined;
   #writtenBytes = 0;
-  /** Frames, of any kind. */
-  sent = 0;
+  #unreadEventBytes = 0;
+  #sentAtOnce = 0;
 
-  constructor(pool: OutputPool, budget: UnsentBudget, owner: OutputOwner) {
+  constructor(pool: OutputPool, budget: UnsentBudget, bursts: BurstLedger, owner: OutputOwner) {
     this.#pool = pool;
     this.#budget = budget;
+    this.#owed = new OwedFrames(bursts);
     this.#owner = owner;
     this.#socket = owner.socket;
   }
@@ -65,8 +73,19 @@ export class Output implements Sender {
     return (this.#writer ??= this.#pool.lend(this));
   }
 
+  /** Frames, of any kind. */
+  get sent(): number {
+    return this.#sentAtOnce + this.#owed.movedFrames;
+  }
+
+  /** Whether it is owed shared events, behind which all its other frames must wait. */
+  get isBehind(): boolean {
+    return !this.#owed.isEmpty;
+  }
+
+  /** Shared events that it is still owed are left out. */
   get unsentBytes(): number {
-    return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes;
+    return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes + this.#owed.ownBytes;
   }
 
   get isCongested(): boolean {
@@ -84,6 +103,12 @@ export class Output implements Sender {
   drop(reason: string): void {
     this.#owner.close(reason);
     this.#socket.abort();
+    this.#owed.clear();
+  }
+
+  drained(): void {
+    this.#countEvents(0);
+    this.#budget.recount(this);
   }
 
   /** Writes a reply's header. The caller adds the body, and passes the result to `endReply`. */
@@ -101,23 +126,71 @@ export class Output implements Sender {
     const { writer } = this;
     if (code !== 0) writer.truncate(start + 20);
     writer.endFrame(start).bytes.view.setInt32(start + 16, code);
-    this.sent++;
-    return writer.length - start - 4;
+    const length = writer.length - start;
+    if (this.isBehind) {
+      this.#owed.append(writer.bytes, start, length);
+      writer.truncate(start);
+    } else {
+      this.#sentAtOnce++;
+    }
+    return length - 4;
   }
 
   emptyReply(xid: number, zxid: Zxid, code: number): void {
     this.endReply(this.beginReply(xid, zxid), code);
   }
 
-  frame(frame: Writer): void {
+  frame(frame: Writer, order?: number): void {
+    if (this.isBehind) return this.#owed.append(frame.bytes, 0, frame.length, order);
     this.writer.range(frame.bytes, 0, frame.length);
-    this.sent++;
+    this.#sentAtOnce++;
+  }
+
+  event(frame: Writer, order: number): void {
+    if (this.#countEvents(frame.length) > MAX_UNREAD_EVENT_BYTES)
+      this.#owner.close('it does not read its watch events');
+    else this.frame(frame, order);
+  }
+
+  follow(burst: Burst, caller: Caller): void {
+    this.#owed.follow(burst, caller);
+  }
+
+  /** This and the next two are for use only while no shared burst can grow. */
+  countOwedBytes(): number {
+    return this.#owed.countSharedBytes() + this.#owed.ownBytes;
+  }
+
+  isOwedTooManyEvents(): boolean {
+    return this.#countEvents(0) + this.#owed.countSharedBytes() > MAX_UNREAD_EVENT_BYTES;
+  }
+
+  /** Returns how many bytes it went through, which is `maxBytes` and the rest of a frame at most. */
+  sendOwed(maxBytes: number): number {
+    const unsentBefore = this.unsentBytes;
+    const passedBytes = this.#owed.moveTo(this.writer, maxBytes);
+    // Its own frames were unsent already, so what has been added is events.
+    this.#unreadEventBytes = Math.max(
+      Math.min(this.#unreadEventBytes, unsentBefore) + this.unsentBytes - unsentBefore,
+      0,
+    );
+    return passedBytes;
+  }
+
+  /** The connection has closed, so it is owed nothing that happens from now on. */
+  end(): void {
+    this.#owed.end();
+  }
+
+  forgetOwed(): void {
+    this.#owed.clear();
   }
 
   flush(): void {
     const writer = this.#writer;
     if (writer === undefined) return;
     this.#writer = undefined;
+    if (writer.length === 0) return this.#pool.takeBack(writer);
     // The socket holds on to what it is given until the client reads it. So it gets the writer's own buffer only if that
     // is well filled, and otherwise a copy of just the bytes.
     const isCopied = writer.length <= Math.max(LARGE_BYTES, writer.bytes.buffer.length / 4);
@@ -125,5 +198,10 @@ export class Output implements Sender {
     const isTaken = this.#socket.write(isCopied ? writer.take() : writer.written());
     if (isCopied || isTaken) this.#pool.takeBack(writer);
     if (!isTaken) this.#budget.recount(this);
+  }
+
+  /** Which of the unsent bytes are events is not known, so this is an upper bound. */
+  #countEvents(moreBytes: number): number {
+    return (this.#unreadEventBytes = Math.min(this.#unreadEventBytes, this.unsentBytes) + moreBytes);
   }
 }

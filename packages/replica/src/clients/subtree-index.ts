@@ -27,8 +27,16 @@ export class SubtreeIndex<T> {
 
   /** `visit` may delete items. */
   forEachCovering(path: string, visit: (item: T) => void): void {
+    this.forEachRoot(path, (_root, items) => items.forEach(visit));
+  }
+
+  forEachRoot(path: string, visit: (root: string, items: ReadonlySet<T>) => void): void {
     for (let length = path.length; ; length = Math.max(path.lastIndexOf('/', length - 1), 1)) {
-      if (this.#lengths.has(length)) this.#items.get(path.slice(0, length))?.forEach(visit);
+      if (this.#lengths.has(length)) {
+        const root = path.slice(0, length);
+        const items = this.#items.get(root);
+        if (items !== undefined) visit(root, items);
+      }
       if (length <= 1) return;
     }
   }

@@ -1,6 +1,7 @@
 import { EventType, parentOf, Perm, Queue, SYNC_CONNECTED, Writer, Xid, type Zxid } from '@rookery/protocol';
 import { type Acl, type Caller, Kind, type NodeDelta, type Tree } from '@rookery/state';
 import type { ClientSocket } from '../host.js';
+import { Burst, type BurstLedger } from './burst.js';
 import { SubtreeIndex } from './subtree-index.js';
 import { bytesToHold, type Holder, type WatchBudget } from './watch-budget.js';
 
@@ -10,20 +11,30 @@ const ONE_SHOT = Mode.Data | Mode.Children;
 
 /** How many paths of departed connections are let go in one step. */
 const CLEARS_PER_STEP = 10_000;
+/** Once a step's events have gone through this many watches, it applies no further entry. */
+const VISITS_PER_STEP = 50_000;
 
 export interface Watcher extends Holder {
   readonly caller: Caller;
   readonly sessionId: bigint;
   readonly socket: ClientSocket;
   readonly isClosed: boolean;
-  sendEvent(frame: Writer): void;
+  sendEvent(frame: Writer, order: number): void;
+  /** It is owed the burst's one event so far, and all that are added. */
+  follow(burst: Burst): void;
 }
 
 interface Subscriber {
   readonly watcher: Watcher;
   readonly paths: Set<string>;
-  /** The number of the last event that reached it, so that a change which fires several of its watches is sent once. */
-  seenEvent: number;
+}
+
+/** A path that has had an event since the bursts were last ended. */
+interface Fired {
+  /** Undefined if it has no persistent watch. */
+  readonly burst: Burst | undefined;
+  /** The modes of which it has no watch left. */
+  oneShot: number;
 }
 
 export const EVENT_TYPES = {
@@ -32,7 +43,11 @@ export const EVENT_TYPES = {
   [Kind.Delete]: EventType.Deleted,
 };
 
-/** The watches of this member's connections. They are not replicated: a client sets them again when it moves. */
+/**
+ * The watches of this member's connections. They are not replicated: a client sets them again when it moves.
+ * The events of the lasting watches on one path go to a shared burst, so a step costs its events plus their watchers,
+ * and not the one times the other.
+ */
 export class Watches {
   readonly #subscribers = new Map<Watcher, Subscriber>();
   readonly #modesByPath = new Map<string, Map<Subscriber, number>>();
@@ -40,11 +55,21 @@ export class Watches {
   readonly #departed = new Queue<{ subscriber: Subscriber; paths: Iterator<string, undefined> }>();
   readonly #frame = new Writer();
   readonly #budget: WatchBudget;
-  #event = 0;
+  readonly #ledger: BurstLedger;
+  readonly #recursiveBursts = new Map<string, Burst>();
+  readonly #fired = new Map<string, Fired>();
+  /** The event that is being fired. */
+  readonly #event = { path: '', type: EventType.Created as EventType, zxid: 0, order: 0 };
+  #visits = 0;
   #count = 0;
 
-  constructor(budget: WatchBudget) {
+  constructor(budget: WatchBudget, ledger: BurstLedger) {
     this.#budget = budget;
+    this.#ledger = ledger;
+  }
+
+  get hasUsedUpStep(): boolean {
+    return this.#visits >= VISITS_PER_STEP;
   }
 
   /** Pairs of a connection and a path. */
@@ -83,7 +108,7 @@ export class Watches {
     if (watcher.isClosed) return;
     let subscriber = this.#subscribers.get(watcher);
     if (subscriber === undefined) {
-      this.#subscribers.set(watcher, (subscriber = { watcher, paths: new Set(), seenEvent: 0 }));
+      this.#subscribers.set(watcher, (subscriber = { watcher, paths: new Set() }));
     }
     let modes = this.#modesByPath.get(path);
     if (modes === undefined) {
@@ -92,6 +117,9 @@ export class Watches {
     }
     const old = modes.get(subscriber) ?? 0;
     modes.set(subscriber, old | mode);
+    this.#endBurstsOn(path, mode & ~old);
+    const fired = this.#fired.size > 0 ? this.#fired.get(path) : undefined;
+    if (fired !== undefined) fired.oneShot &= ~mode;
     if (mode === Mode.Recursive) this.#recursive.add(path, subscriber);
     if (old !== 0) return;
     this.#count++;
@@ -124,51 +152,97 @@ export class Watches {
 
   nodeChanged({ kind, path, acl }: NodeDelta, tree: Tree, zxid: Zxid): void {
     if (this.#count === 0) return;
-    const type = EVENT_TYPES[kind];
-    this.#fire(path, type, Mode.Persistent | (kind === Kind.Delete ? ONE_SHOT : Mode.Data), acl, zxid);
+    this.#begin(path, EVENT_TYPES[kind], zxid);
+    // Shared bursts come first: a one-shot watch's copy of an event is left out only if it waits behind them.
     if (!this.#recursive.isEmpty) {
-      this.#recursive.forEachCovering(path, (subscriber) => this.#notify(subscriber, path, type, acl, zxid));
+      this.#recursive.forEachRoot(path, (root, subscribers) => this.#fireRecursive(root, subscribers, acl));
     }
+    this.#fire(path, kind === Kind.Delete ? ONE_SHOT : Mode.Data, acl);
     if (kind === Kind.SetData) return;
     const parent = parentOf(path);
     if (!this.#modesByPath.has(parent)) return;
-    this.#fire(parent, EventType.ChildrenChanged, Mode.Persistent | Mode.Children, tree.acl(tree.find(parent)), zxid);
+    this.#begin(parent, EventType.ChildrenChanged, zxid);
+    this.#fire(parent, Mode.Children, tree.acl(tree.find(parent)));
+  }
+
+  /** Later events go to new bursts, so the present ones can be sent. */
+  endBursts(): void {
+    if (this.#recursiveBursts.size > 0) this.#recursiveBursts.clear();
+    if (this.#fired.size > 0) this.#fired.clear();
+    this.#visits = 0;
   }
 
   /** Tells of a change that happened while the client was away. Which txn made it is not known. */
   sendMissed(watcher: Watcher, path: string, type: EventType): void {
+    this.#begin(path, type, -1);
+    watcher.sendEvent(this.#encode(), this.#event.order);
+  }
+
+  #begin(path: string, type: EventType, zxid: Zxid): void {
+    const event = this.#event;
+    event.path = path;
+    event.type = type;
+    event.zxid = zxid;
+    event.order = this.#ledger.nextOrder();
     this.#frame.clear();
-    watcher.sendEvent(this.#encode(path, type, -1));
   }
 
-  #fire(path: string, type: EventType, firing: number, acl: Acl, zxid: Zxid): void {
-    this.#event++;
-    this.#frame.clear();
-    this.#modesByPath.get(path)?.forEach((modes, subscriber) => {
-      if ((modes & firing) === 0) return;
-      if ((modes & firing & ONE_SHOT) !== 0) this.#clear(path, subscriber, firing & ONE_SHOT);
-      this.#notify(subscriber, path, type, acl, zxid);
-    });
+  #fireRecursive(root: string, subscribers: ReadonlySet<Subscriber>, acl: Acl): void {
+    const open = this.#recursiveBursts.get(root);
+    const burst = this.#addTo(open, acl);
+    if (open !== undefined) return;
+    this.#recursiveBursts.set(root, burst);
+    this.#visits += subscribers.size;
+    for (const { watcher } of subscribers) watcher.follow(burst);
   }
 
-  #notify(subscriber: Subscriber, path: string, type: EventType, acl: Acl, zxid: Zxid): void {
-    if (subscriber.seenEvent === this.#event) return;
-    subscriber.seenEvent = this.#event;
-    if (subscriber.watcher.caller.may(Perm.Read, acl)) subscriber.watcher.sendEvent(this.#encode(path, type, zxid));
+  /** Fires the persistent watches on `path`, and the one-shot ones of these modes. */
+  #fire(path: string, oneShot: number, acl: Acl): void {
+    const watching = this.#modesByPath.get(path);
+    if (watching === undefined) return;
+    const fired = this.#fired.get(path);
+    let burst = fired?.burst && this.#addTo(fired.burst, acl);
+    if (fired !== undefined && (oneShot & ~fired.oneShot) === 0) return;
+    this.#visits += watching.size;
+    for (const [subscriber, modes] of watching) {
+      const { watcher } = subscriber;
+      if ((modes & oneShot) !== 0) this.#clear(path, subscriber, oneShot);
+      if ((modes & Mode.Persistent) !== 0) {
+        if (fired === undefined) watcher.follow((burst ??= this.#addTo(undefined, acl)));
+      } else if ((modes & oneShot) !== 0 && watcher.caller.may(Perm.Read, acl)) {
+        watcher.sendEvent(this.#encode(), this.#event.order);
+      }
+    }
+    if (watching.size > 0) this.#fired.set(path, { burst, oneShot: oneShot | (fired?.oneShot ?? 0) });
   }
 
-  /** Encodes an event once, however many it goes to. */
-  #encode(path: string, type: EventType, zxid: Zxid): Writer {
+  #addTo(open: Burst | undefined, acl: Acl): Burst {
+    const burst = open ?? new Burst(this.#ledger);
+    const { bytes, length } = this.#encode();
+    burst.add(bytes, 0, length, this.#event.order, acl);
+    return burst;
+  }
+
+  /** Encodes the event once, however many it goes to. */
+  #encode(): Writer {
     const frame = this.#frame;
     if (frame.length > 0) return frame;
+    const { path, type, zxid } = this.#event;
     const start = frame.beginFrame();
     return frame.int(Xid.Event).long(zxid).int(0).int(type).int(SYNC_CONNECTED).string(path).endFrame(start);
+  }
+
+  /** A burst goes to those who watched when it began, so it ends when they change. */
+  #endBurstsOn(path: string, changedModes: number): void {
+    if ((changedModes & Mode.Recursive) !== 0) this.#recursiveBursts.delete(path);
+    if ((changedModes & Mode.Persistent) !== 0) this.#fired.delete(path);
   }
 
   #clear(path: string, subscriber: Subscriber, cleared: number): void {
     const modes = this.#modesByPath.get(path);
     const old = modes?.get(subscriber);
     if (modes === undefined || old === undefined) return;
+    this.#endBurstsOn(path, old & cleared);
     if ((old & cleared & Mode.Recursive) !== 0) this.#recursive.delete(path, subscriber);
     if ((old & ~cleared) !== 0) {
       modes.set(subscriber, old & ~cleared);
