@@ -15,7 +15,6 @@ export { SnapshotCapture } from './snapshot/capture.js';
 export { SnapshotLoader } from './snapshot/loader.js';
 export { type ApplyListener, State } from './state.js';
 export { CONFIG_PATH, SYSTEM_PATHS } from './system-nodes.js';
-export { TextMap } from './text-map.js';
 export { TICKET_KEY_BYTES } from './ticket-key.js';
 export { encodePath } from './tree/encoded-path.js';
 export { imageBytes, readImage } from './tree/image.js';

@@ -125,7 +125,7 @@ export class Listings {
 
   #ephemeralsOf(id: bigint): Iterable<string> {
     const { tree } = this.#parts.replicated.state;
-    return mapped(tree.ephemeralsOf(id), (node) => tree.paths.path(node));
+    return mapped(tree.ephemerals.of(id), (node) => tree.paths.path(node));
   }
 
   #sessionRow({ id, member, timeoutMs }: Session): SessionRow {
@@ -138,7 +138,7 @@ export class Listings {
       session: hex(id),
       member,
       timeoutMs,
-      ephemerals: replicated.state.tree.ephemeralsOf(id).size,
+      ephemerals: replicated.state.tree.ephemerals.countOf(id),
       watches: (open && watches.pathsOf(open)?.size) ?? 0,
       connection: history.connectionOf(id, open),
       leftMs: timing && Math.max(0, Math.round(timing.deadline - now)),

@@ -5,6 +5,7 @@ import { type QuotaPolicy, Quotas } from '../quota/quotas.js';
 import { NODE_OVERHEAD_BYTES } from '../snapshot/size.js';
 import { TextMap } from '../text-map.js';
 import { copyOf, newNodeState, type NodeState, writeStat } from '../tree/node-state.js';
+import type { NodeId } from '../tree/rows.js';
 import type { Pending } from './pending.js';
 import { type Value, writeValue } from './value.js';
 
@@ -88,9 +89,9 @@ export class Draft {
     this.reply.clear();
   }
 
-  node(path: string): Node | undefined {
+  node(path: string, inTree?: NodeId): Node | undefined {
     const changed = this.#changes.get(path);
-    return changed === undefined ? this.pending.node(path) : (changed ?? undefined);
+    return changed === undefined ? this.pending.node(path, inTree) : (changed ?? undefined);
   }
 
   get changeCount(): number {

@@ -1,7 +1,7 @@
 import { invariant, isWithin, type Zxid } from '@rookery/protocol';
 import { snapshotBytesOf } from '../snapshot/size.js';
 import { TextMap } from '../text-map.js';
-import { NO_NODE } from '../tree/rows.js';
+import { NO_NODE, type NodeId } from '../tree/rows.js';
 import type { Tree } from '../tree/tree.js';
 import type { NodeState } from '../tree/node-state.js';
 
@@ -26,12 +26,13 @@ export class Pending {
     this.tree = tree;
   }
 
-  node(path: string): Readonly<NodeState> | undefined {
+  /** `inTree` spares a look-up, if the caller knows which applied node has the path. */
+  node(path: string, inTree?: NodeId): Readonly<NodeState> | undefined {
     for (const layer of this.#layers) {
       const found = layer.nodes.get(path);
       if (found !== undefined) return found ?? undefined;
     }
-    const node = this.tree.find(path);
+    const node = inTree ?? this.tree.find(path);
     return node === NO_NODE ? undefined : this.tree.stateOf(node);
   }
 
@@ -55,9 +56,9 @@ export class Pending {
     this.#layers[0]!.growthBytes += bytes;
   }
 
-  /** Every path that the session may own. A path may repeat, or have been deleted, or belong to another session by now. */
-  *possibleEphemerals(sessionId: bigint): Generator<string, void> {
-    for (const node of this.tree.ephemeralsOf(sessionId)) yield this.tree.paths.path(node);
+  /** Every node that the session may own, by its id if it is applied. One may repeat, or have been deleted, or belong to another session by now. */
+  *possibleEphemerals(sessionId: bigint): Generator<NodeId | string, void> {
+    yield* this.tree.ephemerals.of(sessionId);
     for (const layer of this.#layers) yield* layer.ephemerals.get(sessionId) ?? [];
   }
 

@@ -5,7 +5,7 @@ import type { ReadOperation } from './operation.js';
 /** The prefix is matched as text, not by whole names. */
 export const getEphemerals: ReadOperation = (tree, request, reply, viewer) => {
   const prefix = request.string();
-  const paths = [...tree.ephemeralsOf(viewer.sessionId)].map((node) => tree.paths.path(node));
+  const paths = [...tree.ephemerals.of(viewer.sessionId)].map((node) => tree.paths.path(node));
   // ZooKeeper trims the prefix as Java does, of spaces and control characters, to see whether it asks for all.
   reply.strings(
     ['', '/'].includes(prefix.replace(/[^!-\uffff]/g, '')) ? paths : paths.filter((path) => path.startsWith(prefix)),

@@ -1,31 +1,24 @@
+import { NO_PLACE, NodePlaces } from './node-places.js';
 import type { NodeId } from './rows.js';
-
-const ABSENT = 0;
 
 /** A binary heap of nodes, each with a time, the earliest on top. Any node can be moved or removed. */
 export class TimeHeap {
   readonly #nodes: NodeId[] = [];
   readonly #times: number[] = [];
-  /** By node, its place in the heap plus one. */
-  #places = new Int32Array(0);
+  readonly #places = new NodePlaces();
 
   set(node: NodeId, time: number): void {
-    if (node >= this.#places.length) {
-      const places = new Int32Array(Math.max(node + 1, this.#places.length * 2));
-      places.set(this.#places);
-      this.#places = places;
-    }
-    const place = this.#places[node]!;
-    this.#settle(place === ABSENT ? this.#nodes.length : place - 1, node, time);
+    const place = this.#places.get(node);
+    this.#settle(place === NO_PLACE ? this.#nodes.length : place, node, time);
   }
 
   delete(node: NodeId): void {
-    const place = node < this.#places.length ? this.#places[node]! : ABSENT;
-    if (place === ABSENT) return;
-    this.#places[node] = ABSENT;
+    const place = this.#places.get(node);
+    if (place === NO_PLACE) return;
+    this.#places.set(node, NO_PLACE);
     const last = this.#nodes.pop()!;
     const time = this.#times.pop()!;
-    if (last !== node) this.#settle(place - 1, last, time);
+    if (last !== node) this.#settle(place, last, time);
   }
 
   /**
@@ -63,6 +56,6 @@ export class TimeHeap {
   #put(at: number, node: NodeId, time: number): void {
     this.#nodes[at] = node;
     this.#times[at] = time;
-    this.#places[node] = at + 1;
+    this.#places.set(node, at);
   }
 }

@@ -4,6 +4,7 @@ import { AclTable } from './acl-table.js';
 import { ChildNames } from './child-names.js';
 import { Children } from './children.js';
 import { type EncodedPath, encodePath, parentOfEncoded } from './encoded-path.js';
+import { Ephemerals } from './ephemerals.js';
 import { hashBytes, mix } from './hash.js';
 import type { Image } from './image.js';
 import { Lifetimes } from './lifetimes.js';
@@ -14,7 +15,6 @@ import { Slabs } from './slabs.js';
 import { Totals } from './totals.js';
 
 const NULL_DATA = -1;
-const NO_EPHEMERALS: ReadonlySet<NodeId> = new Set();
 
 /** Is called before a node is changed or deleted, and after a node is created. */
 export interface TreeObserver {
@@ -27,12 +27,12 @@ export class Tree {
   readonly #rows = new Rows();
   readonly children = new Children(this.#rows);
   readonly acls = new AclTable();
+  readonly ephemerals = new Ephemerals(this.#rows);
   readonly lifetimes = new Lifetimes(this.#rows);
   readonly totals = new Totals(this.#rows, this.children);
   readonly paths: PathIndex;
   readonly childNames: ChildNames;
   readonly #slabs = new Slabs();
-  readonly #ephemerals = new Map<bigint, Set<NodeId>>();
   #observer: TreeObserver | undefined;
   /** The sum of a hash of each node. The hash covers everything about a node that members must agree on. */
   digest = 0;
@@ -40,7 +40,6 @@ export class Tree {
   contentBytes = 0;
   /** The longest value held since the start. */
   largestValueBytes = 0;
-  ephemeralCount = 0;
 
   constructor(hashSeed: number) {
     this.paths = new PathIndex(this.#rows, this.#slabs, hashSeed);
@@ -49,6 +48,10 @@ export class Tree {
 
   get nodeCount(): number {
     return this.paths.count;
+  }
+
+  get ephemeralCount(): number {
+    return this.ephemerals.count;
   }
 
   /** The memory that holds paths and values. */
@@ -117,10 +120,6 @@ export class Tree {
     return this.#rows.int(node, Field.Birth);
   }
 
-  ephemeralsOf(sessionId: bigint): ReadonlySet<NodeId> {
-    return this.#ephemerals.get(sessionId) ?? NO_EPHEMERALS;
-  }
-
   writeStat(node: NodeId, out: Writer): void {
     out.range(this.#rows.page(node), this.#rows.offset(node), STAT_BYTES);
   }
@@ -168,7 +167,7 @@ export class Tree {
     this.#beginChange(node);
     this.digest = (this.digest - this.paths.digest(node)) | 0;
     this.contentBytes -= rows.int(node, Field.PathLength) + rows.int(node, Field.DataLength);
-    this.#disown(node);
+    this.ephemerals.remove(node);
     this.lifetimes.remove(node);
     this.#freeData(node);
     this.acls.release(rows.int(node, Field.Acl));
@@ -208,7 +207,7 @@ export class Tree {
     rows.setInt(node, Field.Data, NULL_DATA);
     rows.setInt(node, Field.DataLength, 0);
     this.#store(node, image);
-    this.#own(node);
+    this.ephemerals.add(node);
     this.lifetimes.add(node, lifetime);
     this.contentBytes += rows.int(node, Field.PathLength);
     this.digest = (this.digest + this.paths.digest(node)) | 0;
@@ -255,22 +254,6 @@ export class Tree {
     rows.setInt(parent, Field.Cversion, cversionOf(creates, childCount));
     rows.setLong(parent, Field.Pzxid, zxid);
     this.#endChange(parent);
-  }
-
-  #own(node: NodeId): void {
-    const owner = this.#rows.owner(node);
-    if (owner === 0n) return;
-    this.#ephemerals.set(owner, (this.#ephemerals.get(owner) ?? new Set<NodeId>()).add(node));
-    this.ephemeralCount++;
-  }
-
-  #disown(node: NodeId): void {
-    const owner = this.#rows.owner(node);
-    const owned = owner === 0n ? undefined : this.#ephemerals.get(owner);
-    if (owned === undefined) return;
-    owned.delete(node);
-    if (owned.size === 0) this.#ephemerals.delete(owner);
-    this.ephemeralCount--;
   }
 
   #beginChange(node: NodeId): void {

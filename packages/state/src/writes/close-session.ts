@@ -1,5 +1,6 @@
 import type { CloseReason } from '../batch/deltas.js';
 import type { Draft } from '../prepare/draft.js';
+import type { NodeId } from '../tree/rows.js';
 import { deleteBudget, type DeleteLimit, MAX_DELETES_PER_TXN } from './operation.js';
 
 export interface CloseLimits {
@@ -17,7 +18,7 @@ export class SessionClose {
   readonly #reason: CloseReason;
   readonly #limits: CloseLimits;
   /** Where the last txn stopped. Starting over would go through all its deletes again, which are still pending. */
-  #unfinished: Iterator<string, void> | undefined;
+  #unfinished: Iterator<NodeId | string, void> | undefined;
 
   constructor(sessionId: bigint, reason: CloseReason, limits = CLOSE_LIMITS) {
     this.#sessionId = sessionId;
@@ -34,14 +35,16 @@ export class SessionClose {
 
   #deleteSome(draft: Draft): boolean {
     const { atomic, step } = this.#limits;
-    const fewestOwned = draft.pending.tree.ephemeralsOf(this.#sessionId).size - draft.changeCount;
+    const { tree } = draft.pending;
+    const fewestOwned = tree.ephemerals.countOf(this.#sessionId) - draft.changeCount;
     const mayBeAtomic = this.#unfinished === undefined && fewestOwned <= atomic.nodes;
     const mayDeleteMore = deleteBudget(draft, mayBeAtomic ? atomic : step);
     let deleted = 0;
     // A search that is resumed can miss nodes that have moved since, so only a new search shows that none is left.
     for (const search of [this.#unfinished, draft.pending.possibleEphemerals(this.#sessionId)]) {
-      for (let path = search?.next().value; path !== undefined; path = search?.next().value) {
-        const node = draft.node(path);
+      for (let found = search?.next().value; found !== undefined; found = search?.next().value) {
+        const path = typeof found === 'string' ? found : tree.paths.path(found);
+        const node = draft.node(path, typeof found === 'string' ? undefined : found);
         if (node?.owner !== this.#sessionId) continue;
         this.#unfinished = search;
         if (!mayDeleteMore(deleted++)) return false;
