@@ -203,3 +203,17 @@ test.each(['is empty', 'holds data'])('a read-only dataDir that %s is reported a
   await member.exited;
   expect(member.log()).toMatch(/cannot be used \(.*read-only file system/i);
 });
+
+test.each([[[400, 400, 16]], [[32, 32, 32]]])(
+  'members on disks of %j MiB all keep up with a deep pipeline',
+  async (sizes) => {
+    const { ensemble, mountFor } = await stage(3);
+    for (const [index, member] of ensemble.members.entries()) mountFor(member, sizes[index]);
+    await ensemble.startAll();
+    await rewrite(await ensemble.leader(), 200, 200);
+    for (const member of ensemble.members) {
+      const versionOn = async () => (await (await member.connect()).call(requests.exists('/node'))).version;
+      await until(`member ${member.id} to catch up`, async () => (await versionOn().catch(() => 0)) >= 2098);
+    }
+  },
+);

@@ -97,7 +97,7 @@ export class Consensus {
 
   /** Whether the others commit what this member cannot take, because its disk is stuck. */
   get isLeftBehind(): boolean {
-    return (this.#following?.leaderCommittedZxid ?? 0) > this.log.lastZxid && this.isDiskStuck;
+    return this.isDiskStuck && (this.#following?.leaderCommittedZxid ?? 0) > this.log.applicableZxid;
   }
 
   /** When this member can take its next entry. Infinity if it does not lead, or must wait for something else first. */
@@ -124,7 +124,7 @@ export class Consensus {
     if (this.#following?.leader === id) this.#stepDown(this.#election.staggerAfter(id));
   }
 
-  /** Part of a message has arrived. On a narrow link a large entry can take longer than an election timeout. */
+  /** Bulk data is arriving. On a narrow link a large entry can take longer than an election timeout. */
   hearing(from: MemberId): void {
     if (this.#following?.leader === from) {
       this.#following.heard(this.#host.now());

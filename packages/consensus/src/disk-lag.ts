@@ -1,18 +1,17 @@
 import type { Zxid } from '@rookery/protocol';
 import { STUCK_DISK_TIMEOUTS } from './host.js';
-import type { Log } from './log.js';
 
-/** A leader's disk lags if it takes this share of an election timeout longer than a quorum of the others. */
+/** A leader's disk lags if it takes this share of an election timeout longer than another voter's. */
 const LAG_TIMEOUTS = 1 / 8;
 
 /**
  * Tells when a leader's disk has stayed much slower than its followers'. The ensemble commits without it meanwhile, but
- * would stall if one more member did. A commit that is ahead of the leader's disk is the proof that others are faster, so
- * disks that all stall together are no reason to change the leader.
+ * stalls if one more member is away. The leader is compared with the others, so disks that all stall together are no
+ * reason to change it.
  */
 export class DiskLag {
   readonly #electionTimeoutMs: number;
-  /** A commit point that the leader's disk had not reached, and when that was seen. */
+  /** A zxid that was on another voter's disk and not on the leader's, and when that was seen. */
   #awaited: { readonly zxid: Zxid; readonly since: number } | undefined;
   /** Since when every such wait has been long. */
   #laggingSince: number | undefined;
@@ -22,12 +21,12 @@ export class DiskLag {
   }
 
   /** Call it at each step. After a true answer, the time starts again. */
-  hasLasted({ committedZxid, durableZxid }: Pick<Log, 'committedZxid' | 'durableZxid'>, now: number): boolean {
+  hasLasted(durableZxid: Zxid, furthestZxid: Zxid, now: number): boolean {
     const awaited = this.#awaited;
     const isLate = awaited !== undefined && now - awaited.since > this.#electionTimeoutMs * LAG_TIMEOUTS;
     if (isLate) this.#laggingSince ??= awaited.since;
     if (awaited === undefined || durableZxid >= awaited.zxid) {
-      this.#awaited = committedZxid > durableZxid ? { zxid: committedZxid, since: now } : undefined;
+      this.#awaited = furthestZxid > durableZxid ? { zxid: furthestZxid, since: now } : undefined;
       if (!isLate || this.#awaited === undefined) this.#laggingSince = undefined;
     }
     if (now - (this.#laggingSince ?? now) < this.#electionTimeoutMs * STUCK_DISK_TIMEOUTS) return false;

@@ -60,16 +60,17 @@ export class Following {
 
     // While a snapshot is being installed, the leader is only told that it was heard. So it is while the disk is far
     // behind: a leader limits what it sends, but counts afresh on each link.
-    const isFrozen = log.isFrozen || log.weightAfter(log.durableZxid) >= MAX_UNSYNCED_BYTES;
-    const isInDoubt = !isFrozen && prevZxid <= log.committedZxid && log.isInDoubt(this.#epoch);
+    const takesNothing = log.isFrozen || log.weightAfter(log.durableZxid) >= MAX_UNSYNCED_BYTES;
+    const isInDoubt = !takesNothing && prevZxid <= log.committedZxid && log.isInDoubt(this.#epoch);
     if (isInDoubt && prevZxid === 0 && entries.length > 0) {
       throw new MalformedError(
         "the leader's ensemble was founded empty, and this member has imported or restored data",
       );
     }
-    this.#matches = isFrozen || (!isInDoubt && log.matches(prevZxid));
+    this.#matches = takesNothing || (!isInDoubt && log.matches(prevZxid));
     this.#owesAck ||= sentAt !== undefined || !this.#matches;
-    if (isFrozen || !this.#matches) return;
+    if (takesNothing && !log.isFrozen) log.commitThrough(Math.min(committedZxid, this.#matchedZxid));
+    if (takesNothing || !this.#matches) return;
 
     let matchedZxid = prevZxid;
     for (const bytes of entries) {

@@ -188,7 +188,7 @@ export class Leadership {
 
   /** Sends whatever each follower is due. Returns when the next heartbeat is. */
   replicate(now: number): number {
-    if (this.#diskLag.hasLasted(this.#log, now)) this.#handOver();
+    if (this.#diskLag.hasLasted(this.#log.durableZxid, this.#furthestDurableZxid, now)) this.#handOver();
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
       if (follower.awaiting === 'disk') this.#handOverIfReadHangs(follower, now);
@@ -206,6 +206,15 @@ export class Leadership {
 
   get #isChangingMembership(): boolean {
     return this.#log.membership !== this.#log.appliedMembership;
+  }
+
+  get #furthestDurableZxid(): Zxid {
+    let furthest = 0;
+    for (const id of this.membership.voters) {
+      const follower = this.#followers.get(id);
+      if (follower?.isTrusted) furthest = Math.max(furthest, follower.durableZxid);
+    }
+    return furthest;
   }
 
   #isInTouch(id: MemberId): boolean {

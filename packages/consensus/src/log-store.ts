@@ -27,6 +27,8 @@ export const MAX_OVERLAPPING_WRITES = 4;
 export interface LogStore {
   /** Every entry after this zxid can be read. Purging raises it, but never past the newest snapshot. */
   readonly floorZxid: Zxid;
+  /** How much more can be written before a write has to wait for a snapshot to free older log. */
+  readonly roomBytes: number;
   /**
    * Drops whatever follows `entries[0].prevZxid`, appends `entries` (one or more), and calls back once they are durable.
    * A crash leaves the old log, or a prefix of the new one that reaches `prevZxid`.

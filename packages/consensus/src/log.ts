@@ -24,6 +24,9 @@ export interface RecoveredLog extends LogBase {
 
 type Host = Pick<ConsensusHost, 'log' | 'now' | 'wake'>;
 
+/** The share of the store's room that one write may take, and that may be applied before it is written. */
+const ROOM_SHARE = 1 / 4;
+
 /** The log's end in memory, and the writing of it to disk. */
 export class Log {
   readonly #options: ConsensusOptions;
@@ -76,6 +79,15 @@ export class Log {
 
   get appliedZxid(): Zxid {
     return this.#appliedZxid;
+  }
+
+  /**
+   * How far it may apply what is committed. Where space is short that is only as far as its disk: a write may then wait
+   * for a snapshot, and a snapshot that is ahead of the disk would wait for that write.
+   */
+  get applicableZxid(): Zxid {
+    const { durableZxid } = this;
+    return this.weightAfter(durableZxid) <= this.#host.log.roomBytes * ROOM_SHARE ? this.#lastZxid : durableZxid;
   }
 
   get unappliedCount(): number {
@@ -175,7 +187,7 @@ export class Log {
     const writer = this.#writer;
     if (this.#isFrozen || writer.issuedZxid === this.#lastZxid) return Infinity;
     if (now < writer.nextWriteAt) return writer.nextWriteAt;
-    writer.write(this.#slice(writer.issuedZxid, Infinity), now);
+    writer.write(this.#slice(writer.issuedZxid, Math.max(1, this.#host.log.roomBytes * ROOM_SHARE)), now);
     return Infinity;
   }
 
@@ -183,6 +195,7 @@ export class Log {
   takeCommitted(): Entry | undefined {
     const entry = this.#entries.at(this.#appliedCount);
     if (entry === undefined || entry.lastZxid > this.#committedZxid) return undefined;
+    if (entry.lastZxid > this.durableZxid && entry.lastZxid > this.applicableZxid) return undefined;
     invariant(entry.prevZxid === this.#appliedZxid, 'entries are applied in order, with no gap');
     this.#appliedZxid = entry.lastZxid;
     this.#appliedVersion = entry.version;

@@ -68,6 +68,7 @@ function member(id: number, { ensembleId = 'e1', oldest = 2, newest = 2, receive
       clock,
       replica: {
         hearing: () => {},
+        linkHasRoom: () => {},
         linkUp: (peer, version) => events.push(`up ${peer} v${version}`),
         linkDown: (peer) => events.push(`down ${peer}`),
         receive: receive ?? ((peer, { type }) => events.push(`${type} ${peer}`)),

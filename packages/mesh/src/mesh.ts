@@ -33,7 +33,7 @@ export interface MeshOptions {
 /** All that a mesh takes from outside. */
 export interface MeshHost {
   readonly clock: Clock;
-  readonly replica: Pick<Replica, 'linkUp' | 'linkDown' | 'receive' | 'hearing'>;
+  readonly replica: Pick<Replica, 'linkUp' | 'linkDown' | 'receive' | 'hearing' | 'linkHasRoom'>;
   readonly gossip: Gossip;
   /** Strangers can cause warnings as fast as they like, so `warn` should be throttled. */
   readonly logger: Pick<Logger, 'info' | 'warn'>;
@@ -227,7 +227,7 @@ export class Mesh {
         return this.#host.gossip.heard(from, message);
       case 'receipt':
         this.#peers.get(from)!.window.confirmed(message.totalBytes);
-        return this.#host.replica.hearing(from);
+        return this.#host.replica.linkHasRoom();
       default: {
         const { link, window } = this.#peers.get(from)!;
         const totalBytes = window.received(bulkBytesOf(message));

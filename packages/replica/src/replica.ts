@@ -166,10 +166,13 @@ export class Replica {
     if (message.type === 'forward' || message.type === 'snapshotChunk') this.consensus.hearing(from);
   }
 
-  /** Bulk data is moving on the link, and a heartbeat or its answer may be waiting behind it. */
+  /** Part of a message has arrived, and a heartbeat or its answer may be waiting behind it. */
   hearing(from: MemberId): void {
-    this.#host.wake();
     this.consensus.hearing(from);
+  }
+
+  linkHasRoom(): void {
+    this.#host.wake();
   }
 
   /** Answers the requests in flight, closes the connections, hands leadership on, and then calls `done`. */

@@ -67,3 +67,43 @@ test('a follower whose disk hangs holds no more for each new link, and sends its
   cluster.settle();
   expect(cluster.connect(slow).ask(requests.exists('/n')).code).toBe(Code.Ok);
 });
+
+test('a leader whose disk hangs hands over even if nothing can be committed under it', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const [leader, [near, far]] = [cluster.leader(), cluster.followers()];
+  const client = cluster.connect(near, { timeoutMs: 40_000 });
+  cluster.partition([leader], [far]);
+  leader.disk.hang('write');
+  const write = client.send(requests.setData('/n', 'x'));
+  cluster.runUntil(() => write.reply !== undefined, 8000);
+  expect(write.reply?.code).toBe(Code.Ok);
+});
+
+test('a follower that can take no more still applies what it holds', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const slow = cluster.follower();
+  const [writer, reader] = [cluster.connect(cluster.leader()), cluster.connect(slow)];
+  const { log } = slow.replica.consensus;
+  slow.disk.hang('write');
+  while (log.weightAfter(log.durableZxid) < 32 << 20) {
+    writer.ask(requests.setData('/n', LARGE));
+    cluster.run(20);
+  }
+  cluster.run(100);
+  expect(reader.ask(requests.exists('/n')).value).toEqual(writer.ask(requests.exists('/n')).value);
+});
+
+test('a member that is short of space applies only what its disk has', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const short = cluster.follower();
+  const client = cluster.connect(cluster.leader());
+  short.disk.logRoomBytes = 0;
+  short.disk.hang('write');
+  for (let i = 0; i < 3; i++) client.ask(requests.setData('/n', `${i}`));
+  cluster.run(100);
+  const { log } = short.replica.consensus;
+  expect([log.appliedZxid, log.committedZxid]).toEqual([log.durableZxid, log.lastZxid]);
+  short.disk.mend();
+  cluster.settle();
+  expect(cluster.agreedData('/n')).toBe('2');
+});

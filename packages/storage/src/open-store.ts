@@ -127,6 +127,9 @@ export class OpenStore {
       get floorZxid() {
         return log.floorZxid;
       },
+      get roomBytes() {
+        return space.logRoomBytes;
+      },
       write: (entries, done, mayOverlap = false) =>
         tasks.run(folders.log, () => this.#write(entries, mayOverlap), done),
       read: (afterZxid, maxBytes, done) => tasks.run(folders.log, () => log.read(afterZxid, maxBytes), done),

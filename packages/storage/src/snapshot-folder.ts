@@ -101,6 +101,10 @@ export class SnapshotFolder {
     return [...this.#drafts].some(({ isOwn }) => isOwn);
   }
 
+  isWritingOwnPast(zxid: Zxid): boolean {
+    return [...this.#drafts].some((draft) => draft.isOwn && draft.zxid > zxid);
+  }
+
   has(snapshot: Snapshot): boolean {
     return this.#snapshots.includes(snapshot);
   }
@@ -109,8 +113,12 @@ export class SnapshotFolder {
     return snapshotPath(this.#parts.folder, generation, zxid);
   }
 
-  startDraft(isOwn: boolean): SnapshotDraft {
-    const draft = new SnapshotDraft(join(this.#parts.folder, `snapshot-${++this.#draftCount}${TEMPORARY}`), isOwn);
+  startDraft(zxid: Zxid, isOwn: boolean): SnapshotDraft {
+    const draft = new SnapshotDraft(
+      join(this.#parts.folder, `snapshot-${++this.#draftCount}${TEMPORARY}`),
+      zxid,
+      isOwn,
+    );
     this.#drafts.add(draft);
     return draft;
   }

@@ -29,7 +29,7 @@ export function createSink(
   { isOwn = false, version = FIRST_VERSION } = {},
 ): SnapshotSink {
   const { snapshots, log, space, volume, format, handles, tasks } = parts;
-  const draft = snapshots.startDraft(isOwn);
+  const draft = snapshots.startDraft(zxid, isOwn);
   const startedAt = performance.now();
   let opened: Promise<SnapshotWriter> | undefined;
   let finished: Promise<number> | undefined;

@@ -76,6 +76,10 @@ export class Space {
     return Math.floor(this.#maxSnapshotBytes * (1 - SLACK));
   }
 
+  get logRoomBytes(): number {
+    return Math.max(0, this.#logHeadroomBytes);
+  }
+
   /** True once the log has used half of its room, which leaves the other half for writes during the snapshot. */
   get needsSnapshot(): boolean {
     const { log, snapshots } = this.#parts;
@@ -101,7 +105,7 @@ export class Space {
 
   /** Waits for as long as room is being made. If none can be, the write is tried all the same. */
   async makeRoomForLog(bytes: number): Promise<void> {
-    const { logVolume, snapshots, sources, aside, tasks } = this.#parts;
+    const { logVolume, log, snapshots, sources, aside, tasks } = this.#parts;
     for (let busyAt = performance.now(); !tasks.stopped; await sleep(POLL_MS)) {
       const wasFreeing = logVolume.freeingBytes > 0;
       await this.#reviewOne(logVolume);
@@ -113,6 +117,8 @@ export class Space {
       // holds everything that was acknowledged.
       else if (aside.removeOne(logVolume)) continue;
       else if (!isNearlyFull && (!this.#snapshotWouldHelp || this.#retries.isTurnOverdue)) break;
+      // Such a snapshot is kept only after this write, so waiting for it would never end.
+      else if (snapshots.isWritingOwnPast(log.lastZxid)) break;
       if (isNearlyFull && !this.#isHolding) this.#retries.hurry();
       this.#isHolding = true;
       if (snapshots.isWritingOwn || this.#retries.isAwaitingTurn) busyAt = performance.now();

@@ -6,8 +6,16 @@ import type { ReplicaHost } from '../host.js';
 /** A snapshot waits for at least this much log for each node, so that tiny nodes are not written over and over. */
 const MIN_LOG_BYTES_PER_NODE = 32;
 
-/** The work of replaying an entry, in bytes: a small one costs more than its size. */
-export const replayCost = (entry: Entry): number => entry.bytes.length + 512;
+/** What an entry, or a txn, costs to replay beside its bytes. */
+const OVERHEAD_BYTES = 512;
+
+/**
+ * The work of replaying an entry, measured in bytes of small txns. Most of a large value is only copied, so it counts for
+ * a quarter. Counted in full, a tree of large values would put twice as much into snapshots as into the log.
+ */
+export function replayCost({ bytes: { length }, prevZxid, lastZxid }: Entry): number {
+  return OVERHEAD_BYTES + Math.min(length, (lastZxid - prevZxid) * OVERHEAD_BYTES + length / 4);
+}
 
 interface Writing {
   readonly capture: SnapshotCapture;
@@ -19,7 +27,9 @@ interface Writing {
 export class Snapshotter {
   readonly #host: ReplicaHost;
   readonly #afterBytes: number;
+  /** Of the log since the last snapshot: its `replayCost`, and its size. */
   #cost: number;
+  #logBytes: number;
   /** A random factor on the threshold, so that the members do not all write their snapshots at once. */
   #jitter: number;
   #writing: Writing | undefined;
@@ -31,17 +41,18 @@ export class Snapshotter {
   constructor(host: ReplicaHost, afterBytes: number, replayedCost: number) {
     this.#host = host;
     this.#afterBytes = afterBytes;
-    this.#cost = replayedCost;
+    this.#cost = this.#logBytes = replayedCost;
     this.#jitter = this.#newJitter();
   }
 
   applied(entry: Entry): void {
     this.#cost += replayCost(entry);
+    this.#logBytes += entry.bytes.length + OVERHEAD_BYTES;
   }
 
   /** Makes a snapshot due, for a leader that has none to send, or for a backup. */
   demand(): void {
-    if (this.#writing === undefined && !this.#isKeeping) this.#cost = Infinity;
+    if (this.#writing === undefined && !this.#isKeeping) this.#cost = this.#logBytes = Infinity;
   }
 
   /** Waiting for half as much log as there is content keeps both snapshots and restarts in proportion to the work. */
@@ -50,10 +61,11 @@ export class Snapshotter {
     if (this.#writing?.isWhole && durableZxid >= this.#writing.capture.zxid) this.#keep(this.#writing);
     if (this.#writing !== undefined || this.#isKeeping || this.#isSuspended) return;
     const { contentBytes, nodeCount } = state.tree;
-    const dueCost = Math.max(this.#afterBytes, contentBytes / 2, nodeCount * MIN_LOG_BYTES_PER_NODE);
+    const dueCost = Math.max(contentBytes / 2, nodeCount * MIN_LOG_BYTES_PER_NODE);
+    const isDue = this.#cost >= dueCost * this.#jitter && this.#logBytes >= this.#afterBytes * this.#jitter;
     const isNeeded = (this.#cost > 0 || !this.#wasTooEarly) && this.#host.snapshots.needsSnapshot;
-    if (this.#cost < dueCost * this.#jitter && !isNeeded) return;
-    this.#cost = 0;
+    if (!isDue && !isNeeded) return;
+    this.#cost = this.#logBytes = 0;
     this.#jitter = this.#newJitter();
     const capture = new SnapshotCapture(state);
     this.#writing = { capture, sink: this.#host.snapshots.create(capture.zxid, { isOwn: true }), isWhole: false };
@@ -71,7 +83,7 @@ export class Snapshotter {
 
   resume(): void {
     this.#isSuspended = false;
-    this.#cost = 0;
+    this.#cost = this.#logBytes = 0;
   }
 
   #writeNext(writing: Writing): void {

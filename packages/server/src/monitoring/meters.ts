@@ -18,6 +18,9 @@ export class Meters {
       get floorZxid() {
         return log.floorZxid;
       },
+      get roomBytes() {
+        return log.roomBytes;
+      },
       read: log.read.bind(log),
       saveBallot: log.saveBallot.bind(log),
       write: (entries, done, mayOverlap) => {

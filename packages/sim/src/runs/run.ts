@@ -41,6 +41,7 @@ export function runSeed(seed: number, trace?: (line: string) => void): ReadonlyM
   const tally = new Tally();
   const upgrades = plan.mixesReleases ? new Upgrades(cluster) : undefined;
   world.observers.push(nemesis, tally, ...(upgrades ? [upgrades] : []));
+  for (const { disk } of members) if (world.random.chance(0.1)) disk.logRoomBytes = world.random.below(20_000);
   cluster.restart(...members);
   cluster.run(plan.durationMs);
 

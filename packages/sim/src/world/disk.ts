@@ -29,6 +29,7 @@ export class SimDisk {
   /** The chance that one operation takes many times as long. */
   hiccupChance = 0;
   capacityBytes = Infinity;
+  logRoomBytes = Infinity;
   /** The newest ensemble version of anything that it has held. */
   version = FIRST_VERSION;
 

@@ -147,6 +147,7 @@ export class SimMesh implements ChannelOwner<unknown> {
       replica: {
         linkUp: (id, newestVersion) => process.replica.linkUp(id, newestVersion),
         linkDown: (id) => process.replica.linkDown(id),
+        linkHasRoom: () => process.replica.linkHasRoom(),
         hearing: (from) => process.replica.hearing(from),
         receive: (from, message) => this.#receive(from, message),
       },

@@ -52,6 +52,10 @@ export class SimStorage implements LogStore, SnapshotStore {
   /** The log writes among them, oldest first. */
   readonly #writes: Write[] = [];
 
+  get roomBytes(): number {
+    return this.#disk.logRoomBytes;
+  }
+
   get capacityBytes(): number {
     return this.#disk.capacityBytes;
   }

@@ -1,0 +1,15 @@
+import { expect, test } from 'vitest';
+import { LogWriter } from './log-writer.js';
+
+test('a write that was in flight at a truncation does not make the replacements durable', () => {
+  const inFlight = [];
+  const writer = new LogWriter({ log: { write: (_entries, done) => inFlight.push(done) }, now: () => 0 }, () => {});
+  writer.write([{ prevZxid: 0, lastZxid: 9 }], 0);
+  writer.truncateAfter(4);
+  expect(writer.nextWriteAt).toBe(Infinity);
+  inFlight.shift()();
+  expect(writer.durableZxid).toBe(4);
+  writer.write([{ prevZxid: 4, lastZxid: 7 }], 0);
+  inFlight.shift()();
+  expect(writer.durableZxid).toBe(7);
+});
