@@ -188,7 +188,7 @@ export class Leadership {
 
   /** Sends whatever each follower is due. Returns when the next heartbeat is. */
   replicate(now: number): number {
-    if (this.#diskLag.hasLasted(this.#log.durableZxid, this.#furthestDurableZxid, now)) this.#handOver();
+    if (this.#diskLag.hasLasted(this.#log, this.#furthestDurableZxid, now)) this.#handOver();
     let nextAt = Infinity;
     for (const [id, follower] of this.#followers) {
       if (follower.awaiting === 'disk') this.#handOverIfReadHangs(follower, now);
