@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import { MalformedError, type Writer } from '@rookery/protocol';
 import { Packr } from 'msgpackr';
 import type { Shape } from './shapes.js';

@@ -1,5 +1,5 @@
 import { open, type FileHandle } from 'node:fs/promises';
-import { crc32 } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import { is, pack, type Shape, unpack } from '@rookery/codec';
 import { MalformedError, NewerFormatError, type Zxid } from '@rookery/protocol';
 import { readFailure } from './errors.js';

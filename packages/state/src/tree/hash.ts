@@ -1,4 +1,4 @@
-import { crc32 } from 'node:zlib';
+import { crc32 } from '@node-rs/crc32';
 import type { Bytes } from '@rookery/protocol';
 
 /** Shorter inputs are hashed faster by a loop than by a native call. Changing this changes the digest in snapshots. */

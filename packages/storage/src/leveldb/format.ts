@@ -1,5 +1,5 @@
 import { counterOf, epochOf, makeZxid, MalformedError, type Zxid } from '@rookery/protocol';
-import crc32c from 'crc-32/crc32c.js';
+import { crc32c } from '@node-rs/crc32';
 
 /** One key of a segment, with its value. */
 export interface StoredRecord {
@@ -35,7 +35,7 @@ export function zxidOf(key: Buffer): Zxid {
 
 /** LevelDB stores a CRC-32C rotated and offset. */
 export function checksumOf(bytes: Buffer): number {
-  const crc = crc32c.buf(bytes);
+  const crc = crc32c(bytes);
   return (((crc >>> 15) | (crc << 17)) + CRC_MASK) >>> 0;
 }
 
