@@ -5,7 +5,9 @@ import { MAX_OVERLAPPING_WRITES } from './log-store.js';
 import { RecentMinimum } from './recent-minimum.js';
 
 /** On a disk this slow, waiting for the last sync to end costs more than a further sync does. */
-const OVERLAP_FROM_MS = 4;
+const OVERLAP_FROM_MS = 2;
+/** A write that may be overlapped takes two calls to the disk, so a lone writer's are not. */
+const CONTENTION_MEMORY_MS = 500;
 
 type Host = Pick<ConsensusHost, 'log' | 'now'>;
 
@@ -26,6 +28,8 @@ export class LogWriter {
   #issuedZxid: Zxid = 0;
   /** The next write drops entries that the store has been given. */
   #isTruncated = false;
+  /** When entries last came while a write was in flight. */
+  #contendedAt = -Infinity;
 
   constructor(host: Host, onDurable: () => void) {
     this.#host = host;
@@ -60,9 +64,15 @@ export class LogWriter {
     return last.startedAt + this.writeMs / MAX_OVERLAPPING_WRITES;
   }
 
+  /** There are entries to write. */
+  demand(now: number): void {
+    if (this.#inFlight.length > 0) this.#contendedAt = now;
+  }
+
   write(entries: readonly Entry[], now: number): void {
     invariant(entries[0]?.prevZxid === this.#issuedZxid, 'writes follow each other');
-    const mayOverlap = this.#inFlight.length > 0 || this.writeMs >= OVERLAP_FROM_MS;
+    const isContended = now - this.#contendedAt < CONTENTION_MEMORY_MS;
+    const mayOverlap = this.#inFlight.length > 0 || (isContended && this.writeMs >= OVERLAP_FROM_MS);
     const write = { zxid: entries.at(-1)!.lastZxid, startedAt: now, mayOverlap };
     this.#inFlight.push(write);
     this.#issuedZxid = write.zxid;

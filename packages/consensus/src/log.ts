@@ -186,6 +186,7 @@ export class Log {
   flush(now: number): number {
     const writer = this.#writer;
     if (this.#isFrozen || writer.issuedZxid === this.#lastZxid) return Infinity;
+    writer.demand(now);
     if (now < writer.nextWriteAt) return writer.nextWriteAt;
     writer.write(this.#slice(writer.issuedZxid, Math.max(1, this.#host.log.roomBytes * ROOM_SHARE)), now);
     return Infinity;
