@@ -49,7 +49,7 @@ describe.each([
     await until('a link', () => two.mesh.isLinkedTo(1));
     const chunks = [1 << 20, 10, 3 << 20].map((length) => randomBytes(length));
     for (const chunk of chunks) {
-      two.mesh.send(1, { type: 'snapshotChunk', epoch: 1, transfer: 1, zxid: 1, index: 0, restBytes: 0, chunk });
+      two.mesh.send(1, { type: 'snapshotChunk', epoch: 1, transfer: 1, zxid: 1, index: 0, chunk });
       two.mesh.flush();
     }
     await until('the messages', () => one.received.length === chunks.length);
@@ -156,7 +156,6 @@ test.each([
     transfer: 1,
     zxid: 1,
     index: 0,
-    restBytes: 0,
     chunk: Buffer.from('password'),
   });
   two.mesh.flush();

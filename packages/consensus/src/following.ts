@@ -12,6 +12,7 @@ export class Following {
   readonly #epoch: number;
   readonly #log: Log;
   readonly #newestVersion: number;
+  readonly #heartbeatMs: number;
   /** The log is known to equal the leader's up to here. */
   #matchedZxid: Zxid = 0;
   #committedOnceDurableZxid: Zxid = 0;
@@ -23,12 +24,14 @@ export class Following {
   #echoedAt = 0;
   #heardAt = 0;
   #owesAck = true;
+  #ackedAt = 0;
 
-  constructor(leader: MemberId, epoch: number, log: Log, { versions }: Pick<ConsensusOptions, 'versions'>) {
+  constructor(leader: MemberId, epoch: number, log: Log, options: Pick<ConsensusOptions, 'versions' | 'heartbeatMs'>) {
     this.leader = leader;
     this.#epoch = epoch;
     this.#log = log;
-    this.#newestVersion = versions.newest;
+    this.#newestVersion = options.versions.newest;
+    this.#heartbeatMs = options.heartbeatMs;
   }
 
   get heardAt(): number {
@@ -44,15 +47,17 @@ export class Following {
     return this.#leaderCommittedZxid;
   }
 
+  /** Heartbeats may be waiting behind what was heard, and the leader must not take this member for silent meanwhile. */
   heard(now: number): void {
     this.#heardAt = now;
+    this.#owesAck ||= now - this.#ackedAt > 2 * this.#heartbeatMs;
   }
 
   /** Throws `MalformedError` or `NewerFormatError` on an entry that it cannot take, and stores nothing of that entry. */
   receive(append: Append, now: number): void {
     const { prevZxid, entries, committedZxid, sentAt } = append;
     const log = this.#log;
-    this.#heardAt = now;
+    this.heard(now);
     this.#catchUpZxid = Math.min(this.#catchUpZxid, committedZxid);
     this.#leaderCommittedZxid = committedZxid;
     this.#round = append.round;
@@ -95,6 +100,7 @@ export class Following {
     if (epochOf(reachedZxid) === this.#epoch) log.commitThrough(reachedZxid);
     if (!this.#owesAck && durableZxid <= this.#ackedZxid) return undefined;
     this.#owesAck = false;
+    this.#ackedAt = this.#heardAt;
     this.#ackedZxid = durableZxid;
 
     // A member whose starting state may not be the leader's names zxid 0, so that the leader sends its snapshot.

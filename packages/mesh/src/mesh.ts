@@ -118,7 +118,7 @@ export class Mesh {
     peer?.window.sent(bulkBytesOf(message));
   }
 
-  /** Whether more entries or requests should be sent now. The replica is woken when that may have changed. */
+  /** Whether more bulk data should be sent now. The replica is woken when that may have changed. */
   hasRoom(to: MemberId): boolean {
     return this.#peers.get(to)?.window.hasRoom ?? true;
   }

@@ -60,10 +60,10 @@ const GOLDEN = {
   ],
   diverged: [{ epoch: 7, isOutvoted: true }, '931307c3'],
   snapshotChunk: [
-    { epoch: 7, transfer: 2, zxid: zxid(3), index: 4, restBytes: 9, chunk: bytes('chunk') },
-    '97140702cb421c0000000c00000409c4056368756e6b',
+    { epoch: 7, transfer: 2, zxid: zxid(3), index: 4, chunk: bytes('chunk') },
+    '96140702cb421c0000000c000004c4056368756e6b',
   ],
-  snapshotAck: [{ epoch: 7, transfer: 2, wantsMore: true, receivedBytes: 9, writtenBytes: 5 }, '96150702c30905'],
+  snapshotAck: [{ epoch: 7, transfer: 2, wantsMore: true, writtenBytes: 5 }, '95150702c305'],
   vitals: [
     {
       role: 'leader',

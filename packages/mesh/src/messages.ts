@@ -44,7 +44,7 @@ const MESH_MESSAGES = {
   refusal: { code: 66, since: 2, fields: { reason: string } },
   /** Tells a server that is not a member where the leader is. Without `leader`, it takes back the last referral. */
   referral: { code: 67, since: 2, fields: { leader: optional(natural), line: string } },
-  /** How many bytes of entries and requests have arrived over this link. See `SendWindow`. */
+  /** How many bytes of entries, requests and snapshots have arrived over this link. See `SendWindow`. */
   receipt: { code: 68, since: 2, fields: { totalBytes: natural } },
 } as const satisfies MessageTable;
 

@@ -7,8 +7,8 @@ const RECEIPT_EVERY_BYTES = 64 << 10;
 const MIN_WINDOW_BYTES = 4 * RECEIPT_EVERY_BYTES;
 /** About how long a heartbeat waits behind data on a link that is full, beyond a round trip. */
 const QUEUE_MS = 60;
-/** Assumed until a shorter one is measured. */
-const LONGEST_ROUND_TRIP_MS = 250;
+/** Assumed until a shorter one is measured. The window still fills a link whose round trip is twice this. */
+const LONGEST_ROUND_TRIP_MS = 100;
 
 /** Both ends count by this, so it may leave out the small parts of a message. */
 export function bulkBytesOf(message: LinkMessage): number {
@@ -17,6 +17,8 @@ export function bulkBytesOf(message: LinkMessage): number {
       return message.entries.reduce((sum, entry) => sum + entry.length, 0);
     case 'forward':
       return message.requests.length;
+    case 'snapshotChunk':
+      return message.chunk?.length ?? 0;
     default:
       return 0;
   }

@@ -77,8 +77,6 @@ const REPLICA_MESSAGES = {
       zxid,
       /** Counts the messages of the transfer. */
       index: natural,
-      /** How much of the same chunk is still to come. */
-      restBytes: natural,
       /** Absent in the message that ends the snapshot. */
       chunk: optional(is.buffer),
     },
@@ -91,8 +89,7 @@ const REPLICA_MESSAGES = {
       transfer: natural,
       /** False ends the transfer: the snapshot is installed, needless or refused. */
       wantsMore: boolean,
-      /** Both count from the start of the transfer. The first paces the leader to the link, the second to the disk. */
-      receivedBytes: natural,
+      /** Since the start of the transfer. It paces the leader to the follower's disk. */
       writtenBytes: natural,
     },
   },

@@ -201,6 +201,7 @@ export class Replica {
     clients.serve();
 
     this.#leader?.ping(now);
+    this.#leader?.streamSnapshots();
     this.#tellLeader();
     const sequenceAt = this.#leader?.sequence(consensus) ?? Infinity;
     this.#receiver.step();

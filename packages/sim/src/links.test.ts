@@ -58,3 +58,16 @@ test('a member of this release is shut out of an ensemble at the next version, b
   expect(reasons(old)).toContainEqual(expect.stringMatching(/^NEWER_FORMAT/));
   expect([old.isReady, old.disk.lastZxid, cluster.leader().isReady]).toEqual([false, 0, true]);
 });
+
+test('a follower answers while a long message arrives, though no heartbeat reaches it', () => {
+  const cluster = SimCluster.start();
+  const leader = cluster.leader();
+  const { epoch } = leader.replica.consensus;
+  const followers = cluster.followers();
+  for (const follower of followers) cluster.route(leader, follower).cut();
+  for (let i = 0; i < 100; i++) {
+    for (const { replica } of followers) replica.hearing(leader.id);
+    cluster.run(20);
+  }
+  expect([leader.isLeading, leader.replica.consensus.epoch]).toEqual([true, epoch]);
+});

@@ -69,6 +69,10 @@ export class Leader {
     this.#senders.get(id)?.end();
   }
 
+  streamSnapshots(): void {
+    for (const sender of this.#senders.values()) sender.step();
+  }
+
   /** Returns false if there is no snapshot to send. */
   sendSnapshot(to: MemberId): boolean {
     const source = this.#host.snapshots.openNewest();
@@ -81,6 +85,7 @@ export class Leader {
       host: this.#host,
       epoch: this.leadership.epoch,
       transfer: ++this.#transfers,
+      hasRoom: () => this.#host.hasRoom(to),
       source,
       send: (message) => this.#send(to, message),
       ended: () => {

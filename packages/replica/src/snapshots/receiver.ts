@@ -23,7 +23,7 @@ interface Transfer {
   nextIndex: number | undefined;
   /** Set by the last message. */
   digest: number | undefined;
-  /** The sum of the two counts that were last acknowledged, which rises whenever either does. */
+  /** The `writtenBytes` that was last acknowledged. */
   toldBytes: number;
 }
 
@@ -50,7 +50,7 @@ export class SnapshotReceiver {
   /** A refusal is always told, or the leader would wait for ever. Throws `NewerFormatError`, which ends the link. */
   receive(from: MemberId, message: SnapshotChunk): void {
     const { host } = this.#parts;
-    const { epoch, transfer: id, index, restBytes, chunk } = message;
+    const { epoch, transfer: id, index, chunk } = message;
     if (index === 0 && this.#installation === undefined) this.#begin(from, message);
     const transfer = this.#receiving;
     if (transfer?.epoch !== epoch || transfer.id !== id || transfer.nextIndex !== index) {
@@ -59,7 +59,7 @@ export class SnapshotReceiver {
     transfer.nextIndex = chunk === undefined ? undefined : index + 1;
     try {
       if (chunk === undefined) transfer.digest = transfer.outline.finish();
-      else transfer.spool.add(chunk, restBytes);
+      else transfer.spool.add(chunk);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       host.logger.error({ member: from, reason: error.message }, "refused the leader's snapshot");
@@ -90,12 +90,12 @@ export class SnapshotReceiver {
 
   #stepTransfer(transfer: Transfer): void {
     const { from, epoch, id, spool, digest } = transfer;
-    const { receivedBytes, writtenBytes } = spool;
+    const { writtenBytes } = spool;
     if (epoch !== this.#parts.consensus.epoch) return this.#abort();
     if (digest !== undefined && spool.writingSince === undefined) return this.#finish(transfer, digest);
-    if (receivedBytes + writtenBytes === transfer.toldBytes) return;
-    transfer.toldBytes = receivedBytes + writtenBytes;
-    this.#parts.send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: true, receivedBytes, writtenBytes });
+    if (writtenBytes === transfer.toldBytes) return;
+    transfer.toldBytes = writtenBytes;
+    this.#parts.send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: true, writtenBytes });
   }
 
   #finish(transfer: Transfer, digest: number): void {
@@ -120,7 +120,7 @@ export class SnapshotReceiver {
 
   #tellEnded({ from, epoch, id }: Pick<Transfer, 'from' | 'epoch' | 'id'>): void {
     const { send, host } = this.#parts;
-    send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: false, receivedBytes: 0, writtenBytes: 0 });
+    send(from, { type: 'snapshotAck', epoch, transfer: id, wantsMore: false, writtenBytes: 0 });
     host.wake();
   }
 }

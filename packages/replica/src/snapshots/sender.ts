@@ -1,15 +1,16 @@
 import type { SnapshotSource } from '@rookery/consensus';
 import type { ReplicaHost } from '../host.js';
 import type { SnapshotAck, SnapshotChunk } from '../messages.js';
-import { SendWindow } from './send-window.js';
 import { MAX_UNWRITTEN_BYTES } from './spool.js';
 
 export interface SenderParts {
-  readonly host: Pick<ReplicaHost, 'now' | 'flush' | 'wake'>;
+  readonly host: Pick<ReplicaHost, 'flush' | 'wake'>;
   readonly epoch: number;
   /** Tells this transfer from earlier ones in the epoch. */
   readonly transfer: number;
   readonly source: SnapshotSource;
+  /** Whether the link can take more without holding up heartbeats. */
+  readonly hasRoom: () => boolean;
   readonly send: (message: SnapshotChunk) => void;
   readonly ended: () => void;
 }
@@ -17,64 +18,42 @@ export interface SenderParts {
 /** Streams a snapshot file to one follower, as fast as the link and the follower's disk take it. */
 export class SnapshotSender {
   readonly #parts: SenderParts;
-  readonly #window = new SendWindow();
   #index = 0;
+  #sentBytes = 0;
   #writtenBytes = 0;
-  /** What is left of the chunk that was read last. */
-  #unsent: Buffer | undefined;
   #source: 'idle' | 'reading' | 'spent' = 'idle';
 
   constructor(parts: SenderParts) {
     this.#parts = parts;
-    this.#advance();
+    this.step();
   }
 
-  acknowledged({ transfer, wantsMore, receivedBytes, writtenBytes }: SnapshotAck): void {
+  acknowledged({ transfer, wantsMore, writtenBytes }: SnapshotAck): void {
     if (transfer !== this.#parts.transfer) return;
-    if (!wantsMore) return this.end();
-    this.#window.acknowledged(receivedBytes, this.#parts.host.now());
-    this.#writtenBytes = writtenBytes;
-    this.#advance();
+    if (wantsMore) this.#writtenBytes = writtenBytes;
+    else this.end();
   }
 
   end(): void {
     this.#source = 'spent';
-    this.#unsent = undefined;
     this.#parts.source.close();
     this.#parts.ended();
   }
 
-  /** Chunks go in pieces, because a slow link can take an election timeout over a whole one. */
-  #advance(): void {
-    const window = this.#window;
-    while (this.#unsent !== undefined) {
-      if (window.pieceBytes === 0) return;
-      const piece = this.#unsent.subarray(0, window.pieceBytes);
-      const restBytes = this.#unsent.length - piece.length;
-      this.#unsent = restBytes === 0 ? undefined : this.#unsent.subarray(piece.length);
-      window.sent(piece.length, this.#parts.host.now());
-      this.#send(piece, restBytes);
-    }
-    if (this.#source === 'idle' && window.sentBytes - this.#writtenBytes < MAX_UNWRITTEN_BYTES) this.#read();
-  }
-
-  #read(): void {
-    const { source, host } = this.#parts;
+  step(): void {
+    const { epoch, transfer, source, host, hasRoom, send } = this.#parts;
+    if (this.#source !== 'idle' || this.#sentBytes - this.#writtenBytes >= MAX_UNWRITTEN_BYTES || !hasRoom()) return;
     this.#source = 'reading';
     source.next((read) => {
       host.wake();
       if (read === 'damaged') return this.end();
-      this.#source = read === 'end' ? 'spent' : 'idle';
-      if (read === 'end') return this.#send(undefined, 0);
-      this.#unsent = read;
-      this.#advance();
+      const chunk = read === 'end' ? undefined : read;
+      this.#source = chunk === undefined ? 'spent' : 'idle';
+      this.#sentBytes += chunk?.length ?? 0;
+      send({ type: 'snapshotChunk', epoch, transfer, zxid: source.zxid, index: this.#index++, chunk });
+      // The source may use the chunk's buffer again for its next read.
+      host.flush();
+      this.step();
     });
-  }
-
-  #send(chunk: Buffer | undefined, restBytes: number): void {
-    const { epoch, transfer, source, send, host } = this.#parts;
-    send({ type: 'snapshotChunk', epoch, transfer, zxid: source.zxid, index: this.#index++, restBytes, chunk });
-    // Pieces that shared a frame would arrive, and be acknowledged, only together.
-    host.flush();
   }
 }

@@ -4,24 +4,20 @@ import type { ReplicaHost } from '../host.js';
 
 /** A leader starts no chunk while this much is not known to be written, so a slow disk holds this and a chunk at most. */
 export const MAX_UNWRITTEN_BYTES = 8 << 20;
-/** Far above any chunk. */
-const MAX_CHUNK_BYTES = 1 << 30;
 
 export interface SpoolParts {
   readonly host: Pick<ReplicaHost, 'now' | 'wake'>;
-  /** Sees each whole chunk before it is written, and throws to refuse it. */
+  /** Sees each chunk before it is written, and throws to refuse it. */
   readonly inspect: (chunk: Buffer) => void;
   /** Called once the first chunk has been inspected. */
   readonly createSink: () => SnapshotSink;
 }
 
-/** Joins the pieces of a leader's snapshot into chunks, and writes those to a sink in order. */
+/** Writes the chunks of a leader's snapshot to a sink, in order. */
 export class Spool {
   readonly #parts: SpoolParts;
   /** The first is being written. */
   readonly #unwritten = new Queue<Buffer>();
-  #joining: Buffer | undefined;
-  #joinedBytes = 0;
   #sink: SnapshotSink | undefined;
   #receivedBytes = 0;
   #writtenBytes = 0;
@@ -35,41 +31,25 @@ export class Spool {
     return this.#sink;
   }
 
-  get receivedBytes(): number {
-    return this.#receivedBytes;
-  }
-
   get writtenBytes(): number {
     return this.#writtenBytes;
   }
 
-  /** Undefined once every whole chunk is written. */
+  /** Undefined once every chunk is written. */
   get writingSince(): number | undefined {
     return this.#writingSince;
   }
 
-  /** `restBytes` of the same chunk are still to come. Throws `MalformedError` on what no leader would send. */
-  add(piece: Buffer, restBytes: number): void {
-    const chunk = (this.#joining ??= this.#allocate(piece.length + restBytes));
-    if (this.#joinedBytes + piece.length + restBytes !== chunk.length) {
-      throw new MalformedError('the pieces of a snapshot chunk do not add up');
-    }
-    this.#joinedBytes += piece.copy(chunk, this.#joinedBytes);
-    this.#receivedBytes += piece.length;
-    if (restBytes > 0) return;
-    this.#joining = undefined;
-    this.#joinedBytes = 0;
-    this.#parts.inspect(chunk);
-    this.#unwritten.push(chunk);
-    if (this.#writingSince === undefined) this.#writeNext();
-  }
-
-  #allocate(bytes: number): Buffer {
-    if (bytes === 0 || bytes > MAX_CHUNK_BYTES) throw new MalformedError('a snapshot chunk has an impossible length');
+  /** Throws `MalformedError` on what no leader would send. */
+  add(chunk: Buffer): void {
+    if (chunk.length === 0) throw new MalformedError('a snapshot chunk is empty');
     if (this.#receivedBytes - this.#writtenBytes >= MAX_UNWRITTEN_BYTES) {
       throw new MalformedError('a snapshot comes faster than it was asked for');
     }
-    return Buffer.allocUnsafe(bytes);
+    this.#parts.inspect(chunk);
+    this.#receivedBytes += chunk.length;
+    this.#unwritten.push(chunk);
+    if (this.#writingSince === undefined) this.#writeNext();
   }
 
   #writeNext(): void {
