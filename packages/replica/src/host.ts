@@ -65,6 +65,8 @@ export interface ReplicaHost {
   wake(): void;
   /** For metrics: a batch of this member's requests has been applied, this long after it was forwarded. */
   committed?(latencyMs: number, requests: number): void;
+  /** The tree has been let go, and one as large is about to be loaded. */
+  stateDropped?(): void;
   /** As in `ConsensusHost`. */
   mayFound(): boolean;
   /**

@@ -19,6 +19,7 @@ import { ownVitals } from './monitoring/overview.js';
 import type { Observed } from './monitoring/status.js';
 import { configuredMembership, parseMembers } from './peers/directory.js';
 import { Peers } from './peers/peers.js';
+import { collectGarbageSoon } from './runtime.js';
 import { takeOverIfNeeded } from './take-over.js';
 
 /** Keeps the watched paths below the 2^24 entries that a Map can have, however large the heap is. */
@@ -149,6 +150,7 @@ export class Member {
       wake: this.#stepper.wake,
       committed: (latencyMs, requests) => this.#meters.commit.observe(latencyMs, requests),
       hasRoom: (to) => this.#peers.mesh.hasRoom(to),
+      stateDropped: collectGarbageSoon,
       mayFound: () => this.#founding.objection === undefined,
       membershipChanged: () => this.#reconfigurer.follow(),
       diverged: (outvoted) => void this.#stopDiverged(outvoted).catch(this.#context.fail),

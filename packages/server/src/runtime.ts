@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 
 /**
  * The tree lies outside the heap, so V8 sees a small heap with a fast turnover of buffers, and by default runs a full
@@ -19,4 +20,11 @@ export function tuneMemory(): void {
  */
 export function compileSooner(): void {
   if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=4000');
+}
+
+/** V8 would free a dropped tree only some time later, by when the next one has grown beside it. */
+export function collectGarbageSoon(): void {
+  setFlagsFromString('--expose-gc');
+  // Not at once: the caller's stack may still refer to the tree.
+  setImmediate(runInNewContext('gc') as () => void);
 }

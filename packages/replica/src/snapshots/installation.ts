@@ -8,7 +8,7 @@ import { DroppedState } from './dropped-state.js';
 import type { Snapshotter } from './snapshotter.js';
 
 export interface InstallationParts {
-  readonly host: Pick<ReplicaHost, 'logger' | 'now' | 'randomBytes'>;
+  readonly host: Pick<ReplicaHost, 'logger' | 'now' | 'randomBytes' | 'stateDropped'>;
   readonly consensus: Pick<Consensus, 'log' | 'endInstall'>;
   readonly snapshotter: Pick<Snapshotter, 'suspend' | 'resume'>;
   readonly replicated: Replicated;
@@ -54,6 +54,7 @@ export class Installation {
     if (this.#hasDroppedState || !snapshotter.suspend() || consensus.log.writingSince !== undefined) return;
     this.#hasDroppedState = true;
     replaceState(new DroppedState(replicated.state));
+    host.stateDropped?.();
     this.#loadNext(new SnapshotLoader(host.randomBytes(4).readInt32BE(), newestVersion));
   }
 

@@ -7,7 +7,7 @@ import { SnapshotOutline } from './outline.js';
 import { Spool } from './spool.js';
 
 export interface ReceiverParts extends InstallationParts {
-  readonly host: Pick<ReplicaHost, 'snapshots' | 'logger' | 'now' | 'randomBytes' | 'wake'>;
+  readonly host: Pick<ReplicaHost, 'snapshots' | 'logger' | 'now' | 'randomBytes' | 'wake' | 'stateDropped'>;
   readonly consensus: Pick<Consensus, 'epoch' | 'log' | 'beginInstall' | 'endInstall'>;
   readonly send: (to: MemberId, message: SnapshotAck) => void;
 }
