@@ -1,4 +1,4 @@
-import { EventEmitter } from 'node:events';
+import type { EventEmitter } from 'node:events';
 import { type AclEntry, type InspectionRow, isWithin, type Stat } from '@rookery/protocol';
 import { type BackupChunk, backupChunks } from './backup.js';
 import { createWithParents } from './create-parents.js';
@@ -20,9 +20,7 @@ import type { Operation } from './operations/operation.js';
 import * as reads from './operations/reads.js';
 import * as writes from './operations/writes.js';
 import { type Abortable, type ConnectOptions, type SessionKey, settingsFrom } from './options.js';
-import { Election } from './recipes/election.js';
-import { Group } from './recipes/group.js';
-import { acquire, type Hold, type LockOptions } from './recipes/lock.js';
+import { Recipes } from './recipes/recipes.js';
 import { Link, type State } from './session/link.js';
 import { abortError, onAbort } from './signals.js';
 import { childPages, deleteRecursive } from './subtree.js';
@@ -66,12 +64,12 @@ export async function connect(connectString: string, options: ConnectOptions = {
 }
 
 /** Requests take effect, and their promises settle, in the order of the calls. */
-export class Client extends EventEmitter<ClientEvents> {
+export class Client extends Recipes<ClientEvents> {
   readonly #link: Link;
 
   /** Use `connect`. */
   constructor(link: Link) {
-    super();
+    super(link);
     this.#link = link;
     link.onState((state, reason) => {
       callApplication(() => this.emit('state', state));
@@ -265,19 +263,6 @@ export class Client extends EventEmitter<ClientEvents> {
   /** A copy of the node and all below it that follows their changes. It needs Rookery. */
   mirror(path: string, options?: Abortable): Promise<Mirror> {
     return Mirror.open(this.#link, path, options?.signal);
-  }
-
-  /** Waits for the lock, in order of arrival. `signal` only stops the wait. It is not re-entrant. */
-  lock(path: string, options: LockOptions = {}): Promise<Hold> {
-    return acquire(this.#link, path, options);
-  }
-
-  election(path: string): Election {
-    return new Election(this.#link, path);
-  }
-
-  group(path: string): Group {
-    return new Group(this.#link, path);
   }
 
   /** Opens a new session, with the same credentials and watches. If the session has not expired, it is kept. */
