@@ -95,7 +95,8 @@ test.each([NO_TICKET, undefined])('credentials that are gained later do not open
   post('/a/before', only('ann:pw'));
   logIn(client, 'ann:pw');
   post('/a/after', only('ann:pw'));
-  expect(client.deliveries.flatMap(({ changes }) => changes.map(({ path }) => path))).not.toContain('/a/before');
+  const before = client.deliveries.flatMap(({ changes }) => changes.filter(({ path }) => path === '/a/before'));
+  expect(before).toMatchObject([{ type: 2, data: null, stat: { czxid: 0, dataLength: 0 } }]);
   expect(read(client, '/a', cursor)).toEqual(['/a/after']);
 });
 
@@ -120,6 +121,46 @@ test('loosening an ACL does not open the changes before it', () => {
   cluster.settle();
   post('/a/open');
   expect(read(connect(), '/a', cursor)).toEqual(['/a/open']);
+});
+
+/** Ann deletes a node that only she may read, while its parent has the ACL `then`. Returns what a stranger's feed shows. */
+function strangersView(then: readonly AclEntry[] | undefined, later: readonly AclEntry[] | undefined, forgets = false) {
+  const { cluster, connect, begin } = stage({ snapshotAfterBytes: 20_000, entriesRetained: 1000 });
+  const cursor = begin(connect(), '/a');
+  const ann = connect('ann:pw');
+  must(ann, requests.create('/a/private', 'secret', { acl: only('ann:pw') }));
+  if (then !== undefined) must(ann, requests.setAcl('/a', then));
+  must(ann, requests.remove('/a/private'));
+  if (later !== undefined) must(ann, requests.setAcl('/a', later));
+  if (forgets) {
+    snapshotAll(cluster);
+    powerCycle(cluster);
+  }
+  const stranger = connect();
+  begin(stranger, '/a', cursor);
+  cluster.runUntil(() => stranger.deliveries.length > 0);
+  return stranger.deliveries[0]!.changes.map(({ type, path, data, stat }) => [
+    type,
+    path,
+    data,
+    Object.values(stat).some(Boolean),
+  ]);
+}
+
+const BARE_DELETION = [[2, '/a/private', null, false]];
+const UNLISTED = [{ scheme: 'world', id: 'anyone', perms: Perm.All & ~Perm.Read }];
+
+test("an unreadable node's deletion shows its path alone, to whoever could list its parent", () => {
+  expect(strangersView(undefined, undefined)).toEqual(BARE_DELETION);
+  expect(strangersView(OPEN_ACL, OPEN_ACL)).toEqual(BARE_DELETION);
+  expect(strangersView(undefined, undefined, true)).toEqual(BARE_DELETION);
+});
+
+test("a deletion's path is hidden if the parent could not be listed then, or cannot be now", () => {
+  expect(strangersView(UNLISTED, undefined)).toEqual([]);
+  expect(strangersView(UNLISTED, OPEN_ACL)).toEqual([]);
+  expect(strangersView(UNLISTED, OPEN_ACL, true)).toEqual([]);
+  expect(strangersView(undefined, UNLISTED)).toEqual([]);
 });
 
 test("another ensemble's cursor is refused, behind or ahead, with or without a ticket, for the super user too", () => {

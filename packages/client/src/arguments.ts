@@ -19,7 +19,8 @@ export function check(name: string, value: unknown, rule: Rule): void {
 
 /** A string's text is left out, because it may be a secret. */
 function describe(value: unknown): string {
-  if (value == null || typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (value === undefined || value === null || typeof value === 'number' || typeof value === 'boolean')
+    return String(value);
   if (Array.isArray(value)) return 'an array';
   if (ArrayBuffer.isView(value)) return 'bytes';
   return typeof value === 'object' ? 'an object' : `a ${typeof value}`;

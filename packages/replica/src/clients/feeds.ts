@@ -6,18 +6,30 @@ import {
   type FeedPosition,
   isWithin,
   lastWholeZxid,
+  parentOf,
   Perm,
   WHOLE_TXN,
+  writeEmptyStat,
   writeFeedRefusal,
   Writer,
   Xid,
   type Zxid,
 } from '@rookery/protocol';
-import { BatchReader, type Caller, imageBytes, Kind, NO_NODE, type NodeDelta, type Tree } from '@rookery/state';
+import {
+  type Acl,
+  BatchReader,
+  type Caller,
+  imageBytes,
+  Kind,
+  NO_NODE,
+  type NodeDelta,
+  type Tree,
+} from '@rookery/state';
 import type { ReplicaHost } from '../host.js';
 import type { Replicated } from '../replicated.js';
 import { FairQueue } from './fair-queue.js';
 import { FeedDiskReads, SCAN_BYTES } from './feed-disk-reads.js';
+import { ParentAcls } from './feed-parent-acls.js';
 import type { FeedAccess, FeedRights } from './feed-rights.js';
 import { SubtreeIndex } from './subtree-index.js';
 import { bytesToHold, type Holder, type WatchBudget } from './watch-budget.js';
@@ -30,6 +42,8 @@ const MAX_SCAN_MS = 10;
 /** What a ticket takes in memory, sealed and unsealed, for each of its identities and each of their characters. */
 const GRANT_BYTES = 256;
 const GRANT_BYTES_PER_CHARACTER = 4;
+/** Null data and a Stat of zeros, for a deletion of which only the path may be shown. */
+const BARE_IMAGE = writeEmptyStat(new Writer().int(-1), 0);
 
 export interface FeedReader extends Holder {
   readonly caller: Caller;
@@ -71,6 +85,7 @@ export class Feeds {
   readonly #behind = new FairQueue<Fetch>();
   readonly #disk: FeedDiskReads<Fetch>;
   readonly #decoded = new WeakMap<Entry, Change[]>();
+  readonly #parentAcls = new ParentAcls();
   readonly #frame = new Writer();
   readonly #host: Pick<ReplicaHost, 'now' | 'wake'>;
   readonly #replicated: Replicated;
@@ -128,7 +143,9 @@ export class Feeds {
     for (const feedId of this.#fetches.get(reader)?.keys() ?? []) this.cancel(reader, feedId);
   }
 
-  nodeChanged({ path }: NodeDelta, zxid: Zxid): void {
+  nodeChanged(delta: NodeDelta, zxid: Zxid): void {
+    const { path } = delta;
+    this.#parentAcls.nodeChanged(delta, this.#replicated.state.tree, zxid);
     if (!this.#caughtUp.isEmpty) this.#caughtUp.forEachCovering(path, (fetch) => this.#rouse(fetch, zxid - 1));
   }
 
@@ -214,9 +231,13 @@ export class Feeds {
     let { zxid } = fetch.position;
     for (const entry of entries) {
       for (const change of this.#decoded.get(entry)!) {
-        if (!this.#isFor(fetch, access, change)) continue;
+        if (!isAskedFor(fetch, change)) continue;
         const { kind, path, image } = change.delta;
-        delivery.add(EVENT_TYPES[kind], change, path, image, imageBytes(image));
+        if (this.#showsNode(fetch, access, change)) {
+          delivery.add(EVENT_TYPES[kind], change, path, image, imageBytes(image));
+        } else if (kind === Kind.Delete && this.#showsName(fetch, access, change)) {
+          delivery.add(EVENT_TYPES[kind], change, path, { bytes: BARE_IMAGE.bytes, at: 0 }, BARE_IMAGE.length);
+        }
       }
       zxid = entry.lastZxid;
       if (this.#host.now() >= until) break;
@@ -235,16 +256,24 @@ export class Feeds {
     }
   }
 
-  #isFor({ position, path, reader }: Fetch, access: FeedAccess, { zxid, ordinal, delta }: Change): boolean {
-    if (zxid < position.zxid || (zxid === position.zxid && ordinal <= position.ordinal)) return false;
-    if (!isWithin(delta.path, path)) return false;
-    // A ticket is not a credential, so the present caller must be allowed to read the node too.
-    if (!reader.caller.may(Perm.Read, delta.acl) || !access.couldRead(delta.acl, zxid)) return false;
-    // If the same node still exists, its present ACL applies too, so that tightening an ACL also hides its history.
-    const tree = this.#replicated.state.tree;
-    const node = tree.find(delta.path);
-    if (node === NO_NODE || reader.caller.may(Perm.Read, tree.acl(node))) return true;
-    return tree.czxid(node) > zxid;
+  #showsNode(fetch: Fetch, access: FeedAccess, { zxid, delta: { kind, path, acl } }: Change): boolean {
+    // A node that stands where one was deleted is another node, even if the same txn made it.
+    return couldRead(fetch, access, acl, zxid) && (kind === Kind.Delete || !this.#isClosedNow(fetch, path, zxid));
+  }
+
+  /** Whoever could list the parent could see the name go. A mirror needs that, if it holds the node from earlier. */
+  #showsName(fetch: Fetch, access: FeedAccess, deletion: Change): boolean {
+    const { zxid, delta } = deletion;
+    const parent = parentOf(delta.path);
+    const acl = this.#parentAcls.at(deletion, parent, this.#replicated.state.tree);
+    return acl !== undefined && couldRead(fetch, access, acl, zxid) && !this.#isClosedNow(fetch, parent, zxid);
+  }
+
+  /** If the same node still exists, its present ACL applies too, so that tightening an ACL also hides its history. */
+  #isClosedNow({ reader }: Fetch, path: string, zxid: Zxid): boolean {
+    const { tree } = this.#replicated.state;
+    const node = tree.find(path);
+    return node !== NO_NODE && !reader.caller.may(Perm.Read, tree.acl(node)) && tree.czxid(node) <= zxid;
   }
 
   #refuse(fetch: Fetch): void {
@@ -262,6 +291,15 @@ export class Feeds {
     this.cancel(reader, feedId);
     reader.sendDelivery(this.#frame.endFrame(0));
   }
+}
+
+function isAskedFor({ position, path }: Fetch, { zxid, ordinal, delta }: Change): boolean {
+  return (zxid > position.zxid || (zxid === position.zxid && ordinal > position.ordinal)) && isWithin(delta.path, path);
+}
+
+/** A ticket is not a credential, so the present caller must be allowed to read the node too. */
+function couldRead({ reader }: Fetch, access: FeedAccess, acl: Acl, zxid: Zxid): boolean {
+  return reader.caller.may(Perm.Read, acl) && access.couldRead(acl, zxid);
 }
 
 function changesOf(entry: Entry, { acls }: Tree): Change[] {
