@@ -8,12 +8,42 @@ export interface Word {
   readonly isQuoted: boolean;
 }
 
-/** As in zkCli, only a quote that starts a word means anything, so JSON and `$` need no escaping. */
-export function splitWords(line: string): Word[] {
-  return [...line.matchAll(/(["'])(.*?)\1(?=\s|$)|\S+/g)].map(([whole, quote, inside = '']) => {
-    if (quote === undefined && /^["']/.test(whole)) throw new UsageError('a quote is not closed');
-    return { text: quote === undefined ? whole : inside, isQuoted: quote !== undefined };
+/**
+ * As in zkCli, only a quote that starts a word means anything, so JSON, `$` and backslashes need no escaping. A path that
+ * neither quote can hold is written `$"/…"`, where a backslash escapes a double quote or a backslash.
+ */
+const WORD =
+  /(?<quote>["'])(?<inside>.*?)(?<end>\k<quote>(?=\s|$)|$)|\$"(?<escaped>\/(?:[^"\\]|\\["\\])*)(?:(?<escapedEnd>")(?=\s|$)|\\?$)|\S+/gs;
+const QUOTES = ['"', "'"];
+const ESCAPING_QUOTE = '$"';
+
+/** A word as it was typed. The last of a line may still lack its closing quote. */
+export interface TypedWord extends Word {
+  readonly start: number;
+  readonly end: number;
+  readonly isOpen: boolean;
+}
+
+export function scanWords(line: string): TypedWord[] {
+  return [...line.matchAll(WORD)].map(({ 0: whole, index, groups = {} }) => {
+    const quoted = groups.inside ?? groups.escaped?.replace(/\\(.)/g, '$1');
+    const isQuoted = quoted !== undefined;
+    const isOpen = isQuoted && !groups.end && !groups.escapedEnd;
+    return { text: quoted ?? whole, isQuoted, isOpen, start: index, end: index + whole.length };
   });
+}
+
+export function splitWords(line: string): Word[] {
+  const words = scanWords(line);
+  if (words.at(-1)?.isOpen) throw new UsageError('a quote is not closed');
+  return words;
+}
+
+/** The paths, all in the same kind of quotes, so that they share a start as they do without. */
+export function quotePaths(paths: readonly string[]): string[] {
+  // A quote at the end of a name would be taken for the closing one while the word is still open.
+  const quote = QUOTES.find((quote) => !paths.some((path) => new RegExp(`${quote}(\\s|$)`).test(path)));
+  return paths.map((path) => (quote ? quote + path + quote : `${ESCAPING_QUOTE}${path.replace(/["\\]/g, '\\$&')}"`));
 }
 
 /** A verb's words, read by its usage: `[-s]` is a flag, `[-v version]` takes a value, and `[data]` is optional. */
