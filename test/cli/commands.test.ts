@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { claimPorts, ROOKERY_BIN, until } from '@rookery/harness';
 import { describe, expect } from 'vitest';
 import { complete } from '../../packages/cli/src/shell/completion.js';
+import { splitWords } from '../../packages/cli/src/shell/words.js';
 import { hasChildren, range, SHORT_MS, text, withEnsemble, type World } from '../client/support/fixture.js';
 import { forbidding, REPOSITORY, start } from '../client/support/programs.js';
 
@@ -11,6 +12,15 @@ const test = withEnsemble({ kind: 'rookery' });
 function rookery(world: World, words: string[], input?: string | Buffer) {
   const env = { ROOKERY_SERVER: world.ensemble.member(1).address + world.root };
   return start(process.execPath, [ROOKERY_BIN, ...words], { env, input });
+}
+
+/** An orphan that has ended stays a zombie where nothing reaps it. */
+function isRunning(pid: number): boolean {
+  try {
+    return !readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
+  } catch {
+    return false;
+  }
 }
 
 describe.concurrent('commands', () => {
@@ -142,16 +152,57 @@ describe.concurrent('commands', () => {
     expect(await ended).toMatchObject({ code: 9, stderr: expect.stringContaining('the lock may be lost') });
   });
 
-  test('C4: a holder that was paused past its timeout is told as soon as it wakes', async ({ world, zk }) => {
-    const script = 'echo $ROOKERY_FENCING_TOKEN; sleep 100';
-    const words = ['lock', '/lock', '--session-timeout', String(SHORT_MS), '--', 'sh', '-c', script];
-    const { child, printed, ended } = rookery(world, words);
-    await until('the command', () => printed().stdout !== '');
+  /** A command that shrugs off SIGTERM, with a child in its process group and one outside it. */
+  async function stubbornHolder(world: World) {
+    const child = `sh -c 'trap "" TERM; echo $$; exec sleep 100'`;
+    const script = `trap "" TERM; echo $ROOKERY_FENCING_TOKEN $PPID $$; ${child} & timeout 100 ${child} & wait`;
+    const holder = rookery(world, [
+      'lock',
+      '/lock',
+      '--session-timeout',
+      String(2 * SHORT_MS),
+      '--',
+      'sh',
+      '-c',
+      script,
+    ]);
+    await until('the command', () => holder.printed().stdout.split('\n').length > 3);
+    const [token, guard, ...pids] = holder.printed().stdout.trim().split(/\s/).map(Number);
+    expect(pids.filter(isRunning)).toHaveLength(3);
+    return { ...holder, token: token!, guard: guard!, pids };
+  }
+
+  test('the command of a killed holder has ended before the lock passes on', async ({ world, zk }) => {
+    const { child, pids } = await stubbornHolder(world);
+    child.kill('SIGKILL');
+    await zk.lock('/lock');
+    expect(pids.filter(isRunning)).toEqual([]);
+  });
+
+  test('C4: so has that of a paused holder, which is told as soon as it wakes', async ({ world, zk }) => {
+    const { child, ended, pids, token } = await stubbornHolder(world);
     child.kill('SIGSTOP');
-    const { token } = await zk.lock('/lock');
+    const hold = await zk.lock('/lock');
+    expect(pids.filter(isRunning)).toEqual([]);
     child.kill('SIGCONT');
-    const { code, stdout } = await ended;
-    expect([code, token > Number(stdout)]).toEqual([9, true]);
+    expect([(await ended).code, hold.token > token]).toEqual([9, true]);
+  });
+
+  test('lock stops the command if its guard is killed', async ({ world }) => {
+    const { ended, guard } = await stubbornHolder(world);
+    process.kill(guard, 'SIGKILL');
+    expect(await ended).toMatchObject({ code: 9, stderr: expect.stringContaining('its guard has ended') });
+  });
+
+  test('lock passes on input and signals, and tells how the command ended', async ({ world }) => {
+    const script = 'trap "exit 7" INT; cat; while :; do sleep 0.1; done';
+    const { child, printed, ended } = rookery(world, ['lock', '/lock', '--', 'sh', '-c', script], 'typed');
+    await until('the command', () => printed().stdout === 'typed');
+    child.kill('SIGINT');
+    expect((await ended).code).toBe(7);
+    const codeOf = async (...words: string[]) => (await rookery(world, ['lock', '/lock', '--', ...words]).ended).code;
+    const codes = [codeOf('sh', '-c', 'kill $$'), codeOf('no-such-program'), codeOf('/dev/null/program')];
+    expect(await Promise.all(codes)).toEqual([143, 127, 127]);
   });
 
   test("the shell takes zkCli's verbs and flags", async ({ world }) => {
@@ -197,5 +248,23 @@ describe.concurrent('commands', () => {
       ['/app/a'],
       [],
     ]);
+  });
+
+  test('the shell completes any name to a word that means it', async ({ zk }) => {
+    const names = ['a b', 'b"c', 'c\\ d\\', 'd" e', "e' f", `f" g' h\\`, 'g h"', 'h\u3000i'];
+    for (const name of names) await zk.create(`/${name}/x y`, '', { parents: true });
+    const tab = async (line: string) => {
+      const [[only, ...others], typed] = await complete(zk, line);
+      expect(others).toEqual([]);
+      return line.slice(0, -typed.length) + only;
+    };
+    const pathIn = (line: string) => splitWords(line).map(({ text }) => text)[1];
+    for (const name of names) {
+      const line = await tab(`get /${name[0]}`);
+      expect([pathIn(line), pathIn(await tab(await tab(line)))]).toEqual([`/${name}`, `/${name}/x y`]);
+    }
+    await zk.create('/ab');
+    expect(await complete(zk, 'ls /a')).toEqual([['"/a b"', '"/ab"'], '/a']);
+    expect(await complete(zk, "ls '/a ")).toEqual([['"/a b"'], "'/a "]);
   });
 });
