@@ -14,6 +14,8 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 3,
+    // Node loads the built package, as it does for an application.
+    server: { deps: { external: [/\/dist\/library\//] } },
     projects: [
       {
         extends: true,

@@ -1,13 +1,18 @@
 // Gathers the built workspaces into dist/, so that the root ships as one package that names no workspace. Each
 // workspace becomes one module and the parts that it loads on demand, which start and run faster than a module a file.
+// What applications load goes in dist/library, as CommonJS, which is all that Jest and some settings of TypeScript take.
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { dirname, extname, isAbsolute, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
-import { readJson, readWorkspaces, ROOT, SCOPE, shippedOf } from './workspaces.js';
+import { folderOf, LIBRARIES, readJson, readWorkspaces, ROOT, SCOPE, withDependencies } from './workspaces.js';
 
+const LIBRARY = 'dist/library';
+/** The workspaces whose declarations an application's compiler reads. */
+const DECLARED = [...LIBRARIES, 'protocol'];
 const REQUIRED = '\0required:';
+const BOUND = '\0bound:';
 /** How a module names a script, or a folder of scripts, that it reads or starts and does not import. */
 const LOOSE_SCRIPT = /new URL\('([^']+)', import\.meta\.url\)/g;
 const PACKAGE_NAME = /^(@[^/]+\/)?[^/]+/;
@@ -55,30 +60,62 @@ const copyLooseScripts = (bundleFolder, texts) => ({
   },
 });
 
-process.chdir(ROOT);
-const texts = new Map();
-for (const workspace of shippedOf(readWorkspaces())) {
-  const name = workspace.name.slice(SCOPE.length);
-  const built = join('packages', name, 'dist');
-  const { output } = await build({
-    input: resolve(built, 'index.js'),
+/** An import keeps the function that it found, while CommonJS looks it up at each call, and would find fake timers. */
+const bindTimers = {
+  name: 'bind timers',
+  resolveId: (id, importer) => (id.startsWith('node:timers') && !importer.startsWith(BOUND) ? BOUND + id : null),
+  load: (id) => (id.startsWith(BOUND) ? `module.exports = { ...require('${id.slice(BOUND.length)}') };` : null),
+};
+
+const builtOf = (name) => join('packages', name, 'dist');
+
+async function bundle(name, folder, { plugins, output, treeshake }) {
+  const built = await build({
+    input: resolve(builtOf(name), 'index.js'),
     platform: 'node',
-    plugins: [leaveOutPackages(workspace), copyLooseScripts(join('dist', name), texts)],
-    treeshake: false,
+    plugins: [...plugins, copyLooseScripts(folder, texts)],
+    treeshake,
     write: false,
-    output: { chunkFileNames: '[name].js', minifyInternalExports: false },
+    output: { chunkFileNames: '[name].js', minifyInternalExports: false, ...output },
   });
-  for (const { fileName, code } of output) texts.set(join('dist', name, fileName), code);
-  for (const file of filesIn(built).filter((file) => file.endsWith('.d.ts'))) {
-    texts.set(join('dist', name, relative(built, file)), read(file));
+  for (const { fileName, code } of built.output) texts.set(join(folder, fileName), code);
+  return built.output[0];
+}
+
+/** `import` gets a wrapper of the module that `require` gets, so that a program has one RookeryError class. */
+async function addLibrary(name) {
+  const folder = join(LIBRARY, name);
+  const output = { format: 'cjs', strict: true };
+  const { exports } = await bundle(name, folder, { plugins: [bindTimers], output, treeshake: true });
+  const wrapper = `import library from './index.js';\nexport const { ${exports.join(', ')} } = library;\n`;
+  texts.set(join(folder, 'index.mjs'), wrapper);
+  texts.set(join(folder, 'index.d.mts'), "export * from './index.js';\n");
+}
+
+function addDeclarations(name) {
+  for (const file of filesIn(builtOf(name)).filter((file) => file.endsWith('.d.ts'))) {
+    const path = relative(builtOf(name), file);
+    const header = path === 'index.d.ts' ? '/// <reference types="node" />\n' : '';
+    // TypeScript 5 refuses `#private` at its default target.
+    texts.set(join(LIBRARY, name, path), header + read(file).replace(/^ *#private;\n/gm, ''));
   }
 }
 
+process.chdir(ROOT);
+const texts = new Map([[join(LIBRARY, 'package.json'), '{ "type": "commonjs" }\n']]);
+for (const workspace of withDependencies(readWorkspaces(), ['cli'])) {
+  const name = folderOf(workspace);
+  await bundle(name, join('dist', name), { plugins: [leaveOutPackages(workspace)], treeshake: false });
+}
+for (const name of LIBRARIES) await addLibrary(name);
+for (const name of DECLARED) addDeclarations(name);
+
 // Only what has changed is touched, so that a build does not disturb a cluster that runs from this checkout.
 for (const [target, text] of texts) {
+  const home = target.endsWith('.d.ts') ? LIBRARY : 'dist';
   const linked = text.replace(
     /(['"])@rookery\/([\w-]+)\1/g,
-    (_, quote, other) => quote + relative(dirname(target), join('dist', other, 'index.js')) + quote,
+    (_, quote, other) => quote + relative(dirname(target), join(home, other, 'index.js')) + quote,
   );
   mkdirSync(dirname(target), { recursive: true });
   if (!existsSync(target) || read(target) !== linked) writeFileSync(target, linked);

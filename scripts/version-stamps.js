@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { ROOT } from './workspaces.js';
 
 /** A version in the command's constant, in an image's tag, or in the name of the tarball. */
-export const STAMP = /(?<=VERSION = '|rookery[:-]|newTag: )\d+\.\d+\.\d+(-[a-z]+\.\d+)?/g;
+export const STAMP = /(?<=VERSION = '|rookery[:-]|rookery-client-|newTag: )\d+\.\d+\.\d+(-[a-z]+\.\d+)?/g;
 
 /** The paths, from the repository's root, of all files under a folder. */
 export const filesUnder = (folder) =>

@@ -14,11 +14,18 @@ export function readWorkspaces() {
   return new Map(manifests.map((manifest) => [manifest.name, manifest]));
 }
 
-/** The workspace that holds the `rookery` command, and every workspace that it depends on, directly or not. */
-export function shippedOf(workspaces) {
-  const shipped = new Set([...workspaces.values()].filter(({ bin }) => bin?.rookery !== undefined));
-  for (const { dependencies = {} } of shipped) {
-    for (const name of Object.keys(dependencies)) if (workspaces.has(name)) shipped.add(workspaces.get(name));
+/** The folders of the workspaces that the root package exports. */
+export const LIBRARIES = ['client', 'testing'];
+
+/** The workspaces in these folders, and every workspace that they depend on, directly or not. */
+export function withDependencies(workspaces, folders) {
+  const found = new Set(folders.map((folder) => workspaces.get(SCOPE + folder)));
+  for (const { dependencies = {} } of found) {
+    for (const name of Object.keys(dependencies)) if (workspaces.has(name)) found.add(workspaces.get(name));
   }
-  return [...shipped];
+  return [...found];
 }
+
+export const shippedOf = (workspaces) => withDependencies(workspaces, ['cli', ...LIBRARIES]);
+
+export const folderOf = ({ name }) => name.slice(SCOPE.length);

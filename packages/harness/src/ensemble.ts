@@ -1,20 +1,6 @@
-import { join } from 'node:path';
+import { claimSite, placeMembers, type Settings, type Site, TemporaryEnsemble } from '@rookery/local';
 import { serverCommand, type ServerKind } from './launchers.js';
-import { Member, type Settings } from './member.js';
-import { claimPorts, HOST } from './ports.js';
-import { tempFolder, type TempFolder } from './processes.js';
-import { until } from './until.js';
-
-const DEFAULT_SETTINGS: Settings = {
-  tickTime: 2000,
-  initLimit: 10,
-  syncLimit: 5,
-  maxClientCnxns: 0,
-  'admin.enableServer': false,
-  '4lw.commands.whitelist': '*',
-  extendedTypesEnabled: true,
-};
-const LOG_TAIL_CHARS = 3000;
+import { Member } from './member.js';
 
 export interface EnsembleOptions {
   /** Rookery by default. */
@@ -34,63 +20,35 @@ export interface EnsembleOptions {
   readonly parentFolder?: string;
 }
 
-/** Real server processes. Neither they nor their folder outlive this process. */
-export class Ensemble {
+/** Rookery's or Apache's server processes. Neither they nor their folder outlive this process. */
+export class Ensemble extends TemporaryEnsemble<Member> {
   kind: ServerKind;
-  readonly members: readonly Member[];
-  readonly #folder: TempFolder;
 
   /** Resolves once every member serves. */
   static async start(options: EnsembleOptions = {}): Promise<Ensemble> {
     const ensemble = await Ensemble.create(options);
-    try {
-      await ensemble.startAll();
-      return ensemble;
-    } catch (error) {
-      await ensemble.stop();
-      throw error;
-    }
+    await ensemble.startOrStop();
+    return ensemble;
   }
 
   /** Lays out the folders and starts nothing. */
   static async create(options: EnsembleOptions = {}): Promise<Ensemble> {
-    const size = options.size ?? 3;
-    return new Ensemble(options, size, await claimPorts(3 * size));
+    const { kind = 'rookery', size = 3, parentFolder } = options;
+    return new Ensemble(kind, await claimSite(size, kind, parentFolder), options);
   }
 
-  private constructor(options: EnsembleOptions, size: number, firstPort: number) {
-    const { kind = 'rookery', settings, jvmFlags = [] } = options;
-    this.kind = kind;
-    this.#folder = tempFolder(kind, options.parentFolder);
-    const places = Array.from({ length: size }, (_, i) => ({
-      id: i + 1,
-      host: options.host?.(i + 1) ?? HOST,
-      port: firstPort + i,
-      peerPort: firstPort + size + i,
-    }));
-    const servers = places.map(({ id, host, peerPort }) => [`server.${id}`, `${host}:${peerPort}:${peerPort + size}`]);
-    this.members = places.map(
+  private constructor(kind: ServerKind, site: Site, { settings, jvmFlags = [], wrapper, host, env }: EnsembleOptions) {
+    const members = placeMembers(site, host).map(
       (place) =>
         new Member({
           ...place,
-          folder: join(this.folder, String(place.id)),
-          command: [...(options.wrapper?.(place.id) ?? []), ...serverCommand(kind, jvmFlags)],
-          env: { ...process.env, JVMFLAGS: undefined, SERVER_JVMFLAGS: jvmFlags.join(' '), ...options.env },
-          settings: {
-            ...DEFAULT_SETTINGS,
-            ...(size > 1 ? Object.fromEntries(servers) : {}),
-            ...(typeof settings === 'function' ? settings(place.id) : settings),
-          },
+          command: [...(wrapper?.(place.id) ?? []), ...serverCommand(kind, jvmFlags)],
+          env: { ...process.env, JVMFLAGS: undefined, SERVER_JVMFLAGS: jvmFlags.join(' '), ...env },
+          settings: { ...place.settings, ...(typeof settings === 'function' ? settings(place.id) : settings) },
         }),
     );
-  }
-
-  get folder(): string {
-    return this.#folder.path;
-  }
-
-  get connectString(): string {
-    return this.members.map((member) => member.address).join(',');
+    super(site, members);
+    this.kind = kind;
   }
 
   get ports(): number[] {
@@ -101,42 +59,10 @@ export class Ensemble {
     return this.members.flatMap((member) => member.pid ?? []);
   }
 
-  /** By id, from 1. */
-  member(id: number): Member {
-    const member = this.members[id - 1];
-    if (!member) throw new RangeError(`there is no member ${id}`);
-    return member;
-  }
-
   /** From their next start the members run another server, with no wrapper, on the same zoo.cfg and folders. */
   switchTo(kind: ServerKind, jvmFlags: readonly string[] = []): void {
     this.kind = kind;
     for (const member of this.members) member.useCommand(serverCommand(kind, jvmFlags));
-  }
-
-  /** Starts the members that are down, and waits until all serve. */
-  async startAll(): Promise<void> {
-    for (const member of this.members) if (!member.running) member.start();
-    await this.waitServing();
-  }
-
-  async killAll(signal?: NodeJS.Signals): Promise<void> {
-    await Promise.all(this.members.map((member) => member.kill(signal)));
-  }
-
-  /** Waits until each member that is meant to serve does, under one leader, and returns that leader. */
-  async waitServing(timeoutMs?: number): Promise<Member> {
-    const findLeader = async () => {
-      const members = this.members.filter((member) => member.meantToServe);
-      const dead = members.find((member) => !member.running);
-      if (dead) throw new Error(`member ${dead.id} ended by itself (${await dead.exited})`);
-      const modes = await Promise.all(members.map((member) => member.mode()));
-      const leaders = members.filter((_, i) => modes[i] === 'leader' || modes[i] === 'standalone');
-      return modes.every(Boolean) && leaders.length === 1 && leaders[0];
-    };
-    return until(`${this.kind} to serve`, findLeader, timeoutMs).catch((error: Error) => {
-      throw new Error(`${error.message}\n${this.logs()}`);
-    });
   }
 
   leader(): Promise<Member> {
@@ -146,16 +72,5 @@ export class Ensemble {
   async followers(): Promise<Member[]> {
     const leader = await this.leader();
     return this.members.filter((member) => member !== leader && member.meantToServe);
-  }
-
-  /** The end of every member's log, for a failure message. */
-  logs(): string {
-    return this.members.map((member) => `--- member ${member.id}\n${member.log().slice(-LOG_TAIL_CHARS)}`).join('\n');
-  }
-
-  /** Kills every member and removes the folder. */
-  async stop(): Promise<void> {
-    await this.killAll();
-    this.#folder.remove();
   }
 }

@@ -1,12 +1,19 @@
+export {
+  claimPorts,
+  fourLetterWord,
+  HOST,
+  type MemberPlan,
+  type Settings,
+  spawnTethered,
+  tempFolder,
+  type TempFolder,
+  until,
+} from '@rookery/local';
 export * from './ensemble.js';
-export * from './four-letter-word.js';
 export * from './launchers.js';
 export * from './member.js';
 export * from './messages.js';
 export * from './namespaces.js';
-export * from './ports.js';
-export * from './processes.js';
 export * as requests from './requests.js';
 export type { Created, CreateOptions, MultiResult, Request, WatchLists } from './requests.js';
-export * from './until.js';
 export * from './wire-client.js';

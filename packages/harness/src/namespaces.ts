@@ -2,7 +2,7 @@ import { type ChildProcess, execFileSync, spawnSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { spawnTethered } from './processes.js';
+import { spawnTethered } from '@rookery/local';
 
 const run = ([command, ...words]: readonly string[], input?: string): string =>
   execFileSync(command!, words, { input, encoding: 'utf8', stdio: 'pipe' });

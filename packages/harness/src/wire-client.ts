@@ -1,5 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
+import { HOST } from '@rookery/local';
 import {
   Code,
   type ConnectRequest,
@@ -22,7 +23,6 @@ import {
   writeConnectFrame,
   writeRequestFrame,
 } from './messages.js';
-import { HOST } from './ports.js';
 import { closeSession, type Request } from './requests.js';
 
 const MAX_REPLY_BYTES = 256 << 20;

@@ -1,9 +1,8 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatListedServer } from '@rookery/protocol';
+import { HOST, LOCAL_SETTINGS, type MemberPlan, SUPER_DIGEST_KEY } from '@rookery/local';
 import { UsageError } from '../failure.js';
 
-export const HOST = '127.0.0.1';
 const DEFAULT_SIZE = 3;
 /** With this offset, a cluster whose client ports start at 2181 has its peer ports at ZooKeeper's usual 2888. */
 const PEER_PORT_OFFSET = 707;
@@ -70,24 +69,31 @@ function checkRange(option: string, first: number, count: number): void {
 }
 
 /** A member runs in its own folder, so its zoo.cfg names no absolute path and the cluster's folder can be moved. */
-export function writeMemberFiles(places: readonly MemberPlace[], superDigest: string | undefined): void {
-  const config = [
-    '# Written at each start of the cluster. Give further settings in SERVER_JVMFLAGS.',
-    'dataDir=data',
-    'tickTime=2000',
-    'initLimit=10',
-    'syncLimit=5',
-    'maxClientCnxns=0',
-    'extendedTypesEnabled=true',
-    '4lw.commands.whitelist=*',
-    ...(superDigest === undefined ? [] : [`DigestAuthenticationProvider.superDigest=${superDigest}`]),
-    ...places.map(({ id, port, peerPort, adminPort }) =>
-      formatListedServer({ id, address: `${HOST}:${peerPort}:${adminPort};${HOST}:${port}` }),
-    ),
-  ];
-  for (const { id, folder, adminPort } of places) {
-    mkdirSync(join(folder, 'data'), { recursive: true });
-    writeFileSync(join(folder, 'data', 'myid'), `${id}\n`);
-    writeFileSync(join(folder, 'zoo.cfg'), `${config.join('\n')}\nadmin.serverPort=${adminPort}\n`);
-  }
+export function memberPlan(
+  place: MemberPlace,
+  all: readonly MemberPlace[],
+  superDigest: string | undefined,
+): MemberPlan {
+  const servers = all.map(({ id, port, peerPort, adminPort }) => [
+    `server.${id}`,
+    `${HOST}:${peerPort}:${adminPort};${HOST}:${port}`,
+  ]);
+  return {
+    ...place,
+    host: HOST,
+    command: [process.execPath, process.argv[1]!, 'server'],
+    cwd: place.folder,
+    env: process.env,
+    comment: 'Written at each start of the cluster. Give further settings in SERVER_JVMFLAGS.',
+    settings: {
+      dataDir: 'data',
+      // The member's server.N line gives both.
+      clientPort: undefined,
+      clientPortAddress: undefined,
+      ...LOCAL_SETTINGS,
+      [SUPER_DIGEST_KEY]: superDigest,
+      ...Object.fromEntries(servers),
+      'admin.serverPort': place.adminPort,
+    },
+  };
 }

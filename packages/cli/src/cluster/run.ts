@@ -1,10 +1,11 @@
-import { mkdirSync } from 'node:fs';
+import { fork } from 'node:child_process';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printable } from '@rookery/protocol';
 import { takeOrders } from './control.js';
-import { lastLineOf, launch } from './launch.js';
-import { type LayoutOptions, planMembers, writeMemberFiles } from './layout.js';
+import { lastLineOf } from './last-line.js';
+import { type LayoutOptions, planMembers } from './layout.js';
 import { type ClusterStatus, describeChanges, formatStatus } from './status.js';
 import { prepareSuperUser } from './super-user.js';
 import { Supervisor } from './supervisor.js';
@@ -16,7 +17,7 @@ export async function runInForeground(options: LayoutOptions): Promise<void> {
   const places = planMembers(options);
   mkdirSync(options.dir, { recursive: true });
   const superUser = await prepareSuperUser(options.dir);
-  const supervisor = new Supervisor(places, superUser?.authFile);
+  const supervisor = new Supervisor(places, superUser);
   const control = await takeOrders(options.dir, async (order) => {
     const status = await supervisor.obey(order);
     // The socket is closed before the answer is sent, so that a start which follows at once finds the folder free.
@@ -26,7 +27,6 @@ export async function runInForeground(options: LayoutOptions): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => void supervisor.stop());
   try {
     await supervisor.checkPortsFree();
-    writeMemberFiles(places, superUser?.digest);
     const status = await supervisor.start();
     if (supervisor.stopping) return;
     console.log(`${formatStatus(status)}\nData and logs are in ${printable(options.dir)}. Ctrl-C stops the cluster.`);
@@ -56,7 +56,10 @@ export function runInBackground(options: LayoutOptions): Promise<ClusterStatus> 
   const logPath = join(options.dir, 'cluster.log');
   mkdirSync(options.dir, { recursive: true });
   const words = [`--dir=${options.dir}`, `--size=${places.length}`, `--port=${port}`, `--peer-port=${peerPort}`];
-  const child = launch(['cluster', ...words], logPath);
+  const log = openSync(logPath, 'a');
+  // Detached, it is out of reach of the terminal's signals.
+  const child = fork(process.argv[1]!, ['cluster', ...words], { detached: true, stdio: ['ignore', log, log, 'ipc'] });
+  closeSync(log);
   return new Promise((resolve, reject) => {
     child.once('error', reject);
     child.once('exit', (code) =>

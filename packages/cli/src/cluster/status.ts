@@ -1,5 +1,6 @@
+import { leads } from '@rookery/local';
 import { printable } from '@rookery/protocol';
-import type { MemberStatus } from './local-member.js';
+import type { MemberStatus } from './cluster-member.js';
 import { superUserHint } from './super-user.js';
 
 export interface ClusterStatus {
@@ -8,10 +9,10 @@ export interface ClusterStatus {
   readonly members: readonly MemberStatus[];
 }
 
-export const serves = ({ role }: MemberStatus): boolean => role !== 'down' && role !== 'waiting';
+const serves = ({ role }: MemberStatus): boolean => role !== 'down' && role !== 'waiting';
 
 export const leaderOf = ({ members }: ClusterStatus): MemberStatus | undefined =>
-  members.find(({ role }) => role === 'leader' || role === 'standalone');
+  members.find(({ role }) => leads(role));
 
 export function formatStatus({ connectString, superAuthFile, members }: ClusterStatus): string {
   const rows = members.map(({ id, address, role, pid }) =>

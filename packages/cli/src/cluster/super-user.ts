@@ -1,9 +1,8 @@
-import { createHash, randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { newSuperCredentials, superDigestOf } from '@rookery/local';
 
 const OWNER_ONLY = 0o600;
-const PASSWORD_BYTES = 24;
 
 export interface SuperUser {
   /** Holds the credentials in the form that `ROOKERY_AUTH` takes. */
@@ -18,14 +17,13 @@ export async function prepareSuperUser(dir: string): Promise<SuperUser | undefin
   if (superDigest !== undefined) return undefined;
   const path = join(dir, 'super.auth');
   if (!existsSync(path)) {
-    const password = randomBytes(PASSWORD_BYTES).toString('base64url');
-    writeFileSync(path, `digest:super:${password}\n`, { mode: OWNER_ONLY, flag: 'wx', flush: true });
+    writeFileSync(path, `digest:${newSuperCredentials()}\n`, { mode: OWNER_ONLY, flag: 'wx', flush: true });
   }
   // A copy of the folder may have lost the file's mode.
   chmodSync(path, OWNER_ONLY);
   const credentials = /^digest:(super:\S+)\s*$/.exec(readFileSync(path, 'utf8'))?.[1];
   if (credentials === undefined) throw new Error(`${path} must hold digest:super:PASSWORD; remove it to get a new one`);
-  return { authFile: path, digest: `super:${createHash(digestAlgorithm).update(credentials).digest('base64')}` };
+  return { authFile: path, digest: superDigestOf(credentials, digestAlgorithm) };
 }
 
 async function settingsFromFlags(): Promise<{ superDigest: string | undefined; digestAlgorithm: string }> {

@@ -1,23 +1,25 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { settlement, until } from '@rookery/local';
+import { ClusterMember } from './cluster-member.js';
 import type { Order } from './control.js';
-import { lastLineOf } from './launch.js';
-import type { MemberPlace } from './layout.js';
-import { LocalMember } from './local-member.js';
-import { type ClusterStatus, leaderOf, serves } from './status.js';
+import { lastLineOf } from './last-line.js';
+import { type MemberPlace, memberPlan } from './layout.js';
+import { type ClusterStatus, leaderOf } from './status.js';
+import type { SuperUser } from './super-user.js';
 
-const POLL_MS = 100;
 /** How long an order waits for the members to settle. After that, it answers with their status as it is. */
 const SETTLE_TIMEOUT_MS = 30_000;
 
 /** Owns the members' processes. A member that ends stays down until it is restarted, so that failures can be watched. */
 export class Supervisor {
-  readonly #members: readonly LocalMember[];
+  readonly #members: readonly ClusterMember[];
   readonly #superAuthFile: string | undefined;
   #stopping = false;
 
-  constructor(places: readonly MemberPlace[], superAuthFile: string | undefined) {
-    this.#superAuthFile = superAuthFile;
-    this.#members = places.map((place) => new LocalMember(place));
+  constructor(places: readonly MemberPlace[], superUser: SuperUser | undefined) {
+    this.#superAuthFile = superUser?.authFile;
+    this.#members = places.map(
+      (place) => new ClusterMember(memberPlan(place, places, superUser?.digest), place.adminPort),
+    );
   }
 
   get stopping(): boolean {
@@ -30,6 +32,7 @@ export class Supervisor {
 
   /** Resolves once every member serves, however long its data takes to load. */
   start(): Promise<ClusterStatus> {
+    for (const member of this.#members) member.writeFiles();
     return this.#startAndSettle(this.#members, Infinity);
   }
 
@@ -57,7 +60,7 @@ export class Supervisor {
     return this.#startAndSettle([member], SETTLE_TIMEOUT_MS);
   }
 
-  async #find(name: string): Promise<LocalMember> {
+  async #find(name: string): Promise<ClusterMember> {
     const id = name === 'leader' ? leaderOf(await this.status())?.id : Number(name);
     const member = this.#members.find((member) => member.id === id);
     if (member) return member;
@@ -65,23 +68,18 @@ export class Supervisor {
     throw new Error(`there is no member ${name}; name one from 1 to ${this.#members.length}, or "leader"`);
   }
 
-  async #startAndSettle(starting: readonly LocalMember[], timeoutMs: number): Promise<ClusterStatus> {
-    if (!this.#stopping) for (const member of starting) member.start();
+  async #startAndSettle(starting: readonly ClusterMember[], timeoutMs: number): Promise<ClusterStatus> {
+    for (const member of starting) if (!this.#stopping && !member.running) member.start({ keepsFiles: true });
     const deadline = performance.now() + timeoutMs;
-    for (;;) {
-      const status = await this.status();
-      if (this.#stopping) return status;
+    const isOver = async () => {
+      if (this.#stopping) return true;
       const failed = starting.find((member) => !member.running);
       if (failed)
         throw new Error(`member ${failed.id} did not start: ${lastLineOf(failed.logPath)} (see ${failed.logPath})`);
-      if (isSettled(status) || performance.now() > deadline) return status;
-      await sleep(POLL_MS);
-    }
+      const running = this.#members.filter((member) => member.running);
+      return performance.now() > deadline || (await settlement(running, this.#members.length)) !== undefined;
+    };
+    await until('the members to settle', isOver, Infinity);
+    return this.status();
   }
-}
-
-/** Every running member serves under a leader, or too few run for that to happen. */
-function isSettled(status: ClusterStatus): boolean {
-  const running = status.members.filter(({ pid }) => pid !== null);
-  return running.length <= status.members.length / 2 || (running.every(serves) && leaderOf(status) !== undefined);
 }

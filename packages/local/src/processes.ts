@@ -1,8 +1,12 @@
 import { type ChildProcess, spawn, type SpawnOptions } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+
+const OWNER_ONLY = 0o700;
+const NAME_BYTES = 6;
 
 /** Runs a shell command when this process ends, even by SIGKILL, unless the returned function was called first. */
 function afterOurDeath(script: string, argument: string): () => void {
@@ -29,9 +33,17 @@ export interface TempFolder {
 
 /** A new folder that is removed when this process ends, at the latest. */
 export function tempFolder(prefix = 'rookery', parent = tmpdir()): TempFolder {
-  const path = mkdtempSync(join(parent, `${prefix}-`));
-  // The pause lets tethered processes die first.
-  const cancel = afterOurDeath('sleep 1; rm -rf -- "$1"', path);
+  // The watcher comes before the folder, so that the folder is never without one.
+  const path = join(parent, `${prefix}-${randomBytes(NAME_BYTES).toString('base64url')}`);
+  // A member too young to have its tether finds no zoo.cfg after the first removal, and ends. The second removal takes
+  // what the others wrote while they died.
+  const cancel = afterOurDeath('rm -rf -- "$1"; sleep 1; rm -rf -- "$1"', path);
+  try {
+    mkdirSync(path, OWNER_ONLY);
+  } catch (error) {
+    cancel();
+    throw error;
+  }
   return {
     path,
     remove() {

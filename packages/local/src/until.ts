@@ -1,6 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { performance } from 'node:perf_hooks';
+import { scheduler } from 'node:timers/promises';
 
 const POLL_MS = 20;
+/** Fake timers replace `setTimeout` and the global `performance`. They leave this, and the module's `performance`. */
+const sleep = scheduler.wait.bind(scheduler);
 
 /** Polls until `probe` gives something other than undefined or false. `what` completes "waited for". */
 export async function until<T>(
