@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { requests } from '@rookery/harness';
+import { hex } from '@rookery/protocol';
 import { Recovery } from '@rookery/replica';
 import { SimCluster, type SimMember } from '@rookery/sim';
 import { expect, test } from 'vitest';
@@ -57,10 +58,24 @@ test('a follower that is loading serves nobody, even read-only, and is not taken
   cluster.run(2000);
   expect(reader.state).toBe('disconnected');
   expect(cluster.connect(member, { readOnly: true }).state).toBe('disconnected');
-  expect(member.isReady).toBe(false);
+  expect(member.replica.status()).toMatchObject({ isReady: false, isReadOnly: false });
   member.disk.mend();
   cluster.settle();
   expect(member.isReady).toBe(true);
+});
+
+test('a follower still knows how a live session lost its connection once it has loaded', () => {
+  const cluster = SimCluster.start({ nodes: ['/n'], ...SNAPSHOTS_ONLY });
+  const [member, other] = cluster.followers();
+  const client = cluster.connect(member, { timeoutMs: 40_000 });
+  cluster.partition([member]);
+  cluster.run(5000);
+  createEach(cluster.connect(cluster.leader()), '/n', 5);
+  snapshotAll(cluster, [cluster.leader(), other]);
+  cluster.heal();
+  cluster.runUntil(() => timesLogged(member, INSTALLED) > 0);
+  const row = [...member.replica.listings.sessions()].find((one) => one?.session === hex(client.sessionId));
+  expect(row?.connection?.closed?.reason).toBe('this member took a snapshot from the leader');
 });
 
 test('a follower that loses power while loading comes back with its old state', () => {

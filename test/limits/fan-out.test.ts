@@ -1,5 +1,5 @@
 import { requests } from '@rookery/harness';
-import { AddWatchMode, Code, EventType, Perm, WatcherType } from '@rookery/protocol';
+import { AddWatchMode, Code, EventType, Op, Perm, WatcherType, Writer } from '@rookery/protocol';
 import { type SimClient, SimCluster } from '@rookery/sim';
 import { expect, test } from 'vitest';
 import { EPHEMERAL, must, times } from '../support/simulated.js';
@@ -57,6 +57,44 @@ test('watchers that do not read share one copy of their events, hold up nobody, 
   cluster.heal();
   cluster.runUntil(() => watchers.every((watcher) => framesOf(watcher, 2).length === 501));
   for (const watcher of watchers) expect(framesOf(watcher, 502)).toEqual(['/svc/next']);
+});
+
+test('watchers that keep reading values catch up with their events, so applying goes on', () => {
+  const { cluster, member, owner, connections } = watched(20);
+  const writer = cluster.connect(member);
+  must(writer, requests.create('/value', Buffer.alloc(30_000)));
+  const reads = new Writer();
+  for (let xid = 1; xid <= 40; xid++) {
+    const start = reads.beginFrame();
+    reads.int(xid).int(Op.GetData).string('/value').bool(false).endFrame(start);
+  }
+  // Their network takes all that it is given, and they ask for more than a step sends.
+  for (const { socket } of connections) socket.write = () => true;
+  let floodedSteps = 0;
+  cluster.world.observers.push({
+    stepped() {
+      const behind = connections.filter(({ output }) => output.isBehind);
+      if (behind.length === 0 || ++floodedSteps > 30) return;
+      for (const connection of behind) connection.receive(reads.written());
+    },
+  });
+  must(owner, requests.closeSession());
+  must(writer, requests.create('/next'));
+  expect(floodedSteps).toBeGreaterThan(0);
+  expect(floodedSteps).toBeLessThan(10);
+});
+
+test('a member that stops first sends the replies that wait behind events', () => {
+  const { cluster, member, owner, watchers } = watched(30);
+  for (const watcher of watchers) cluster.route(member, watcher).cut();
+  must(owner, requests.closeSession());
+  const writes = watchers.map((watcher) => watcher.send(requests.setData('/', '')));
+  cluster.run(10);
+  cluster.retire(member);
+  cluster.run(10);
+  cluster.heal();
+  cluster.runUntil(() => !member.isUp && writes.every(({ isPending }) => !isPending));
+  expect(writes.map(({ reply }) => reply?.code)).toEqual(writes.map(() => Code.Ok));
 });
 
 test('a watcher that is behind gets what its watches and rights were owed at the time, once each', () => {

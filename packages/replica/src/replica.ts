@@ -17,6 +17,7 @@ import type { Recovery } from './recovery.js';
 import { Reporter } from './reporter.js';
 import { Retirement } from './retirement.js';
 import { Backups } from './snapshots/backups.js';
+import { DroppedState } from './snapshots/dropped-state.js';
 import { SnapshotReceiver } from './snapshots/receiver.js';
 import { Snapshotter } from './snapshots/snapshotter.js';
 import { clientsStatus, consensusStatus, type ReplicaStatus, stateStatus } from './status.js';
@@ -120,6 +121,7 @@ export class Replica {
   status(): ReplicaStatus {
     return {
       isReady: this.isReady,
+      isReadOnly: this.#clients.isReadOnly && this.#isFit,
       isRemoved: this.isRemoved,
       electionsSeen: this.#electionsSeen,
       forwarded: this.#forwarder.unanswered,
@@ -276,7 +278,8 @@ export class Replica {
     this.#clients.closeAll('this member took a snapshot from the leader');
     this.#forwarder.giveUp();
     this.#state = state;
-    this.#clients.stateReplaced();
+    // A dropped state has no sessions, which does not mean that they have ended.
+    if (!(state instanceof DroppedState)) this.#clients.stateReplaced();
   }
 
   #tellLeader(): void {

@@ -4,7 +4,7 @@ import type { Forwarder } from './forwarder.js';
 
 export interface RetirementParts {
   readonly consensus: Pick<Consensus, 'retire' | 'leadership' | 'epoch' | 'isCaughtUp'>;
-  readonly clients: Pick<Clients, 'stopReading' | 'closeAll' | 'flush'>;
+  readonly clients: Pick<Clients, 'stopReading' | 'hasRepliesBehind' | 'closeAll' | 'flush'>;
   readonly forwarder: Pick<Forwarder, 'unanswered'>;
   readonly electionTimeoutMs: number;
 }
@@ -26,8 +26,8 @@ export class Retirement {
   }
 
   step(now: number): void {
-    const { clients, consensus, forwarder, electionTimeoutMs } = this.#parts;
-    if (this.#stage === 'draining' && (forwarder.unanswered === 0 || now >= this.#stageEndsAt)) {
+    const { clients, consensus, electionTimeoutMs } = this.#parts;
+    if (this.#stage === 'draining' && (this.#isDrained || now >= this.#stageEndsAt)) {
       this.#stage = 'handing over';
       this.#stageEndsAt = now + electionTimeoutMs;
       this.#ledEpoch = consensus.leadership?.followers.size ? consensus.epoch : undefined;
@@ -41,5 +41,9 @@ export class Retirement {
       this.#stage = 'done';
       this.#done();
     }
+  }
+
+  get #isDrained(): boolean {
+    return this.#parts.forwarder.unanswered === 0 && !this.#parts.clients.hasRepliesBehind;
   }
 }

@@ -40,7 +40,6 @@ export interface StateStatus {
 }
 
 export interface ClientsStatus {
-  readonly isReadOnly: boolean;
   readonly connections: number;
   /** Requests that wait for their answer. */
   readonly outstanding: number;
@@ -56,6 +55,8 @@ export interface ClientsStatus {
 /** All that monitoring can see of a replica, at one moment. */
 export interface ReplicaStatus extends ConsensusStatus, StateStatus, ClientsStatus {
   readonly isReady: boolean;
+  /** Whether it serves reads with no quorum. */
+  readonly isReadOnly: boolean;
   readonly isRemoved: boolean;
   /** How many epochs this process has known a leader in. */
   readonly electionsSeen: number;
@@ -100,12 +101,11 @@ export const stateStatus = ({ appliedZxid, digest, version, tree, sessions }: St
 });
 
 export function clientsStatus(clients: Clients, traffic: Traffic): ClientsStatus {
-  const { connections, isReadOnly } = clients;
+  const { connections } = clients;
   let outstanding = 0;
   for (const { inFlight } of connections) outstanding += inFlight;
   const packets = traffic.totals(connections);
   return {
-    isReadOnly,
     connections: connections.size,
     outstanding,
     packets,

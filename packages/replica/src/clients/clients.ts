@@ -128,6 +128,11 @@ export class Clients {
     return !this.#fanOut.isBusy && !this.#watches.hasUsedUpStep;
   }
 
+  /** Whether any reply still waits behind events, and could be lost by a close. */
+  get hasRepliesBehind(): boolean {
+    return [...this.#table.open].some(({ output }) => output.hasFramesBehind);
+  }
+
   counts() {
     const { count: watches, pathCount: watchedPaths, watcherCount: watchers } = this.#watches;
     return { watches, watchedPaths, watchers, endedSessions: this.#history.totals };

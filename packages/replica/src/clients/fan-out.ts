@@ -72,7 +72,9 @@ export class FanOut {
       if (output.heldBytes >= PIECE_BYTES) return;
       if (this.#unsent.isFull) return void this.#parked.add(connection);
     }
-    this.#leftBytes -= BYTES_PER_WRITE + output.sendOwed(PIECE_BYTES);
+    // Its own frames go all at once after the last shared event. In pieces, a client that keeps asking would stay
+    // behind, and applying would wait for it for ever.
+    this.#leftBytes -= BYTES_PER_WRITE + output.sendOwed(output.isOwedSharedEvents() ? PIECE_BYTES : Infinity);
     if (output.isBehind) {
       output.flush();
       this.#ready.add(connection);

@@ -83,6 +83,11 @@ export class Output implements Sender {
     return !this.#owed.isEmpty;
   }
 
+  /** Whether replies or other frames of its own wait behind shared events. */
+  get hasFramesBehind(): boolean {
+    return this.#owed.ownBytes > 0;
+  }
+
   /** Shared events that it is still owed are left out. */
   get unsentBytes(): number {
     return (this.#writer?.length ?? 0) + this.#socket.bufferedBytes + this.#owed.ownBytes;
@@ -156,9 +161,13 @@ export class Output implements Sender {
     this.#owed.follow(burst, caller);
   }
 
-  /** This and the next two are for use only while no shared burst can grow. */
+  /** This and the next three are for use only while no shared burst can grow. */
   countOwedBytes(): number {
     return this.#owed.countSharedBytes() + this.#owed.ownBytes;
+  }
+
+  isOwedSharedEvents(): boolean {
+    return this.#owed.countSharedBytes() > 0;
   }
 
   isOwedTooManyEvents(): boolean {
