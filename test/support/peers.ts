@@ -69,6 +69,8 @@ export async function peerForTest(id: number, { calls = {}, hosts = {}, settings
     state: { ensembleId: 'e' },
     versions: { oldest: 2, newest: 2 },
     linkUp() {},
+    hearing() {},
+    linkHasRoom() {},
     linkDown() {},
     receive: (_from, message) => received.push(message),
   };

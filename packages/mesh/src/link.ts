@@ -90,7 +90,7 @@ export class Link<Chunk = unknown> {
   }
 
   #write(frame: readonly LinkMessage[]): void {
-    this.#channel.write(this.#framing.encode(frame, !this.#channel.isWriting));
+    for (const chunk of this.#framing.encode(frame, !this.#channel.isWriting)) this.#channel.write(chunk);
   }
 
   #receive(chunk: Chunk): void {

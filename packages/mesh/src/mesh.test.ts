@@ -203,7 +203,7 @@ test('the oldest stranger makes room for a new caller', () => {
 test('a message before the greeting never reaches the replica', () => {
   const [one, end] = [member(1), new End()];
   one.mesh.answer(new Link(end, new ByteFraming()));
-  end.other.write(new ByteFraming().encode([RESIGN], false));
+  end.other.write(new ByteFraming().encode([RESIGN], false)[0]);
   drain([end]);
   expect([one.events, one.warnings]).toEqual([[], ['its first message is not a greeting']]);
 });

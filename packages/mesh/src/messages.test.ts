@@ -125,7 +125,7 @@ describe('a frame', () => {
   }
 
   test('keeps its bytes', () => {
-    expect(new ByteFraming().encode(messages, false).toString('hex')).toBe(FRAME);
+    expect(new ByteFraming().encode(messages, false)[0].toString('hex')).toBe(FRAME);
   });
 
   test('is read once its last byte has come', () => {
@@ -133,6 +133,17 @@ describe('a frame', () => {
     const results = [...Buffer.from(FRAME, 'hex')].map((byte) => read(Buffer.of(byte), framing));
     expect(results.pop()).toEqual(messages);
     expect(results.filter(Boolean)).toEqual([]);
+  });
+
+  test('is followed by its large entries, uncopied, and is read once the last has come', () => {
+    const entries = [Buffer.alloc(60_000, 1), Buffer.of(2), Buffer.alloc(70_000, 3)];
+    const sent = [{ ...sampleOf('append'), entries }, ...messages];
+    const chunks = new ByteFraming().encode(sent, false);
+    expect([1, 3].map((index) => chunks[index].toString('hex'))).toEqual(['0000ea60', '00011170']);
+    expect(chunks[2]).toBe(entries[0]);
+    const framing = new ByteFraming();
+    framing.liftLimit();
+    expect(chunks.map((chunk) => read(chunk, framing))).toEqual([undefined, undefined, undefined, undefined, sent]);
   });
 
   test('with a changed bit is refused', () => {
@@ -143,7 +154,7 @@ describe('a frame', () => {
 
   test('may be large only after the greeting, and never past 1 GiB', () => {
     const large = [{ ...sampleOf('snapshotChunk'), chunk: Buffer.alloc(5000) }];
-    const frame = new ByteFraming().encode(large, false);
+    const frame = new ByteFraming().encode(large, false)[0];
     expect(() => read(frame.subarray(0, 4))).toThrow(MalformedError);
     const greeted = new ByteFraming();
     greeted.liftLimit();

@@ -34,7 +34,7 @@ test('a half-open link is found and made anew', () => {
 });
 
 test('the next release sends longer messages, and works beside this one', () => {
-  const frameOf = (versions) => framingFor(versions, true).encode([{ type: 'resign', epoch: 1 }], false);
+  const frameOf = (versions) => framingFor(versions, true).encode([{ type: 'resign', epoch: 1 }], false)[0];
   expect(frameOf(NEXT_RELEASE).length).toBeGreaterThan(frameOf(SUPPORTED_VERSIONS).length);
   const cluster = new SimCluster();
   cluster.member(2).versions = NEXT_RELEASE;

@@ -1,14 +1,17 @@
 import { type Codec, is, messageCodec, optional, SUPPORTED_VERSIONS, type VersionRange } from '@rookery/codec';
 import { ByteFraming, type Framing, LINK_MESSAGES, type LinkMessage } from '@rookery/mesh';
 
+/** Low enough for the simulator's small entries to travel both ways. */
+const DETACHED_BYTES = 200;
+
 type Frame = readonly LinkMessage[];
 
 /** Passes messages on as they are. Most seeds use it, since bytes would take a large share of their time. */
 class NoFraming implements Framing<Frame> {
   #frame: Frame | undefined;
 
-  encode(frame: Frame): Frame {
-    return frame;
+  encode(frame: Frame): Frame[] {
+    return [frame];
   }
 
   push(frame: Frame): void {
@@ -40,5 +43,5 @@ export const isNextRelease = ({ newest }: VersionRange): boolean => newest > SUP
 
 export function framingFor(versions: VersionRange, encodesMessages: boolean): Framing<unknown> {
   if (!encodesMessages) return new NoFraming();
-  return isNextRelease(versions) ? new ByteFraming(NEXT_CODEC) : new ByteFraming();
+  return new ByteFraming(isNextRelease(versions) ? NEXT_CODEC : undefined, DETACHED_BYTES);
 }
