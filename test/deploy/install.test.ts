@@ -1,25 +1,13 @@
-import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { claimPorts, fourLetterWord, tempFolder, until } from '@rookery/harness';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Program, run } from '../support/program.js';
 import { REPOSITORY } from './manifests.js';
+import { env, shell } from './shell.js';
 
 const folder = tempFolder();
 const source = join(folder.path, 'source');
-/** As a user's shell would have it, without what `npm run` adds. */
-const env = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) => !/^npm_(config_(local_prefix|prefix|global_prefix)|package_|lifecycle_)/.test(name),
-    ),
-  ),
-  PATH: process.env.PATH.split(delimiter)
-    .filter((path) => !path.includes('node_modules'))
-    .join(delimiter),
-};
-const shell = (cwd, script) => execFileSync('sh', ['-ec', script], { cwd, env, encoding: 'utf8', stdio: 'pipe' });
 
 const CONSUMER = `
 import { connect, type Stat } from 'rookery';
