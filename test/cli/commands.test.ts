@@ -6,13 +6,9 @@ import { complete } from '../../packages/cli/src/shell/completion.js';
 import { splitWords } from '../../packages/cli/src/shell/words.js';
 import { hasChildren, range, SHORT_MS, text, withEnsemble, type World } from '../client/support/fixture.js';
 import { forbidding, REPOSITORY, start } from '../client/support/programs.js';
+import { rookery } from './support/rookery.js';
 
 const test = withEnsemble({ kind: 'rookery' });
-
-function rookery(world: World, words: string[], input?: string | Buffer) {
-  const env = { ROOKERY_SERVER: world.ensemble.member(1).address + world.root };
-  return start(process.execPath, [ROOKERY_BIN, ...words], { env, input });
-}
 
 /** An orphan that has ended stays a zombie where nothing reaps it. */
 function isRunning(pid: number): boolean {

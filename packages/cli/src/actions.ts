@@ -1,12 +1,11 @@
 // What the data commands and the shell's verbs do, once their arguments are parsed.
 import type { AclEntry, Client, CreateOptions, Data, Stat, WatchListener } from '@rookery/client';
-import { childPath, nameOf } from '@rookery/protocol';
-import { formatPerms } from './arguments.js';
-import { CommandError, ExitCode, note } from './failure.js';
+import { nameOf, parentOf } from '@rookery/protocol';
+import { aclFields } from './arguments.js';
+import { noSuchNode } from './failure.js';
 import { dataFields, dataLines, type Output, statLines } from './output.js';
-
-/** How many siblings are listed at once, ahead of the walk. */
-const LOOKAHEAD = 256;
+import { Unreadable } from './subtree/unreadable.js';
+import { sortedChildren, walk } from './subtree/walk.js';
 
 export interface Scope {
   readonly zk: Client;
@@ -19,68 +18,33 @@ interface Shown {
   readonly watch?: WatchListener;
 }
 
-export interface Visit {
-  readonly path: string;
-  /** For the node and each ancestor below the root, outermost first: whether it is its parent's last child. */
-  readonly lasts: readonly boolean[];
-}
-
 const statIf = (wanted: boolean | undefined, stat: Stat): string[] => (wanted ? statLines(stat) : []);
 
-async function sortedChildren(zk: Client, path: string, watch?: WatchListener): Promise<string[]> {
-  if (watch !== undefined) return (await zk.children(path, { watch })).sort();
-  const pages = [];
-  for await (const page of zk.childPages(path)) pages.push(page);
-  return pages.flat().sort();
-}
-
-/** The subtree, depth first. A node that cannot be listed is reported, and the walk goes on. */
-export async function walk(
-  zk: Client,
-  root: string,
-  watch?: WatchListener,
-): Promise<{ visits: Visit[]; denied: number }> {
-  const visits: Visit[] = [];
-  let denied = 0;
-  const list = (path: string) =>
-    sortedChildren(zk, path, watch).catch((error: Error & { code?: string }) => {
-      if (error.code === 'NO_NODE') return undefined;
-      if (error.code !== 'NO_AUTH') throw error;
-      denied++;
-      note(error.message);
-      return [];
-    });
-  const visit = async (path: string, names: string[], lasts: boolean[]): Promise<void> => {
-    visits.push({ path, lasts });
-    for (let at = 0; at < names.length; at += LOOKAHEAD) {
-      const paths = names.slice(at, at + LOOKAHEAD).map((name) => childPath(path, name));
-      const listings = await Promise.all(paths.map(list));
-      for (const [i, child] of paths.entries()) {
-        const below = listings[i];
-        if (below !== undefined) await visit(child, below, [...lasts, at + i === names.length - 1]);
-      }
+/** The paths of a subtree, with those of nodes that may not be read. */
+async function pathsBelow(zk: Client, root: string, unreadable: Unreadable, watch?: WatchListener): Promise<string[]> {
+  const paths = [];
+  for await (const visits of walk(zk, root, { watch })) {
+    for (const { path, stat } of visits) {
+      if (stat === undefined) unreadable.add(path);
+      paths.push(path);
     }
-  };
-  await visit(root, await sortedChildren(zk, root, watch), []);
-  return { visits, denied };
-}
-
-function failIfDenied(denied: number): void {
-  if (denied > 0) throw new CommandError(`the children of ${denied} of the nodes were left out`, ExitCode.Denied);
+  }
+  return paths;
 }
 
 async function requireStat(zk: Client, path: string, watch?: WatchListener): Promise<Stat> {
   const stat = await zk.exists(path, { watch });
-  if (stat === undefined) throw new CommandError(`${path}: no such node`, ExitCode.NoNode);
+  if (stat === undefined) throw noSuchNode(path);
   return stat;
 }
 
 export async function ls({ zk, out }: Scope, path: string, options: Shown & { recursive?: boolean }): Promise<void> {
-  const walked = options.recursive ? await walk(zk, path, options.watch) : undefined;
-  const children = walked?.visits.map((visit) => visit.path) ?? (await sortedChildren(zk, path, options.watch));
+  const unreadable = new Unreadable();
+  const { recursive, watch } = options;
+  const children = await (recursive ? pathsBelow(zk, path, unreadable, watch) : sortedChildren(zk, path, watch));
   const stat = options.stat ? await requireStat(zk, path) : undefined;
   await out.print(stat ? { children, stat } : children, stat ? [...children, ...statLines(stat)] : children);
-  failIfDenied(walked?.denied ?? 0);
+  unreadable.failIfAny();
 }
 
 interface Branch {
@@ -89,16 +53,30 @@ interface Branch {
 }
 
 export async function tree({ zk, out }: Scope, root: string): Promise<void> {
-  const { visits, denied } = await walk(zk, root);
-  const ancestry: Branch[] = [];
-  const lines = visits.map(({ path, lasts }) => {
-    const branch = (ancestry[lasts.length] = { path, children: [] });
-    ancestry[lasts.length - 1]?.children.push(branch);
-    const rails = lasts.slice(0, -1).map((isLast) => (isLast ? '    ' : '│   '));
-    return lasts.length === 0 ? path : `${rails.join('')}${lasts.at(-1) ? '└── ' : '├── '}${nameOf(path)}`;
-  });
-  await out.print(ancestry[0], lines);
-  failIfDenied(denied);
+  const unreadable = new Unreadable();
+  const top: Branch = { path: root, children: [] };
+  const ancestry = [top];
+  for (const path of (await pathsBelow(zk, root, unreadable)).slice(1)) {
+    while (ancestry.at(-1)!.path !== parentOf(path)) ancestry.pop();
+    const branch = { path, children: [] };
+    ancestry.at(-1)!.children.push(branch);
+    ancestry.push(branch);
+  }
+  await out.print(top, drawing(top));
+  unreadable.failIfAny();
+}
+
+function drawing(top: Branch): string[] {
+  const lines = [];
+  const stack = [{ branch: top, line: top.path, rails: '' }];
+  for (let next; (next = stack.pop()) !== undefined;) {
+    lines.push(next.line);
+    for (const [i, branch] of next.branch.children.toReversed().entries()) {
+      const line = `${next.rails}${i === 0 ? '└── ' : '├── '}${nameOf(branch.path)}`;
+      stack.push({ branch, line, rails: next.rails + (i === 0 ? '    ' : '│   ') });
+    }
+  }
+  return lines;
 }
 
 export async function get(
@@ -134,7 +112,7 @@ export async function stat({ zk, out }: Scope, path: string, watch?: WatchListen
 
 export async function getAcl({ zk, out }: Scope, path: string, options: Shown): Promise<void> {
   const found = await zk.getAcl(path);
-  const acl = found.acl.map(({ scheme, id, perms }) => ({ scheme, id, perms: formatPerms(perms) }));
+  const acl = aclFields(found.acl);
   const lines = acl.map(({ scheme, id, perms }) => `${scheme}:${id}:${perms}`);
   await out.print({ path, acl, stat: found.stat }, [...lines, ...statIf(options.stat, found.stat)]);
 }
@@ -146,9 +124,10 @@ export async function setAcl(
   options: Shown & { version?: number; recursive?: boolean },
 ): Promise<void> {
   // The subtree is listed before any ACL is set, because the new ACL may forbid listing it.
-  const walked = options.recursive ? await walk(zk, path) : undefined;
+  const unreadable = new Unreadable();
+  const below = options.recursive ? (await pathsBelow(zk, path, unreadable)).slice(1) : [];
   const stat = await zk.setAcl(path, acl, { version: options.version });
-  await Promise.all(walked?.visits.slice(1).map((visit) => zk.setAcl(visit.path, acl)) ?? []);
+  await Promise.all(below.map((each) => zk.setAcl(each, acl)));
   await out.print({ path, stat }, statIf(options.stat, stat));
-  failIfDenied(walked?.denied ?? 0);
+  unreadable.failIfAny();
 }

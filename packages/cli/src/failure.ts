@@ -1,8 +1,10 @@
 import type { ErrorCode } from '@rookery/client';
 import { printable } from '@rookery/protocol';
+import { eraseProgress } from './progress.js';
 
 export const ExitCode = {
   Failed: 1,
+  Differs: 1,
   Usage: 2,
   NoNode: 3,
   Conflict: 4,
@@ -48,13 +50,19 @@ export class UsageError extends CommandError {
   }
 }
 
+export const noSuchNode = (path: string): Error => new CommandError(`${path}: no such node`, ExitCode.NoNode);
+
+/** The code of a client's error. It needs no import of the client, which not every command loads. */
+export const codeOf = (error: unknown): ErrorCode | undefined => (error as { code?: ErrorCode } | undefined)?.code;
+
 export function exitCodeOf(error: unknown): number {
   if (error instanceof CommandError) return error.exitCode;
-  return EXIT_CODES[(error as { code?: ErrorCode } | undefined)?.code as ErrorCode] ?? ExitCode.Failed;
+  return EXIT_CODES[codeOf(error) as ErrorCode] ?? ExitCode.Failed;
 }
 
 /** One line on stderr, for a person. */
 export function note(message: string): void {
+  eraseProgress();
   process.stderr.write(`rookery: ${printable(message.replace(/\s*\n\s*/g, ' '))}\n`);
 }
 

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Stat } from '@rookery/client';
 import { hex, printable } from '@rookery/protocol';
+import { eraseProgress } from './progress.js';
 
 /** Results, as text or as JSON. Everything but `bytes` is escaped. */
 export class Output {
@@ -16,7 +17,14 @@ export class Output {
     else await this.bytes(lines.map((line) => `${printable(line)}\n`).join(''));
   }
 
+  /** Many results of one line each, in one write. */
+  async printEach<T>(items: readonly T[], json: (item: T) => unknown, line: (item: T) => string): Promise<void> {
+    const textOf = this.isJson ? (item: T) => JSON.stringify(json(item), withHexIds) : line;
+    await this.bytes(items.map((item) => `${printable(textOf(item))}\n`).join(''));
+  }
+
   async bytes(bytes: string | Buffer): Promise<void> {
+    if (bytes.length > 0) eraseProgress();
     if (bytes.length === 0 || process.stdout.write(bytes)) return;
     await new Promise((resolve) => process.stdout.write('', resolve));
   }

@@ -1,7 +1,7 @@
 import type { Client, ConnectOptions } from '@rookery/client';
 import type { ArgumentsCamelCase, Argv, CommandModule } from 'yargs';
 import type { Scope } from '../actions.js';
-import { wholeNumber } from '../arguments.js';
+import { durationMs, wholeNumber } from '../arguments.js';
 import { CommandError, ExitCode, UsageError } from '../failure.js';
 import { Output } from '../output.js';
 import { type SecurityArguments, securityOptions } from './security.js';
@@ -10,7 +10,12 @@ const DEFAULT_SERVER = '127.0.0.1:2181';
 const DEFAULT_CONNECT_TIMEOUT_MS = 5000;
 
 /** Of an option that is given twice, the last value counts. */
-const last = (value: string | string[]): string => (Array.isArray(value) ? (value.at(-1) ?? '') : value);
+function last(value: string | string[]): string {
+  const word: unknown = Array.isArray(value) ? value.at(-1) : value;
+  // yargs reads `--no-NAME` as false, whatever the option's type.
+  if (word === false) throw new UsageError('an option that takes a value has no --no- form');
+  return word as string;
+}
 
 export const text = (describe: string) => ({ type: 'string', requiresArg: true, coerce: last, describe }) as const;
 /** `nargs` stops it from swallowing data that reads `true` or `false`. */
@@ -19,7 +24,20 @@ export const integer = (name: string, describe: string) => ({
   ...text(describe),
   coerce: (value: string | string[]) => wholeNumber(name, last(value)),
 });
+export const count = (name: string, describe: string) => ({
+  ...text(describe),
+  coerce(value: string | string[]) {
+    const number = wholeNumber(name, last(value));
+    if (number < 0) throw new UsageError(`${name} must not be negative`);
+    return number;
+  },
+});
+export const duration = (name: string, describe: string) => ({
+  ...text(describe),
+  coerce: (value: string | string[]) => durationMs(name, last(value)),
+});
 export const PATH = { type: 'string', demandOption: true, describe: "The node's path" } as const;
+export const PATH_OR_ROOT = { ...PATH, demandOption: false, default: '/' } as const;
 
 const CONNECTION_OPTIONS = {
   server: {
@@ -85,6 +103,11 @@ export class Invocation {
     const zk = await connect(server, { ...this.#options, ...options });
     this.#clients.push(zk);
     return { zk, out: this.out };
+  }
+
+  /** Whether stdout has closed, so that there is no use in going on. */
+  get isStopped(): boolean {
+    return this.#stop.signal.aborted;
   }
 
   /** For a command that runs until it is stopped: aborts on SIGINT or SIGTERM, or when stdout is closed. */

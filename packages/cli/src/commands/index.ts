@@ -1,9 +1,11 @@
 import type { CommandModule } from 'yargs';
 import { clusterCommand } from './cluster.js';
+import { cp, diff, dump, load } from './copy.js';
 import { lock } from './lock.js';
 import { members } from './members.js';
 import { raiseVersion } from './raise-version.js';
 import { get, ls, stat, tree } from './read.js';
+import { du, find } from './search.js';
 import { serverCommand } from './server.js';
 import { sessions, watches } from './sessions.js';
 import { shell } from './shell.js';
@@ -28,6 +30,12 @@ export const commands: CommandModule<object, any>[] = [
   remove,
   stat,
   acl,
+  find,
+  du,
+  dump,
+  load,
+  cp,
+  diff,
   watch,
   status,
   members,

@@ -1,7 +1,6 @@
 import * as actions from '../actions.js';
-import { dataCommand, flag, PATH } from './common.js';
+import { dataCommand, flag, PATH, PATH_OR_ROOT } from './common.js';
 
-const PATH_OR_ROOT = { ...PATH, demandOption: false, default: '/' } as const;
 const STAT = { ...flag("Print the node's Stat too"), alias: 's' } as const;
 
 export const ls = dataCommand({

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { NodeData, WatchKind } from '@rookery/client';
 import * as actions from '../actions.js';
-import { parseAcl, wholeNumber } from '../arguments.js';
+import { fromBase64, parseAcl, wholeNumber } from '../arguments.js';
 import { UsageError } from '../failure.js';
 import { clientAddresses, configOf } from '../members.js';
 import { dataFields, dataLines, statLines, tableLines } from '../output.js';
@@ -26,13 +26,6 @@ const shown = (shell: ShellScope, call: Call) => ({
 function hexLines(data: Buffer | null): string[] {
   const rows = data?.toString('hex').match(/.{1,32}/g) ?? [];
   return rows.map((row, i) => `${(i * 16).toString(16).padStart(8, '0')} ${row.replace(/../g, ' $&')}`);
-}
-
-function fromBase64(text: string): Buffer {
-  const data = Buffer.from(text, 'base64');
-  if (data.toString('base64').replace(/=+$/, '') !== text.replace(/=+$/, ''))
-    throw new UsageError('the data is not base64');
-  return data;
 }
 
 function printConfig({ out }: ShellScope, call: Call, { data, stat }: NodeData): Promise<void> {
