@@ -50,6 +50,7 @@ test.concurrent.for([
     await seed('new', after);
 
     await until('the mirror to reload', () => mirror.children('/m').join() === 'new');
+    await until('the mirror to be fresh', () => !mirror.isStale);
     expect(await outcome(feed.next())).toBe('HISTORY_COMPACTED');
     expect(await outcome((await client(SUPER)).changes('/m', { after: cursor }).next())).toBe('HISTORY_COMPACTED');
     await Promise.all([zk.create('/m/newer'), once(mirror, 'change')]);

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Perm } from '@rookery/client';
 import { until } from '@rookery/harness';
 import { expect } from 'vitest';
 import { outcome, range, recorder, SHORT_MS, summary, take, type Test, whileAway } from './support/fixture.js';
@@ -43,7 +42,6 @@ export function feeds(test: Test): void {
     const feed = zk.changes('/');
     await zk.multi(['/a', '/b', '/c'].map((path) => ({ type: 'create', path })));
     const [{ cursor }] = await take(feed, 1);
-    expect(feed.cursor).toBe(cursor);
     const other = await world.connect(world.ensemble.member(3).address + world.root);
     expect(summary(await take(other.changes('/', { after: cursor }), 2))).toEqual(['created /b', 'created /c']);
   });
@@ -100,42 +98,40 @@ export function feeds(test: Test): void {
     expect((await take(slow, 120)).map(({ stat }) => stat.version)).toEqual(range(120).map((i) => i + 1));
   });
 
-  test('a mirror opened under writes never shows half a txn, and ends up equal to the tree', async ({ world, zk }) => {
-    const paths = range(40).map((i) => `/m/${i}/leaf`);
-    for (const path of paths) await zk.create(path, '0', { parents: true });
-    await zk.create('/m/secret', '', { acl: [{ scheme: 'world', id: 'anyone', perms: Perm.Admin }] });
-    let isWriting = true;
-    let round = 0;
-    const writer = (async () => {
-      while (isWriting) {
-        const data = String(++round);
-        await zk.multi([
-          ...paths.map((path) => ({ type: 'set' as const, path, data })),
-          { type: round % 2 ? 'create' : 'delete', path: '/m/odd' },
-        ]);
-      }
-    })();
-    const [client, proxy] = await world.proxied();
-    const mirror = await client.mirror('/m');
-    const shownRound = () => Number(String(mirror.get(paths[0])!.data));
-    const isWhole = () =>
-      paths.every((path) => String(mirror.get(path)!.data) === String(shownRound())) &&
-      mirror.children('/m').length === 40 + (shownRound() % 2);
-    const views = [isWhole()];
-    mirror.on('change', ({ path }) => path === paths[0] && views.push(isWhole()));
-    await whileAway(client, proxy, () => sleep(30));
-    isWriting = false;
-    await writer;
-    await until('the mirror to catch up', () => shownRound() === round);
-    expect([views.length > 1, new Set(views), mirror.size]).toEqual([true, new Set([true]), 81 + (round % 2)]);
-    mirror.close();
-    expect(() => mirror.get('/m')).toThrow('the mirror is closed');
+  test("a feed's cursor passes a change only when its reader comes back for the next", async ({ zk }) => {
+    const feed = zk.changes('/a');
+    const start = await feed.started;
+    await Promise.all([zk.create('/a'), zk.create('/a/b')]);
+    const [first] = await take(feed, 1);
+    expect(feed.cursor).toBe(start);
+    await take(feed, 1);
+
+    // A progress mark comes while the reader is busy.
+    const witness = zk.changes('/quiet');
+    for (const _ of range(2)) {
+      const before = witness.cursor ?? (await witness.started);
+      await zk.set('/', '');
+      await until('a progress mark', () => witness.cursor !== before);
+    }
+    expect(feed.cursor).toBe(first.cursor);
+
+    // A loop whose body throws returns the feed.
+    await feed.return();
+    await feed.next();
+    expect(summary(await take(zk.changes('/a', { after: feed.cursor }), 1))).toEqual(['created /a/b']);
   });
 
-  test('a mirror follows a root that does not exist yet', async ({ zk }) => {
-    const mirror = await zk.mirror('/later');
-    expect(mirror.size).toBe(0);
-    await Promise.all([zk.create('/later', 'x'), once(mirror, 'change')]);
-    expect([...mirror.entries()]).toMatchObject([['/later', { data: Buffer.from('x') }]]);
+  test('a client, a feed and a mirror end with the block that uses them', async ({ world }) => {
+    const client = await world.client();
+    const [feed, mirror] = [client.changes('/'), await client.mirror('/')];
+    {
+      await using _feed = feed;
+      await using _mirror = mirror;
+    }
+    expect([await feed.next(), mirror.signal.aborted, client.state]).toEqual([{ done: true }, true, 'connected']);
+    {
+      await using _client = client;
+    }
+    expect(client.state).toBe('closed');
   });
 }

@@ -7,7 +7,7 @@ const OPTIONS = optionsOf({ isQuick: BOOLEAN, count: integer(1, 9), steps: array
 
 test.each([
   [undefined],
-  [{ isQuick: undefined, count: 9, signal: AbortSignal.abort() }],
+  [{ isQuick: undefined, other: undefined, count: 9, signal: AbortSignal.abort() }],
   [runInNewContext('({ steps: [{ type: "put", data: new Uint8Array(1) }] })')],
 ])('%o is taken', (options) => {
   expect(() => check('options', options, OPTIONS)).not.toThrow();

@@ -33,7 +33,7 @@ export const rule =
   (value) =>
     accepts(value) ? undefined : mustBe(expected, value);
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
 
 // These avoid `instanceof`, which fails for values from another realm, such as a test runner's sandbox.
@@ -74,16 +74,17 @@ export const arrayOf =
     return undefined;
   };
 
-/** An object with these fields and no others. A field that is not `required` may be undefined. */
+/** An object with these fields and no others. A field that is undefined counts as left out. */
 export function object<T>(fields: Fields<T>, ...required: (keyof T & string)[]): Rule {
   const rules = new Map<string, Rule>(Object.entries(fields));
   const known = [...rules.keys()].join(', ');
   return (value) => {
     if (!isRecord(value)) return mustBe(`an object { ${known} }`, value);
     for (const name in value) {
+      if (value[name] === undefined) continue;
       const field = rules.get(name);
       if (field === undefined) return ` has no field ${JSON.stringify(name)}: it takes ${known}`;
-      const problem = value[name] === undefined ? undefined : field(value[name]);
+      const problem = field(value[name]);
       if (problem !== undefined) return `.${name}${problem}`;
     }
     for (const name of required) if (value[name] === undefined) return `.${name} is missing`;

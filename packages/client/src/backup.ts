@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { BackupStatus, Op, type Zxid } from '@rookery/protocol';
 import { hasCode, invalidArgument, RookeryError } from './errors.js';
 import type { Operation } from './operations/operation.js';
 import { sync } from './operations/reads.js';
 import type { Link } from './session/link.js';
+import { sleep } from './session/node-host.js';
 
 /** The first chunk waits for a whole snapshot to be written, and each later one only for a read. */
 const FIRST_POLL_MS = 50;

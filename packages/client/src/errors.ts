@@ -39,9 +39,9 @@ export type ErrorCode =
   | 'CLOSED';
 
 export interface ErrorDetails {
-  readonly path?: string;
+  readonly path?: string | undefined;
   /** Which operation of a multi failed, from 0. */
-  readonly index?: number;
+  readonly index?: number | undefined;
   readonly cause?: unknown;
 }
 
@@ -67,8 +67,12 @@ export function serverError(wireCode: number, details?: ErrorDetails): RookeryEr
 
 export const invalidArgument = (message: string): RookeryError => new RookeryError('INVALID_ARGUMENT', message);
 
-export function hasCode(error: unknown, ...codes: ErrorCode[]): error is RookeryError {
-  return error instanceof RookeryError && codes.includes(error.code);
+/** Where it is false, the error may still be a `RookeryError` with another code, and its type says so. */
+export function hasCode<Codes extends ErrorCode>(
+  error: unknown,
+  ...codes: Codes[]
+): error is RookeryError & { readonly code: Codes } {
+  return error instanceof RookeryError && (codes as ErrorCode[]).includes(error.code);
 }
 
 /** A `catch` handler that turns the given errors into undefined. */
@@ -78,9 +82,12 @@ export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
   };
 }
 
-export function checkInteger(name: string, value: number, min: number, max = 2 ** 31 - 1): number {
-  if (Number.isInteger(value) && value >= min && value <= max) return value;
-  throw invalidArgument(`${name} must be a whole number from ${min} to ${max}, not ${String(value)}`);
+/** The error with the present stack. It is a copy, because one error may fail many calls, as a session's end does. */
+export function retraced(error: unknown): unknown {
+  if (!(error instanceof RookeryError)) return error;
+  const { code, message, path, index, cause } = error;
+  const reason = path === undefined ? message : message.slice(`${path}: `.length);
+  return new RookeryError(code, reason, { path, index, cause });
 }
 
 /** Runs the application's callback. What it throws becomes an uncaught exception, and leaves the client intact. */

@@ -6,9 +6,9 @@ import type { Link } from './session/link.js';
 /** With neither, all sessions. */
 export interface InspectionQuery {
   /** One session, with its ephemerals and watches. */
-  readonly session?: bigint;
+  readonly session?: bigint | undefined;
   /** The watches that a change to this path can fire. */
-  readonly watchersOf?: string;
+  readonly watchersOf?: string | undefined;
 }
 
 const page = (listing: number, subject: string): Operation<{ rows: InspectionRow[]; isDone: boolean }> => ({

@@ -1,5 +1,5 @@
 import { childPath, isWithin } from '@rookery/protocol';
-import { checkInteger, hasCode, ignoring, invalidArgument } from './errors.js';
+import { hasCode, ignoring, invalidArgument } from './errors.js';
 import { type ChildrenPage, getChildren, getChildrenPage } from './operations/reads.js';
 import { deleteNode, deleteSubtree } from './operations/writes.js';
 import type { Link } from './session/link.js';
@@ -17,7 +17,6 @@ export async function* childPages(
   size = 10_000,
   signal?: AbortSignal,
 ): AsyncGenerator<string[]> {
-  checkInteger('pageSize', size, 1);
   if (!link.extensions.includes('childrenPage')) {
     const names = await link.submit(getChildren(path), signal);
     for (let at = 0; at < names.length; at += size) yield names.slice(at, at + size);

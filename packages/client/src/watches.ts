@@ -1,6 +1,6 @@
 import { AddWatchMode, Code, EventType, Op, parentOf, type Reader, WatcherType, type Zxid } from '@rookery/protocol';
 import type { Chroot } from './chroot.js';
-import { callApplication, invalidArgument } from './errors.js';
+import { callApplication } from './errors.js';
 import { nothing, type Operation } from './operations/operation.js';
 import type { Arm } from './operations/reads.js';
 
@@ -12,7 +12,7 @@ export interface WatchEvent {
 export type WatchListener = (event: WatchEvent) => void;
 
 /** In the order of the lists in a setWatches request. */
-const KINDS = ['data', 'exists', 'children', 'persistent', 'recursive'] as const;
+export const KINDS = ['data', 'exists', 'children', 'persistent', 'recursive'] as const;
 export type WatchKind = (typeof KINDS)[number];
 
 const EVENTS: Record<number, { type: WatchEvent['type']; usesUp: readonly WatchKind[] } | undefined> = {
@@ -24,11 +24,7 @@ const EVENTS: Record<number, { type: WatchEvent['type']; usesUp: readonly WatchK
 
 const MAX_RESTORE_BYTES = 128 << 10;
 
-function checkListener(listener: WatchListener): void {
-  if (typeof listener !== 'function') throw invalidArgument('a watch needs a function to call');
-}
-
-/** The application's watches, by the server's paths, and the requests that keep the server in step with them. */
+/** The client's watches, by the server's paths, and the requests that keep the server in step with them. */
 export class Watches {
   readonly #chroot: Chroot;
   readonly #listeners: Record<WatchKind, Map<string, Set<WatchListener>>> = {
@@ -38,19 +34,25 @@ export class Watches {
     persistent: new Map(),
     recursive: new Map(),
   };
+  /** The other listeners are the recipes'. A hold that lost its watch would never learn that its node is gone. */
+  readonly #ofApplication = new WeakSet<WatchListener>();
 
   constructor(chroot: Chroot) {
     this.#chroot = chroot;
   }
 
+  /** Marks a listener as the application's, and so as one that `remove` finds by its path alone. */
+  ofApplication(listener: WatchListener): WatchListener {
+    this.#ofApplication.add(listener);
+    return listener;
+  }
+
   arm(path: string, listener: WatchListener | undefined): Arm | undefined {
     if (listener === undefined) return undefined;
-    checkListener(listener);
     return (kind) => this.#add(kind, path, listener);
   }
 
   addPersistent(path: string, listener: WatchListener, recursive: boolean): Operation<void> {
-    checkListener(listener);
     const mode = recursive ? AddWatchMode.PersistentRecursive : AddWatchMode.Persistent;
     return {
       opcode: Op.AddWatch,
@@ -63,15 +65,17 @@ export class Watches {
   }
 
   /**
-   * Forgets the watches at once, and returns the request that tells the server, if any is needed. The server is told
-   * only when a path has no watch left, because ZooKeeper before 3.9 cannot remove each kind on its own.
+   * Forgets the watches of one listener, or else all the application's, at once. It returns the request that tells the
+   * server, which is sent only when the path has no watch left: the server holds one watch for all the listeners, and
+   * ZooKeeper before 3.9 cannot remove each kind on its own.
    */
   remove(path: string, listener?: WatchListener, kinds: readonly WatchKind[] = KINDS): Operation<void> {
     const forget = () => {
       for (const kind of kinds) {
         const listeners = this.#listeners[kind].get(path);
         if (listener !== undefined) listeners?.delete(listener);
-        if (listener === undefined || listeners?.size === 0) this.#listeners[kind].delete(path);
+        else for (const each of listeners ?? []) if (this.#ofApplication.has(each)) listeners?.delete(each);
+        if (listeners?.size === 0) this.#listeners[kind].delete(path);
       }
     };
     forget();

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { range, recorder, type Test, whileAway } from '../support/fixture.js';
+import { aborted, range, recorder, type Test, whileAway } from '../support/fixture.js';
 
 export function watches(test: Test): void {
   test('a one-shot watch fires once, and a listener set twice is told once', async ({ zk }) => {
@@ -35,6 +35,17 @@ export function watches(test: Test): void {
     expect(persistent.seen).toEqual(['created /p', 'children /p']);
     expect(second.seen).toEqual(['created /r', 'created /r/x']);
     expect(recursive.seen).toEqual([...second.seen, 'changed /r/x']);
+  });
+
+  test("removeWatches leaves a recipe's watch, on the server too", async ({ zk }) => {
+    const hold = await zk.lock('/lock');
+    const watch = recorder();
+    await zk.get(hold.path, { watch });
+    await zk.removeWatches(hold.path);
+    expect(await zk.hasWatches(hold.path)).toBe(true);
+    await zk.delete(hold.path);
+    await aborted(hold.signal);
+    expect([hold.signal.reason.code, watch.seen]).toEqual(['NO_NODE', []]);
   });
 
   test('W5: under a chroot, watches are restored with the prefix and reported without it', async ({ world, zk }) => {

@@ -15,6 +15,7 @@ import { nothing, type Operation } from '../operations/operation.js';
 import { copyData, sync } from '../operations/reads.js';
 import type { Context } from '../operations/writes.js';
 import { abortError, Wakeup } from '../signals.js';
+import { NodeStat } from '../stat.js';
 import { type Cursor, formatCursor, ticketSuffix } from './cursor.js';
 
 export interface Change {
@@ -22,7 +23,7 @@ export interface Change {
   readonly path: string;
   /** The data just after the change. Null for a deletion. */
   readonly data: Buffer | null;
-  /** The Stat just after the change, or the node's last one. */
+  /** The Stat just after the change, or the node's last one. All zeros if a node that may not be read is deleted. */
   readonly stat: Stat;
   /** The txn that made the change. Changes of one multi share it. */
   readonly zxid: Zxid;
@@ -198,7 +199,7 @@ export class Deliveries {
       type: type === EventType.Created ? 'created' : type === EventType.Deleted ? 'deleted' : 'changed',
       path: chroot.toClient(path),
       data: copyData(data, settings.identifier !== undefined),
-      stat,
+      stat: new NodeStat(stat),
       zxid,
       cursor: formatCursor({ zxid, ordinal }) + ticketText,
     };

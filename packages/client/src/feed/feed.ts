@@ -1,4 +1,4 @@
-import { hasCode } from '../errors.js';
+import { hasCode, retraced } from '../errors.js';
 import type { Abortable } from '../options.js';
 import type { Link } from '../session/link.js';
 import { abortError, following, onAbort, Wakeup } from '../signals.js';
@@ -7,7 +7,7 @@ import type { Change, Delivery } from './deliveries.js';
 
 export interface ChangesOptions extends Abortable {
   /** Where an earlier feed stopped. Without it, the feed starts now. */
-  readonly after?: Cursor;
+  readonly after?: Cursor | undefined;
 }
 
 const DONE = { done: true, value: undefined } as const;
@@ -23,16 +23,21 @@ export class Feed implements AsyncIterableIterator<Change> {
   #changes: readonly Change[] = [];
   #taken = 0;
   #cursor: Cursor | undefined;
+  /** The cursor after all that has been handed out. */
+  #reached: Cursor | undefined;
+  /** Whether the reader has been given a change, and has not come back for the next. */
+  #isReaderBusy = false;
   #failure: unknown;
   #isOver = false;
+  #hasReturned = false;
 
   constructor(link: Link, path: string, { after, signal }: ChangesOptions) {
     const serverPath = link.chroot.toServer(path);
     const start = after === undefined ? undefined : parseCursor(after);
-    this.#cursor = after;
+    this.#cursor = this.#reached = after;
     this.#stop = following(signal, link.signal);
     const deliveries = link.deliveries.follow(serverPath, start, this.#stop.signal);
-    this.started = deliveries.next().then(({ value }) => (this.#cursor = formatCursor(value!.reached)));
+    this.started = deliveries.next().then(({ value }) => this.#pass(formatCursor(value!.reached)));
     this.started.then(() => this.#pump(deliveries)).catch((error: unknown) => this.#end(error));
     onAbort(this.#stop.signal, () => {
       this.#changes = [];
@@ -41,26 +46,30 @@ export class Feed implements AsyncIterableIterator<Change> {
   }
 
   /**
-   * Where to resume after every change that the feed has handed out. Unlike a change's cursor it also moves while the
-   * subtree is quiet, which keeps it within the history that the ensemble retains.
+   * Where to resume without missing anything. It passes a change only when the reader asks for the next one. Unlike a
+   * change's cursor it also moves while the subtree is quiet, which keeps it within the history that is retained.
    */
   get cursor(): Cursor | undefined {
     return this.#cursor;
   }
 
   async next(): Promise<IteratorResult<Change, undefined>> {
+    // After `return`, nothing says that the last change was dealt with.
+    if (!this.#hasReturned) this.#cursor = this.#reached;
+    this.#isReaderBusy = false;
     for (;;) {
       const value = this.#changes[this.#taken];
       if (value !== undefined) {
         this.#taken++;
-        this.#cursor = value.cursor;
+        this.#isReaderBusy = true;
+        this.#reached = value.cursor;
         return { done: false, value };
       }
       if (this.#isOver) {
         const failure = this.#failure;
         await this.return();
         if (failure === undefined) return DONE;
-        throw failure;
+        throw retraced(failure);
       }
       this.#drained.raise();
       await new Promise<void>((resolve) => this.#readers.push(resolve));
@@ -68,6 +77,7 @@ export class Feed implements AsyncIterableIterator<Change> {
   }
 
   return(): Promise<IteratorResult<Change, undefined>> {
+    this.#hasReturned = true;
     this.#stop.abort();
     this.#failure = undefined;
     return Promise.resolve(DONE);
@@ -77,13 +87,23 @@ export class Feed implements AsyncIterableIterator<Change> {
     return this;
   }
 
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.return();
+  }
+
+  /** Moves over a stretch of history that has no change for the reader. */
+  #pass(cursor: Cursor): Cursor {
+    if (!this.#isReaderBusy) this.#cursor = cursor;
+    return (this.#reached = cursor);
+  }
+
   async #pump(deliveries: AsyncIterable<Delivery>): Promise<void> {
     for await (const { changes, reached } of deliveries) {
       while (this.#taken < this.#changes.length) await this.#drained.wait(this.#stop.signal);
       if (this.#isOver) return;
       this.#changes = changes;
       this.#taken = 0;
-      if (changes.length === 0) this.#cursor = formatCursor(reached);
+      if (changes.length === 0) this.#pass(formatCursor(reached));
       else this.#wakeReaders();
     }
   }

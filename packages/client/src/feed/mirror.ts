@@ -1,44 +1,35 @@
 import { EventEmitter } from 'node:events';
-import { childPath, nameOf, parentOf, type Stat, type Zxid } from '@rookery/protocol';
-import { callApplication, hasCode, ignoring, RookeryError } from '../errors.js';
-import { getData, type NodeData, sync } from '../operations/reads.js';
+import { childPath, type Zxid } from '@rookery/protocol';
+import { ABORTABLE, check, STRING } from '../arguments.js';
+import { callApplication, hasCode, ignoring, retraced, RookeryError } from '../errors.js';
+import { nothing } from '../operations/operation.js';
+import { getData, sync } from '../operations/reads.js';
+import type { Abortable } from '../options.js';
 import type { Link } from '../session/link.js';
-import { following } from '../signals.js';
+import type { Session } from '../session/session.js';
+import { abortError, following, onAbort, Wakeup } from '../signals.js';
 import { batches, childPages } from '../subtree.js';
+import { Copy, type MirrorChange, type MirroredNode } from './copy.js';
 import { type Cursor, formatCursor } from './cursor.js';
-import type { Change, Delivery } from './deliveries.js';
-
-export interface MirroredNode {
-  readonly data: Buffer | null;
-  /** Without the fields that change with the node's children or ACL, of which the feed says nothing. */
-  readonly stat: Omit<Stat, 'cversion' | 'numChildren' | 'pzxid' | 'aversion'>;
-}
+import type { Delivery } from './deliveries.js';
 
 export interface MirrorEvents {
   /** The copy already holds this change, with the rest of its txn and perhaps later ones. */
-  change: [change: Change];
+  change: [change: MirrorChange];
   /** History was purged or the ensemble was replaced, so the copy was read afresh. No `change` events tell what differs. */
   rebuilt: [];
+  /** `isStale` has become true. */
+  stale: [];
+  /** `isStale` has become false. */
+  fresh: [];
 }
 
-class Copy {
-  readonly nodes = new Map<string, MirroredNode>();
-  readonly children = new Map<string, Set<string>>();
-
-  put(path: string, { data, stat }: NodeData): void {
-    const { czxid, mzxid, ctime, mtime, version, ephemeralOwner, dataLength } = stat;
-    this.nodes.set(path, { data, stat: { czxid, mzxid, ctime, mtime, version, ephemeralOwner, dataLength } });
-    const parent = parentOf(path);
-    if (path !== '/') this.children.set(parent, (this.children.get(parent) ?? new Set<string>()).add(nameOf(path)));
-  }
-
-  apply(change: Change): void {
-    if (change.type !== 'deleted') return this.put(change.path, change);
-    const parent = parentOf(change.path);
-    this.nodes.delete(change.path);
-    this.children.get(parent)?.delete(nameOf(change.path));
-    if (this.children.get(parent)?.size === 0) this.children.delete(parent);
-  }
+/** A copy, and the txn after which the subtree was like it. */
+interface Shown {
+  readonly copy: Copy;
+  readonly zxid: Zxid;
+  /** Another session may be with another ensemble, whose zxids say nothing about this copy. */
+  readonly session: Session;
 }
 
 /** A copy of a subtree in memory. What it shows is always the subtree as it was after some txn. */
@@ -46,27 +37,32 @@ export class Mirror extends EventEmitter<MirrorEvents> {
   readonly #link: Link;
   readonly #root: string;
   readonly #stop: AbortController;
-  readonly #onReady: () => void;
-  #copy: Copy | undefined;
+  /** Raised whenever the copy moves on. */
+  readonly #waiters = new Set<Wakeup>();
+  #shown: Shown | undefined;
   #cursor = '';
+  #isStale = false;
+  #catchingUp: AbortController | undefined;
 
-  static open(link: Link, path: string, signal: AbortSignal | undefined): Promise<Mirror> {
-    return new Promise((resolve, reject) => {
-      link.deliveries.requireSupport();
-      const mirror: Mirror = new Mirror(link, link.chroot.toServer(path), signal, () => resolve(mirror));
-      mirror.#run().catch((error: unknown) => {
-        mirror.#stop.abort(error);
-        reject(error);
-      });
-    });
+  /** `signal` only stops the wait for the first copy. */
+  static async open(link: Link, path: string, signal: AbortSignal | undefined): Promise<Mirror> {
+    link.deliveries.requireSupport();
+    const mirror = new Mirror(link, link.chroot.toServer(path));
+    const stopListening = onAbort(signal, () => signal && mirror.#stop.abort(abortError(signal)));
+    mirror.#run().catch((error: unknown) => mirror.#stop.abort(error));
+    await mirror.#until(() => mirror.#shown !== undefined, mirror.signal).finally(stopListening);
+    return mirror;
   }
 
-  private constructor(link: Link, root: string, signal: AbortSignal | undefined, onReady: () => void) {
+  private constructor(link: Link, root: string) {
     super();
-    this.#onReady = onReady;
     this.#link = link;
     this.#root = root;
-    this.#stop = following(signal, link.signal);
+    this.#stop = following(link.signal);
+    onAbort(
+      this.signal,
+      link.onState((state) => (state === 'connected' ? this.#catchUp() : this.#fallBehind())),
+    );
   }
 
   /** Aborts when the mirror stops following the subtree. From then on, reading it throws the reason. */
@@ -79,30 +75,87 @@ export class Mirror extends EventEmitter<MirrorEvents> {
     return this.#cursor;
   }
 
+  /** True from when the connection or the history is lost until the copy has caught up, and once it has stopped. */
+  get isStale(): boolean {
+    return this.#isStale || this.signal.aborted;
+  }
+
   get size(): number {
-    return this.#current().nodes.size;
+    return this.#copy().nodes.size;
   }
 
   get(path: string): MirroredNode | undefined {
-    return this.#current().nodes.get(path);
+    check('path', path, STRING);
+    return this.#copy().nodes.get(path);
   }
 
   children(path: string): string[] {
-    return [...(this.#current().children.get(path) ?? [])];
+    check('path', path, STRING);
+    return this.#copy().children(path);
   }
 
   /** Each path with its node. */
   entries(): IterableIterator<[string, MirroredNode]> {
-    return this.#current().nodes.entries();
+    return this.#copy().nodes.entries();
+  }
+
+  /** Resolves once the copy has every write that was complete before the call, and this client's earlier ones. */
+  async sync(options?: Abortable): Promise<void> {
+    check('options', options, ABORTABLE);
+    const { session } = this.#link;
+    const waiting = following(this.signal, options?.signal, session.signal);
+    try {
+      await this.#link.submit(sync('/'), waiting.signal);
+      const zxid = session.repliedZxid;
+      await this.#until(() => this.#shown?.session === session && this.#shown.zxid >= zxid, waiting.signal);
+    } catch (error) {
+      throw this.signal.aborted ? retraced(this.signal.reason) : error;
+    } finally {
+      waiting.abort();
+    }
   }
 
   close(): void {
     this.#stop.abort(new RookeryError('CLOSED', 'the mirror is closed'));
   }
 
-  #current(): Copy {
-    if (this.signal.aborted || this.#copy === undefined) throw this.signal.reason;
-    return this.#copy;
+  [Symbol.asyncDispose](): Promise<void> {
+    return Promise.resolve(this.close());
+  }
+
+  #copy(): Copy {
+    if (this.signal.aborted || this.#shown === undefined) throw retraced(this.signal.reason);
+    return this.#shown.copy;
+  }
+
+  async #until(isDone: () => boolean, signal: AbortSignal): Promise<void> {
+    const wakeup = new Wakeup();
+    this.#waiters.add(wakeup);
+    try {
+      while (!isDone()) await wakeup.wait(signal);
+    } catch (error) {
+      throw retraced(this.signal.aborted ? this.signal.reason : error);
+    } finally {
+      this.#waiters.delete(wakeup);
+    }
+  }
+
+  #fallBehind(): void {
+    this.#catchingUp?.abort();
+    this.#setStale(true);
+  }
+
+  /** If this fails, the connection or the session was lost, and the next one tries again. */
+  #catchUp(): void {
+    this.#catchingUp?.abort();
+    const { signal } = (this.#catchingUp = new AbortController());
+    this.sync({ signal }).then(() => signal.aborted || this.#setStale(false), nothing);
+  }
+
+  #setStale(isStale: boolean): void {
+    if (isStale === this.isStale || this.signal.aborted) return;
+    this.#isStale = isStale;
+    callApplication(() => this.emit(isStale ? 'stale' : 'fresh'));
   }
 
   async #run(): Promise<never> {
@@ -112,6 +165,9 @@ export class Mirror extends EventEmitter<MirrorEvents> {
       } catch (error) {
         if (this.signal.aborted || !(hasCode(error, 'HISTORY_COMPACTED') || this.#link.isTransient(error))) throw error;
       }
+      if (this.#shown === undefined) continue;
+      this.#fallBehind();
+      this.#catchUp();
     }
   }
 
@@ -138,14 +194,14 @@ export class Mirror extends EventEmitter<MirrorEvents> {
   }
 
   #take({ changes, reached }: Delivery, copy: Copy, exactFromZxid: Zxid): void {
-    for (const change of changes) copy.apply(change);
-    if (reached.zxid < exactFromZxid && copy !== this.#copy) return;
-    const shown = this.#copy;
-    this.#copy = copy;
+    const applied = changes.flatMap((change) => copy.apply(change));
+    const before = this.#shown?.copy;
+    if (reached.zxid < exactFromZxid && copy !== before) return;
+    this.#shown = { copy, zxid: reached.zxid, session: this.#link.session };
     this.#cursor = formatCursor(reached);
-    if (shown === undefined) this.#onReady();
-    else if (shown !== copy) callApplication(() => this.emit('rebuilt'));
-    else for (const change of changes) callApplication(() => this.emit('change', change));
+    if (before === copy) for (const change of applied) callApplication(() => this.emit('change', change));
+    else if (before !== undefined) callApplication(() => this.emit('rebuilt'));
+    for (const waiter of this.#waiters) waiter.raise();
   }
 
   async #walk(): Promise<Copy> {

@@ -9,7 +9,6 @@ import {
   writeMultiHeader,
   type Writer,
 } from '@rookery/protocol';
-import { checkInteger } from '../errors.js';
 import type { Abortable, Credential } from '../options.js';
 import { nothing, type Operation } from './operation.js';
 import { getData, type NodeData, readNodeData } from './reads.js';
@@ -21,13 +20,13 @@ export interface Identity {
 
 export interface ReconfigOptions extends Abortable {
   /** Members to add or change, each as `server.N=host:port:port;clientPort`. */
-  readonly joining?: readonly string[];
+  readonly joining?: readonly string[] | undefined;
   /** The ids of members to remove. */
-  readonly leaving?: readonly (number | string)[];
+  readonly leaving?: readonly (number | string)[] | undefined;
   /** The whole new membership, instead of `joining` and `leaving`. */
-  readonly members?: readonly string[];
+  readonly members?: readonly string[] | undefined;
   /** Fails with BAD_VERSION unless this is the configuration's version. */
-  readonly version?: number;
+  readonly version?: number | undefined;
 }
 
 function control<T>(opcode: number, encode: (writer: Writer) => void, decode: (reader: Reader) => T): Operation<T> {
@@ -76,7 +75,6 @@ export function discover(maxFrameBytes: number): Operation<Capabilities> {
 
 /** Resolves with the id of the member that led when the request was sequenced. Repeating it does no harm. */
 export function moveLeader(id: number): Operation<number> {
-  checkInteger('id', id, 0);
   return control(
     Op.MoveLeader,
     (writer) => writer.int(id),
@@ -84,12 +82,11 @@ export function moveLeader(id: number): Operation<number> {
   );
 }
 
-/** Repeating it does no harm. */
-export function raiseVersion(version: number | undefined): Operation<number> {
-  const asked = version === undefined ? 0 : checkInteger('version', version, 1);
+/** 0 asks for the newest that any member supports. Repeating it does no harm. */
+export function raiseVersion(version = 0): Operation<number> {
   return control(
     Op.RaiseVersion,
-    (writer) => writer.int(asked),
+    (writer) => writer.int(version),
     (reader) => reader.int(),
   );
 }
@@ -98,7 +95,7 @@ export function raiseVersion(version: number | undefined): Operation<number> {
 export function reconfig({ joining, leaving, members, version = ANY_VERSION }: ReconfigOptions): Operation<NodeData> {
   const encode = (writer: Writer) => {
     for (const list of [joining, leaving, members]) writer.buffer(list?.length ? Buffer.from(list.join(',')) : null);
-    writer.long(checkInteger('version', version, ANY_VERSION, Number.MAX_SAFE_INTEGER));
+    writer.long(version);
   };
   return { ...control(Op.Reconfig, encode, (reader) => readNodeData(reader, false)), kind: 'write' };
 }

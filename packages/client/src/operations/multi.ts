@@ -3,23 +3,23 @@ import {
   Op,
   type Reader,
   readMultiHeader,
-  readStat,
   type Stat,
   writeMultiEnd,
   writeMultiHeader,
   type Writer,
 } from '@rookery/protocol';
-import { invalidArgument, type RookeryError, serverError } from '../errors.js';
+import { type RookeryError, serverError } from '../errors.js';
+import { readStat } from '../stat.js';
 import type { Operation } from './operation.js';
 import { getChildren, getData, type NodeData } from './reads.js';
 import { judgeMulti } from './verdicts.js';
 import { type Context, create, type Data, deleteNode, type NodeOptions, setData } from './writes.js';
 
 export type MultiOp =
-  | ({ readonly type: 'create'; readonly path: string; readonly data?: Data } & NodeOptions)
-  | { readonly type: 'set'; readonly path: string; readonly data: Data; readonly version?: number }
-  | { readonly type: 'delete'; readonly path: string; readonly version?: number }
-  | { readonly type: 'check'; readonly path: string; readonly version?: number };
+  | ({ readonly type: 'create'; readonly path: string; readonly data?: Data | undefined } & NodeOptions)
+  | { readonly type: 'set'; readonly path: string; readonly data: Data; readonly version?: number | undefined }
+  | { readonly type: 'delete'; readonly path: string; readonly version?: number | undefined }
+  | { readonly type: 'check'; readonly path: string; readonly version?: number | undefined };
 
 export interface ReadOp {
   readonly type: 'get' | 'children';
@@ -52,8 +52,7 @@ function stepOf(context: Context, op: MultiOp): Operation<unknown> {
   const path = context.chroot.toServer(op.path);
   if (op.type === 'set') return setData(context, path, op.data, op.version);
   if (op.type === 'delete') return deleteNode(path, op.version);
-  if (op.type === 'check') return { ...deleteNode(path, op.version), opcode: Op.Check, touched: () => [] };
-  throw invalidArgument('the type of an operation in a multi must be create, set, delete or check');
+  return { ...deleteNode(path, op.version), opcode: Op.Check, touched: () => [] };
 }
 
 function encodeSteps(writer: Writer, steps: readonly Operation<unknown>[]): void {
@@ -100,8 +99,7 @@ export function multi(context: Context, ops: readonly MultiOp[]): Operation<Resu
 export function multiRead({ chroot, settings }: Context, ops: readonly ReadOp[]): Operation<Result[]> {
   const steps = ops.map(({ type, path }): Operation<NodeData | string[]> => {
     if (type === 'get') return getData(chroot.toServer(path), settings.identifier !== undefined);
-    if (type === 'children') return getChildren(chroot.toServer(path));
-    throw invalidArgument('the type of an operation in a multiRead must be get or children');
+    return getChildren(chroot.toServer(path));
   });
   return {
     opcode: Op.MultiRead,

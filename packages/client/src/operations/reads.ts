@@ -1,5 +1,6 @@
-import { type AclEntry, Code, Op, readAcl, type Reader, readStat, type Stat } from '@rookery/protocol';
+import { type AclEntry, Code, Op, readAcl, type Reader, type Stat } from '@rookery/protocol';
 import { removeMetaData } from '../envelope.js';
+import { readStat } from '../stat.js';
 import type { Operation } from './operation.js';
 
 export interface NodeData {

@@ -1,19 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import {
-  type AclEntry,
-  ANY_VERSION,
-  CreateMode,
-  MAX_TTL_MS,
-  Op,
-  parentOf,
-  readStat,
-  type Stat,
-  writeAcl,
-} from '@rookery/protocol';
+import { type AclEntry, ANY_VERSION, CreateMode, Op, parentOf, type Stat, writeAcl } from '@rookery/protocol';
+import { check, DATA } from '../arguments.js';
 import type { Chroot } from '../chroot.js';
 import { appendMetaData } from '../envelope.js';
-import { checkInteger, invalidArgument } from '../errors.js';
+import { invalidArgument } from '../errors.js';
 import type { Settings } from '../options.js';
+import { readStat } from '../stat.js';
 import { nothing, type Operation } from './operation.js';
 import { judgeCreate, judgeDelete, judgeSetAcl, judgeSetData } from './verdicts.js';
 
@@ -25,14 +17,14 @@ export type Data = string | Uint8Array | null;
 
 export interface NodeOptions {
   /** Deleted when the session ends. */
-  readonly ephemeral?: boolean;
+  readonly ephemeral?: boolean | undefined;
   /** The server appends a ten-digit number to the path. */
-  readonly sequential?: boolean;
+  readonly sequential?: boolean | undefined;
   /** Deleted some time after its last child is. */
-  readonly container?: boolean;
+  readonly container?: boolean | undefined;
   /** Deleted once it has had no change and no children for this long. */
-  readonly ttlMs?: number;
-  readonly acl?: readonly AclEntry[];
+  readonly ttlMs?: number | undefined;
+  readonly acl?: readonly AclEntry[] | undefined;
 }
 
 export interface Created {
@@ -46,14 +38,10 @@ export interface Context {
   readonly settings: Settings;
 }
 
-export const checkVersion = (version = ANY_VERSION): number => checkInteger('version', version, -(2 ** 31));
-
 /** The bytes to store. They are copied, because the verdict on a lost write compares them long after the call. */
 function stored(data: Data, identifier: string | undefined): Buffer | string | null {
+  check('data', data, DATA);
   if (data === null) return null;
-  if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
-    throw invalidArgument('data must be a string, a Buffer, a Uint8Array or null');
-  }
   if (identifier !== undefined) return appendMetaData(identifier, Buffer.from(data));
   return typeof data === 'string' ? data : Buffer.from(data);
 }
@@ -65,7 +53,6 @@ function modeOf({ ephemeral, sequential, container, ttlMs }: NodeOptions): Creat
   }
   if (ttlMs !== undefined) {
     if (ephemeral) throw invalidArgument('an ephemeral node cannot have a TTL');
-    checkInteger('ttlMs', ttlMs, 1, MAX_TTL_MS);
     return sequential ? CreateMode.TtlSequential : CreateMode.Ttl;
   }
   if (ephemeral) return sequential ? CreateMode.EphemeralSequential : CreateMode.Ephemeral;
@@ -99,41 +86,40 @@ export function create(context: Context, clientPath: string, value: Data, option
   };
 }
 
-export function setData({ settings }: Context, path: string, value: Data, version?: number): Operation<Stat> {
+export function setData({ settings }: Context, path: string, value: Data, version = ANY_VERSION): Operation<Stat> {
   const data = stored(value, settings.identifier);
-  const expected = checkVersion(version);
   return {
     opcode: Op.SetData,
     kind: 'write',
     path,
     encode(writer) {
       writer.string(path);
-      (typeof data === 'string' ? writer.string(data) : writer.buffer(data)).int(expected);
+      (typeof data === 'string' ? writer.string(data) : writer.buffer(data)).int(version);
     },
     decode: readStat,
     touched: () => [path],
-    judge: (evidence) => judgeSetData(evidence, { path, data, isMarked: settings.identifier !== undefined }, expected),
+    judge: (evidence) => judgeSetData(evidence, { path, data, isMarked: settings.identifier !== undefined }, version),
   };
 }
 
-export const deleteNode = (path: string, version?: number): Operation<void> => ({
+export const deleteNode = (path: string, version = ANY_VERSION): Operation<void> => ({
   opcode: Op.Delete,
   kind: 'write',
   path,
-  encode: (writer) => writer.string(path).int(checkVersion(version)),
+  encode: (writer) => writer.string(path).int(version),
   decode: nothing,
   touched: () => [path, parentOf(path)],
   judge: (evidence) => judgeDelete(evidence, path),
 });
 
-export const setAcl = (path: string, acl: readonly AclEntry[], version?: number): Operation<Stat> => ({
+export const setAcl = (path: string, acl: readonly AclEntry[], version = ANY_VERSION): Operation<Stat> => ({
   opcode: Op.SetAcl,
   kind: 'write',
   path,
-  encode: (writer) => writeAcl(writer.string(path), acl).int(checkVersion(version)),
+  encode: (writer) => writeAcl(writer.string(path), acl).int(version),
   decode: readStat,
   touched: () => [path],
-  judge: (evidence) => judgeSetAcl(evidence, path, acl, checkVersion(version)),
+  judge: (evidence) => judgeSetAcl(evidence, path, acl, version),
 });
 
 export const deleteSubtree = (path: string): Operation<{ deleted: number; done: boolean }> => ({

@@ -1,6 +1,7 @@
 import type { Capabilities, Reader, Zxid } from '@rookery/protocol';
 import { Chroot } from '../chroot.js';
 import { type Address, parseConnectString } from '../connect-string.js';
+import { stateChanges } from '../diagnostics.js';
 import { hasCode, RookeryError } from '../errors.js';
 import { Deliveries } from '../feed/deliveries.js';
 import type { Operation } from '../operations/operation.js';
@@ -13,6 +14,16 @@ import { Session, type SessionOwner } from './session.js';
 import { submit } from './submit.js';
 
 export type State = 'connecting' | 'connected' | 'disconnected' | 'expired' | 'closed';
+
+/** The message on `rookery:state`. */
+export interface StateChange {
+  readonly state: State;
+  readonly reason: Error | undefined;
+  /** 0n while the session is being opened. */
+  readonly sessionId: bigint;
+  /** The member that is connected now. */
+  readonly server: string | undefined;
+}
 
 type StateListener = (state: State, reason: Error | undefined) => void;
 
@@ -156,6 +167,10 @@ export class Link implements SessionOwner {
   #enter(state: State, reason?: Error): void {
     if (this.#state === 'closed') return;
     this.#state = state;
+    if (stateChanges.hasSubscribers) {
+      const { key, address } = this.#session;
+      stateChanges.publish({ state, reason, sessionId: key.id, server: address } satisfies StateChange);
+    }
     for (const listener of Array.from(this.#stateListeners)) listener(state, reason);
   }
 }

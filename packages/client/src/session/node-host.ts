@@ -1,14 +1,31 @@
 import { randomBytes } from 'node:crypto';
 import { lookup } from 'node:dns/promises';
 import { connect, type Socket } from 'node:net';
+import { performance } from 'node:perf_hooks';
+import timers from 'node:timers';
 import type { Address } from '../connect-string.js';
 import type { ClientHost } from './host.js';
 import { openTlsSocket, type TlsOptions } from './tls.js';
 
-// Captured once, so that an application whose tests install fake timers does not stop its session's pings.
-const { setTimeout, clearTimeout, setImmediate, queueMicrotask } = globalThis;
-const now = performance.now.bind(performance);
-const nextTick = process.nextTick.bind(process);
+/**
+ * A test's fake timers must not stop a session's pings, or swallow the one flush that all later requests wait for. The
+ * functions are captured once, so fakes that come later are never seen. One that is already there is unwrapped: Jest,
+ * Vitest and Sinon all use @sinonjs/fake-timers, which keeps the original on the fake's clock.
+ */
+function real<Owner, Name extends keyof Owner & string>(owner: Owner, name: Name): Owner[Name] {
+  const { clock } = owner[name] as { clock?: Record<string, Owner[Name]> };
+  return clock?.[`_${name}`] ?? owner[name];
+}
+
+const setTimeout = real(timers, 'setTimeout');
+const clearTimeout = real(timers, 'clearTimeout');
+const setImmediate = real(timers, 'setImmediate');
+const nextTick = real(process, 'nextTick');
+
+/** Fakes replace the global `performance`, and not this one. */
+export const now = performance.now.bind(performance);
+
+export const sleep = (delayMs: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, delayMs));
 
 /** The one place where the client opens a socket. */
 export const openSocket = ({ host, port }: Address, tls: TlsOptions | undefined, name = host): Socket =>
@@ -29,7 +46,7 @@ export const nodeHost = (tls: TlsOptions | undefined): ClientHost => ({
   },
   afterInput: (action) => void setImmediate(action),
   // A tick that is queued from a microtask runs when no microtask is left, and before Node reads any more input.
-  afterApplication: (action) => queueMicrotask(() => nextTick(action)),
+  afterApplication: (action) => void Promise.resolve().then(() => nextTick(action)),
   random: () => Math.random(),
   randomBytes,
   resolve: (name, done) => void addressesOf(name).then(done, done),
