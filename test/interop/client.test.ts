@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { sharedSuite } from '../client/shared/index.js';
 import { range, withEnsemble } from '../client/support/fixture.js';
 
-const test = withEnsemble({ kind: 'apache' });
+const test = withEnsemble({ kind: 'apache', jvmFlags: ['-Dznode.container.checkIntervalMs=200'] });
 
 sharedSuite(test, 'apache');
 

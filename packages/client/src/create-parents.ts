@@ -8,7 +8,10 @@ import { submit } from './session/submit.js';
 
 const NO_CHROOT = new Chroot('/');
 
-/** Sends a create, and makes whichever ancestors it turns out to need, the chroot included. */
+/**
+ * Sends a create, and makes whichever ancestors it turns out to need, the chroot included. `container` is for the parent
+ * alone: the server deletes an empty container with its data, and nodes further up may be anyone's to write to.
+ */
 export async function createWithParents<T>(
   link: Link,
   operation: Operation<T>,
@@ -27,6 +30,6 @@ export async function createWithParents<T>(
     const isContainer = container && parent.length > chroot.toServer('/').length;
     const context = { chroot: NO_CHROOT, settings: { ...settings, identifier: undefined } };
     const createParent = create(context, parent, '', { container: isContainer });
-    await createWithParents(link, createParent, container, signal).catch(ignoring('NODE_EXISTS', 'OUTCOME_UNKNOWN'));
+    await createWithParents(link, createParent, false, signal).catch(ignoring('NODE_EXISTS', 'OUTCOME_UNKNOWN'));
   }
 }

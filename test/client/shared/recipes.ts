@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Hold, Member } from '@rookery/client';
 import { until } from '@rookery/harness';
 import { expect } from 'vitest';
 import {
@@ -10,9 +11,14 @@ import {
   range,
   SHORT_MS,
   type Test,
+  text,
   vanishes,
   whileAway,
 } from '../support/fixture.js';
+import { barriers } from './barriers.js';
+import { locks } from './locks.js';
+import { updates } from './updates.js';
+import { workQueues } from './work-queues.js';
 
 export function recipes(test: Test): void {
   test('a lock has one holder at a time, with rising tokens, though connections keep breaking', async ({ world }) => {
@@ -152,4 +158,124 @@ export function recipes(test: Test): void {
     await client.close();
     await vanishes(zk, '/group/a');
   });
+
+  test('a membership ends with an expiry that no session follows, and resumes if one is opened', async ({
+    world,
+    zk,
+  }) => {
+    const [client, proxy] = await world.proxied({ sessionTimeoutMs: SHORT_MS });
+    const membership = await client.group('/group').join('a');
+    const { signal } = membership;
+    proxy.isolate();
+    await aborted(signal);
+    expect(signal.reason).toMatchObject({ code: 'SESSION_EXPIRED' });
+    proxy.heal();
+    await client.reconnectAfterExpiration();
+    await until('the entry', async () => (await zk.exists('/group/a'))?.ephemeralOwner === client.session.id);
+    expect(membership.signal.aborted).toBe(false);
+    await membership[Symbol.asyncDispose]();
+    expect([membership.signal.aborted, await zk.children('/group')]).toEqual([true, []]);
+  });
+
+  test("an observer sees each change to a member's data, and leaves no watch behind", async ({ zk }) => {
+    const group = zk.group('/group');
+    await Promise.all([group.join('a', '0'), group.join('b', 'same')]);
+    const views = group.observe();
+    for (const turn of range(3)) {
+      const members: Member[] = (await views.next()).value;
+      expect(members.map(({ data }) => String(data))).toEqual([String(turn), 'same']);
+      await zk.set('/group/a', String(turn + 1));
+    }
+    await views.return(undefined);
+    expect(await zk.hasWatches('/group')).toBe(false);
+  });
+
+  test('a member can wait out its old entry', async ({ world, zk }) => {
+    const old = await world.client();
+    await old.group('/group').join('a', 'old');
+    const impatient = zk.group('/group').join('a', '', { wait: true, signal: AbortSignal.timeout(20) });
+    expect(await outcome(impatient)).toMatch(/ABORTED|OUTCOME_UNKNOWN/);
+    const joined = zk.group('/group').join('a', 'new', { wait: true });
+    expect(await text(zk, '/group/a')).toBe('old');
+    await old.close();
+    await joined;
+    expect(await text(zk, '/group/a')).toBe('new');
+  });
+
+  test('a candidate leads again after each loss, until its task returns', async ({ world, zk }) => {
+    const [client, proxy] = await world.proxied({ sessionTimeoutMs: SHORT_MS, reconnectAfterExpiration: true });
+    const tokens: number[] = [];
+    await client.election('/election').lead('me', async ({ token, path, signal }) => {
+      tokens.push(token);
+      if (tokens.length === 1) await Promise.all([zk.delete(path), sleep(60_000, undefined, { signal })]);
+      if (tokens.length === 2) await whileAway(client, proxy, () => once(client, 'expired'));
+    });
+    expect(tokens.length).toBeGreaterThanOrEqual(3);
+    expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
+    expect(await zk.election('/election').leader()).toBeUndefined();
+  });
+
+  test("leading ends with the task's own error, the caller's signal or the client", async ({ zk }) => {
+    const election = zk.election('/election');
+    const faulty = async (hold: Hold) => {
+      await zk.delete(hold.path);
+      throw new Error('a bug');
+    };
+    await expect(election.lead('', faulty)).rejects.toThrow('a bug');
+
+    const controller = new AbortController();
+    const stopping = async (hold: Hold) => {
+      controller.abort();
+      // Nobody else may lead until the task has stopped.
+      expect([hold.signal.aborted, (await election.leader())?.token]).toEqual([true, hold.token]);
+    };
+    expect(await outcome(election.lead('', stopping, { signal: controller.signal }))).toBe('ABORTED');
+    expect(await election.lead('', () => zk.close())).toBeUndefined();
+  });
+
+  test('wrong arguments are refused, and nothing is made', async ({ zk }) => {
+    // As a JavaScript caller might.
+    const bad = <T>(value: unknown) => value as T;
+    const calls = [
+      () => zk.lock('lock'),
+      () => zk.lock('/a', bad(5000)),
+      () => zk.lock('/a', bad({ timeout: 5 })),
+      () => zk.lock('/a', bad({ dialect: 'toString' })),
+      () => zk.tryLock('/a', bad({ data: 1 })),
+      () => zk.withLock('/a', bad({})),
+      () => zk.readWriteLock(bad(undefined)),
+      () => zk.semaphore('/a', 0),
+      () => zk.semaphore('/a', bad('2')),
+      () => zk.election('/a').campaign(bad({ signal: undefined })),
+      () =>
+        zk.election('/a').lead(
+          bad(() => {}),
+          bad(undefined),
+        ),
+      () => zk.election('/a').leader(bad({ signal: true })),
+      () => zk.election('/a').observe(bad(1)).next(),
+      () => zk.group('/a').join(bad(undefined)),
+      () => zk.group('/a').join('b/c'),
+      () => zk.group('/a').join('b', bad({ wait: true })),
+      () => zk.group('/a').join('b', '', bad({ wait: 1 })),
+      () => zk.barrier('/a').wait(bad(100)),
+      () => zk.doubleBarrier('/a', 1.5),
+      () => zk.counter('/a').add(0.5),
+      () => zk.queue('/a').put(bad({})),
+      () => zk.queue('/a').take(bad({ wait: false })),
+      () => zk.update('/a', bad('data')),
+      () =>
+        zk.update(
+          '/',
+          bad(() => {}),
+        ),
+    ];
+    for (const call of calls) expect(await outcome((async () => call())()), String(call)).toBe('INVALID_ARGUMENT');
+    expect(await zk.children('/')).toEqual([]);
+  });
+
+  locks(test);
+  barriers(test);
+  updates(test);
+  workQueues(test);
 }

@@ -1,3 +1,11 @@
+export type { Barrier } from './barrier.js';
+export type { Hold } from './contender.js';
+export type { Counter } from './counter.js';
+export type { DoubleBarrier, Participation } from './double-barrier.js';
 export type { Election, Leader } from './election.js';
-export type { Group, Member, Membership } from './group.js';
-export type { Hold, LockOptions } from './lock.js';
+export type { Membership } from './group-entry.js';
+export type { Group, JoinOptions, Member } from './group.js';
+export type { Lock, LockOptions, QueueingOptions, ReadWriteLock } from './lock.js';
+export type { Dialect } from './names.js';
+export type { UpdateOptions, Updater } from './update.js';
+export type { Job, WorkQueue } from './work-queue.js';
