@@ -12,7 +12,6 @@ const LIBRARY = 'dist/library';
 /** The workspaces whose declarations an application's compiler reads. */
 const DECLARED = [...LIBRARIES, 'protocol'];
 const REQUIRED = '\0required:';
-const BOUND = '\0bound:';
 /** How a module names a script, or a folder of scripts, that it reads or starts and does not import. */
 const LOOSE_SCRIPT = /new URL\('([^']+)', import\.meta\.url\)/g;
 const PACKAGE_NAME = /^(@[^/]+\/)?[^/]+/;
@@ -60,16 +59,9 @@ const copyLooseScripts = (bundleFolder, texts) => ({
   },
 });
 
-/** An import keeps the function that it found, while CommonJS looks it up at each call, and would find fake timers. */
-const bindTimers = {
-  name: 'bind timers',
-  resolveId: (id, importer) => (id.startsWith('node:timers') && !importer.startsWith(BOUND) ? BOUND + id : null),
-  load: (id) => (id.startsWith(BOUND) ? `module.exports = { ...require('${id.slice(BOUND.length)}') };` : null),
-};
-
 const builtOf = (name) => join('packages', name, 'dist');
 
-async function bundle(name, folder, { plugins, output, treeshake }) {
+async function bundle(name, folder, { plugins = [], output, treeshake }) {
   const built = await build({
     input: resolve(builtOf(name), 'index.js'),
     platform: 'node',
@@ -86,7 +78,7 @@ async function bundle(name, folder, { plugins, output, treeshake }) {
 async function addLibrary(name) {
   const folder = join(LIBRARY, name);
   const output = { format: 'cjs', strict: true };
-  const { exports } = await bundle(name, folder, { plugins: [bindTimers], output, treeshake: true });
+  const { exports } = await bundle(name, folder, { output, treeshake: true });
   const wrapper = `import library from './index.js';\nexport const { ${exports.join(', ')} } = library;\n`;
   texts.set(join(folder, 'index.mjs'), wrapper);
   texts.set(join(folder, 'index.d.mts'), "export * from './index.js';\n");

@@ -1,9 +1,8 @@
 // Fake timers come first, as they do with Jest's `fakeTimers.enableGlobally`.
 jest.useFakeTimers();
-const { startEnsemble } = require('rookery/testing');
-jest.useRealTimers();
-const { once } = require('node:events');
+const events = require('node:events');
 const { connect, hasCode, RookeryError } = require('rookery');
+const { startEnsemble } = require('rookery/testing');
 
 test.each(['useRealTimers', 'useFakeTimers'])(
   'after jest.%s, a client outlasts a restart and hears of an expiry',
@@ -21,7 +20,7 @@ test.each(['useRealTimers', 'useFakeTimers'])(
       expect(error).toBeInstanceOf(RookeryError);
       expect(hasCode(error, 'NO_NODE')).toBe(true);
 
-      await Promise.all([once(zk, 'expired'), ensemble.expire(zk.session.id)]);
+      await Promise.all([events.once(zk, 'expired'), ensemble.expire(zk.session.id)]);
       expect(hold.signal.aborted).toBe(true);
     } finally {
       await zk.close();
