@@ -21,7 +21,7 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'default',
-          include: ['{packages/*/src,bench/src,test}/**/*.test.ts'],
+          include: ['{packages/*/src,bench/src,examples,test}/**/*.test.ts'],
           exclude: SLOW_SUITES.map((name) => `test/${name}/**`),
         },
       },
