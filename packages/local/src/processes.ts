@@ -10,7 +10,7 @@ const NAME_BYTES = 6;
 
 /** Runs a shell command when this process ends, even by SIGKILL, unless the returned function was called first. */
 function afterOurDeath(script: string, argument: string): () => void {
-  const watcher = spawn('sh', ['-c', `read _; ${script}`, 'sh', argument], {
+  const watcher = spawn('/bin/sh', ['-c', `read _; ${script}`, 'sh', argument], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
   });
