@@ -36,7 +36,9 @@ export const rule =
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !ArrayBuffer.isView(value);
 
-// These avoid `instanceof`, which fails for values from another realm, such as a test runner's sandbox.
+/** `instanceof` is quick, but fails for a value from another realm, such as a test runner's sandbox. */
+const isBytes = (value: unknown): boolean => value instanceof Uint8Array || types.isUint8Array(value);
+
 export const BOOLEAN = rule('true or false', (value) => typeof value === 'boolean');
 export const STRING = rule('a string', (value) => typeof value === 'string');
 export const BIGINT = rule('a bigint', (value) => typeof value === 'bigint');
@@ -45,13 +47,10 @@ export const SIGNAL = rule(
   'an AbortSignal',
   (value) => isRecord(value) && typeof value.aborted === 'boolean' && typeof value.addEventListener === 'function',
 );
-export const TEXT_OR_BYTES = rule(
-  'a string or bytes',
-  (value) => typeof value === 'string' || types.isUint8Array(value),
-);
+export const TEXT_OR_BYTES = rule('a string or bytes', (value) => typeof value === 'string' || isBytes(value));
 export const DATA = rule(
   'a string, a Buffer, a Uint8Array or null',
-  (value) => typeof value === 'string' || value === null || types.isUint8Array(value),
+  (value) => typeof value === 'string' || value === null || isBytes(value),
 );
 
 export const integer = (min: number, max = 2 ** 31 - 1): Rule =>
@@ -81,10 +80,11 @@ export function object<T>(fields: Fields<T>, ...required: (keyof T & string)[]):
   return (value) => {
     if (!isRecord(value)) return mustBe(`an object { ${known} }`, value);
     for (const name in value) {
-      if (value[name] === undefined) continue;
+      const given = value[name];
+      if (given === undefined) continue;
       const field = rules.get(name);
       if (field === undefined) return ` has no field ${JSON.stringify(name)}: it takes ${known}`;
-      const problem = field(value[name]);
+      const problem = field(given);
       if (problem !== undefined) return `.${name}${problem}`;
     }
     for (const name of required) if (value[name] === undefined) return `.${name} is missing`;

@@ -349,11 +349,14 @@ export class Client extends Recipes<ClientEvents> {
     rule: Rule,
     build: (serverPath: string) => Operation<T>,
   ): Promise<T> {
-    return attempt(() => {
+    // This is `attempt` without its closure, since nearly every request comes this way.
+    try {
       const serverPath = this.#link.chroot.toServer(path);
       check('options', options, rule);
       return this.#link.submit(build(serverPath), options?.signal);
-    });
+    } catch (error) {
+      return refuse(error);
+    }
   }
 }
 
@@ -362,6 +365,10 @@ function attempt<T>(start: () => Promise<T>): Promise<T> {
   try {
     return start();
   } catch (error) {
-    return Promise.reject(error instanceof RookeryError ? error : invalidArgument((error as Error).message));
+    return refuse(error);
   }
+}
+
+function refuse(error: unknown): Promise<never> {
+  return Promise.reject(error instanceof RookeryError ? error : invalidArgument((error as Error).message));
 }

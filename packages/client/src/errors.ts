@@ -65,6 +65,16 @@ export function serverError(wireCode: number, details?: ErrorDetails): RookeryEr
   return new RookeryError(known?.[0] ?? 'SERVER_ERROR', known?.[2] ?? `the server answered error ${wireCode}`, details);
 }
 
+/** For an error that is `retraced` before anyone sees it. Taking a stack costs more than the rest of a request. */
+export function withoutStack(make: () => RookeryError): RookeryError {
+  const limit = Error.stackTraceLimit;
+  // An assignment would throw where the built-ins are frozen.
+  Reflect.set(Error, 'stackTraceLimit', 0);
+  const error = make();
+  Reflect.set(Error, 'stackTraceLimit', limit);
+  return error;
+}
+
 export const invalidArgument = (message: string): RookeryError => new RookeryError('INVALID_ARGUMENT', message);
 
 /** Where it is false, the error may still be a `RookeryError` with another code, and its type says so. */

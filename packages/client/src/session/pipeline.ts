@@ -12,7 +12,7 @@ import {
   type Zxid,
 } from '@rookery/protocol';
 import type { Chroot } from '../chroot.js';
-import { RookeryError, serverError } from '../errors.js';
+import { RookeryError, serverError, withoutStack } from '../errors.js';
 import type { Operation, Script } from '../operations/operation.js';
 import type { Send } from '../operations/script.js';
 import type { Settings } from '../options.js';
@@ -151,7 +151,7 @@ export class Pipeline {
     const { operation } = request;
     if (code === operation.tolerated?.code) return request.resolve(operation.tolerated.result());
     if (code !== Code.Ok) {
-      const error = serverError(code, { path: this.#pathOf(request) });
+      const error = this.#refusal(request, code);
       // The failure of a repetition says nothing about the first attempt.
       return request.verdict === 'repeatable' ? this.#abandon(request, error) : request.reject(error);
     }
@@ -163,6 +163,10 @@ export class Pipeline {
       return this.#abandon(request, new RookeryError('PROTOCOL_ERROR', `the reply cannot be read: ${error.message}`));
     }
     request.resolve(result);
+  }
+
+  #refusal(request: Request, code: number): RookeryError {
+    return withoutStack(() => serverError(code, { path: this.#pathOf(request) }));
   }
 
   #scheduleFlush(): void {
