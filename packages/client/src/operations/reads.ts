@@ -36,15 +36,22 @@ function watchable<T>(opcode: number, path: string, arm: Arm | undefined, decode
     kind: 'read',
     path,
     encode: (writer) => writer.string(path).bool(arm !== undefined),
-    decode(reader) {
-      arm?.(opcode === Op.GetData || opcode === Op.Exists ? 'data' : 'children');
-      return decode(reader);
-    },
+    decode: arm === undefined ? decode : arming(arm, opcode, decode),
   };
 }
 
+const arming =
+  <T>(arm: Arm, opcode: number, decode: (reader: Reader) => T) =>
+  (reader: Reader): T => {
+    arm(opcode === Op.GetData || opcode === Op.Exists ? 'data' : 'children');
+    return decode(reader);
+  };
+
+const readPlain = (reader: Reader): NodeData => readNodeData(reader, false);
+const readUnwrapped = (reader: Reader): NodeData => readNodeData(reader, true);
+
 export const getData = (path: string, unwrap: boolean, arm?: Arm): Operation<NodeData> =>
-  watchable(Op.GetData, path, arm, (reader) => readNodeData(reader, unwrap));
+  watchable(Op.GetData, path, arm, unwrap ? readUnwrapped : readPlain);
 
 export const exists = (path: string, arm?: Arm): Operation<Stat | undefined> => ({
   ...watchable(Op.Exists, path, arm, readStat),

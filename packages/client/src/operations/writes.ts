@@ -1,12 +1,22 @@
 import { randomBytes } from 'node:crypto';
-import { type AclEntry, ANY_VERSION, CreateMode, Op, parentOf, type Stat, writeAcl } from '@rookery/protocol';
+import {
+  type AclEntry,
+  ANY_VERSION,
+  CreateMode,
+  Op,
+  parentOf,
+  type Reader,
+  type Stat,
+  writeAcl,
+  type Writer,
+} from '@rookery/protocol';
 import { check, DATA } from '../arguments.js';
 import type { Chroot } from '../chroot.js';
 import { appendMetaData } from '../envelope.js';
 import { invalidArgument } from '../errors.js';
 import type { Settings } from '../options.js';
 import { readStat } from '../stat.js';
-import { nothing, type Operation } from './operation.js';
+import { type Evidence, nothing, type Operation, type Script, type Verdict } from './operation.js';
 import { judgeCreate, judgeDelete, judgeSetAcl, judgeSetData } from './verdicts.js';
 
 /** The length of the number that the server appends to a sequential name. */
@@ -86,21 +96,43 @@ export function create(context: Context, clientPath: string, value: Data, option
   };
 }
 
-export function setData({ settings }: Context, path: string, value: Data, version = ANY_VERSION): Operation<Stat> {
-  const data = stored(value, settings.identifier);
-  return {
-    opcode: Op.SetData,
-    kind: 'write',
-    path,
-    encode(writer) {
-      writer.string(path);
-      (typeof data === 'string' ? writer.string(data) : writer.buffer(data)).int(version);
-    },
-    decode: readStat,
-    touched: () => [path],
-    judge: (evidence) => judgeSetData(evidence, { path, data, isMarked: settings.identifier !== undefined }, version),
-  };
+/** The commonest write is a class, because three closures for each call slow it measurably. */
+class SetData implements Operation<Stat> {
+  readonly opcode = Op.SetData;
+  readonly kind = 'write';
+  readonly path: string;
+  readonly #data: Buffer | string | null;
+  readonly #version: number;
+  readonly #isMarked: boolean;
+
+  constructor(path: string, value: Data, version: number, identifier: string | undefined) {
+    this.path = path;
+    this.#data = stored(value, identifier);
+    this.#version = version;
+    this.#isMarked = identifier !== undefined;
+  }
+
+  encode(writer: Writer): void {
+    const data = this.#data;
+    writer.string(this.path);
+    (typeof data === 'string' ? writer.string(data) : writer.buffer(data)).int(this.#version);
+  }
+
+  decode(reader: Reader): Stat {
+    return readStat(reader);
+  }
+
+  touched(): string[] {
+    return [this.path];
+  }
+
+  judge(evidence: Evidence): Script<Verdict<Stat>> {
+    return judgeSetData(evidence, { path: this.path, data: this.#data, isMarked: this.#isMarked }, this.#version);
+  }
 }
+
+export const setData = ({ settings }: Context, path: string, value: Data, version = ANY_VERSION): Operation<Stat> =>
+  new SetData(path, value, version, settings.identifier);
 
 export const deleteNode = (path: string, version = ANY_VERSION): Operation<void> => ({
   opcode: Op.Delete,
