@@ -114,6 +114,33 @@ export function locks(test: Test): void {
     await last.granted;
   });
 
+  test('a contended lock is handed over with no request from the next holder', async ({ world, zk }) => {
+    const [client, proxy] = await world.proxied();
+    const first = await zk.lock('/lock');
+    const second = await queued(zk, '/lock', () => zk.lock('/lock'));
+    const third = await queued(zk, '/lock', () => client.lock('/lock'));
+    await settled(client);
+    proxy.drop({ requests: true });
+    await first.release();
+    const hold = await second.granted;
+    expect(third.hold).toBeUndefined();
+    await hold.release();
+    expect(await zk.children('/lock')).toEqual([(await third.granted).path.slice('/lock/'.length)]);
+  });
+
+  test('a reader that leaves does not hand over while an earlier reader holds on', async ({ zk }) => {
+    const { read, write } = zk.readWriteLock('/lock');
+    const first = await write.acquire();
+    const readers = [await queued(zk, '/lock', () => read.acquire()), await queued(zk, '/lock', () => read.acquire())];
+    const writer = await queued(zk, '/lock', () => write.acquire());
+    await first.release();
+    await (await readers[1]!.granted).release();
+    await settled(zk);
+    expect(writer.hold).toBeUndefined();
+    await (await readers[0]!.granted).release();
+    await writer.granted;
+  });
+
   test('readers share, and neither they nor a writer jump the queue', async ({ zk }) => {
     const { read, write } = zk.readWriteLock('/lock');
     const early = [await read.acquire(), await read.acquire()];

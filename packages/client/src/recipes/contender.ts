@@ -13,7 +13,7 @@ import { afterInBackground } from '../session/node-host.js';
 import type { Session } from '../session/session.js';
 import { submit } from '../session/submit.js';
 import { abortError, following, onAbort } from '../signals.js';
-import { inOrderOfArrival } from './names.js';
+import { batonOf, inOrderOfArrival } from './names.js';
 import { insist, Watcher } from './reader.js';
 import { unmarked } from './writes.js';
 
@@ -60,6 +60,9 @@ export class Contender {
   #mayHaveNode = false;
   /** The latest read of the node, which gives its czxid. */
   #checked: Promise<number> | undefined;
+  /** The children, as read right behind the create to save a round trip. */
+  #firstListing: Promise<string[] | undefined> | undefined;
+  #passesBaton = false;
   #left: Promise<void> | undefined;
 
   /** Makes the node and runs `wait`, which `signal` stops. If that fails, the node is deleted. */
@@ -112,12 +115,16 @@ export class Contender {
   /** The server's paths of the other contenders, in order of arrival. `watch` is for the next change to the queue. */
   async queue(watch = false): Promise<{ ahead: string[]; isLast: boolean }> {
     const { directory, watcher } = this;
-    const children = await watcher.send(getChildren(directory, watch ? watcher.arm(directory) : undefined));
+    const name = nameOf(this.node);
+    let children = watch ? undefined : await this.#firstListing;
+    this.#firstListing = undefined;
+    if (!children?.includes(name))
+      children = await watcher.send(getChildren(directory, watch ? watcher.arm(directory) : undefined));
     const names = await inOrderOfArrival(watcher, directory, children);
-    const place = names.indexOf(nameOf(this.node));
+    const place = names.indexOf(name);
     if (place < 0) throw this.#deleted();
     return {
-      ahead: names.slice(0, place).map((name) => childPath(directory, name)),
+      ahead: names.slice(0, place).map((each) => childPath(directory, each)),
       isLast: place === names.length - 1,
     };
   }
@@ -125,6 +132,11 @@ export class Contender {
   /** Wakes whoever watches the node. */
   async touch(): Promise<void> {
     await this.watcher.send(setData(unmarked(this.#link), this.node, this.#data));
+  }
+
+  /** Has the release show the next in line that nobody was ahead of this node. Call it only when that is so. */
+  passBatonOnRelease(): void {
+    this.#passesBaton = true;
   }
 
   /** Grants the hold, once the node is known to exist and the lease shows that the session is not in doubt. */
@@ -157,18 +169,14 @@ export class Contender {
 
   release(): Promise<void> {
     this.end();
-    return (this.#left ??= this.#leave());
+    return (this.#left ??= this.#leave(this.#passesBaton ? this.#passBaton() : undefined));
   }
 
   /** Releases through a write that deletes the node among other things. If that fails, the node is deleted alone. */
   releaseBy(write: () => Promise<void>): Promise<void> {
     this.end();
     const written = write();
-    this.#left ??= written.then(
-      () => this.#ownWatcher.close(),
-      () => this.#leave(),
-    );
-    this.#left.catch(nothing);
+    (this.#left ??= this.#leave(written)).catch(nothing);
     return written;
   }
 
@@ -193,7 +201,9 @@ export class Contender {
     const path = childPath(this.#entry.path, this.#prefix);
     if (conditions === undefined) {
       const operation = create(unmarked(link), path, this.#data, { ephemeral: true, sequential: true });
-      return (await createWithParents(link, operation, container, signal)).path;
+      const created = createWithParents(link, operation, container, signal);
+      this.#firstListing = submit(this.session, getChildren(this.directory), signal).catch(nothing);
+      return (await created).path;
     }
     const ops = [...conditions, { type: 'create', path, data: this.#data, ephemeral: true } as const];
     await submit(this.session, multi(unmarked(link), ops), signal);
@@ -208,9 +218,22 @@ export class Contender {
     return this.#checked;
   }
 
-  async #leave(): Promise<void> {
+  #passBaton(): Promise<unknown> {
+    const path = this.#link.chroot.toClient(this.node);
+    const baton = batonOf(path);
+    const ops: MultiOp[] = [
+      { type: 'create', path: baton, ephemeral: true },
+      { type: 'delete', path: baton },
+      { type: 'delete', path },
+    ];
+    return submit(this.session, multi(unmarked(this.#link), ops));
+  }
+
+  /** Deletes the node, unless `deletion` turns out to have. */
+  async #leave(deletion?: Promise<unknown>): Promise<void> {
     const { session } = this;
     try {
+      if (deletion !== undefined && (await deletion.then(() => true, nothing))) return;
       const node = this.#node ?? (this.#mayHaveNode ? await this.#find(session.signal) : undefined);
       if (node !== undefined) await insist(session, deleteNode(node)).catch(ignoring('NO_NODE'));
     } catch (error) {

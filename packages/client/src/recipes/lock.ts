@@ -1,10 +1,11 @@
 import { BOOLEAN, check, DATA, oneOf, optionsOf } from '../arguments.js';
 import { nothing } from '../operations/operation.js';
+import { exists } from '../operations/reads.js';
 import type { Data } from '../operations/writes.js';
 import type { Abortable } from '../options.js';
 import type { Link } from '../session/link.js';
 import { Contender, type Hold } from './contender.js';
-import { type Dialect, isShared, LABELS } from './names.js';
+import { batonOf, type Dialect, isShared, LABELS } from './names.js';
 
 export interface QueueingOptions extends Abortable {
   /** Which other library's recipe must wait for this contender. Default `curator-mutex`. */
@@ -74,16 +75,27 @@ export class Lock {
   }
 }
 
-/** Waits until all who are in the way have gone. It watches one node at a time, so a release wakes no herd. */
+/**
+ * Waits until all who are in the way have gone. It watches only the nearest of them, so a release wakes no herd. If that
+ * one merely gave up or died, others may remain, and the queue is read again. If it passed a baton, it was the holder,
+ * and the hand-over takes no request at all.
+ */
 export async function awaitTurn(contender: Contender, sharing: 'readers' | 1): Promise<void> {
+  const { watcher } = contender;
+  let hasWaited = false;
   for (;;) {
     const { ahead } = await contender.queue();
     const inTheWay = sharing === 'readers' ? ahead.filter((node) => !isShared(node)) : ahead;
-    if (inTheWay.length === 0) return;
-    await contender.watcher.outlast(inTheWay.at(-1)!);
-    // Nobody can join ahead of us, so there is no need to look again.
-    if (inTheWay.length === 1) return;
+    const nearest = inTheWay.at(-1);
+    if (nearest === undefined) break;
+    hasWaited = true;
+    // Nobody can join ahead of us, so when the only one goes there is no need to look again.
+    const baton = inTheWay.length === 1 ? undefined : batonOf(nearest);
+    await Promise.all([baton && watcher.send(exists(baton, watcher.arm(baton))), watcher.outlast(nearest)]);
+    if (baton === undefined || watcher.sawCreation(baton)) break;
   }
+  // Where nobody has to wait, a plain delete is cheaper.
+  if (hasWaited && sharing === 1) contender.passBatonOnRelease();
 }
 
 /**

@@ -26,6 +26,9 @@ const KNOWN = new RegExp(WORD + NUMBER);
 const KNOWN_AND_FAR_FROM_WRAP = new RegExp(String.raw`${WORD}0\d{9}$`);
 const SHARED = new RegExp(`(?:-read-lock-(?:latch-)?|__rlock__|__READ__)${NUMBER}`);
 
+/** A node that a sole holder creates and deletes in the txn of its release. Only a watch or a feed can see it. */
+export const batonOf = (contender: string): string => `${contender}-released`;
+
 /** Whether this contender is a reader. */
 export const isShared = (name: string): boolean => SHARED.test(name);
 

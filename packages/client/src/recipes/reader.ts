@@ -44,6 +44,7 @@ export class Watcher implements Reader {
   /** The watches that have yet to fire, by the application's paths, which are the ones in events. */
   readonly #onNodes = new Set<string>();
   readonly #onChildren = new Set<string>();
+  #lastCreated: string | undefined;
   #lastDeleted: string | undefined;
   #isClosed = false;
 
@@ -69,6 +70,11 @@ export class Watcher implements Reader {
   /** Whether the node is unchanged since a read of it set a watch. */
   isWatching(path: string): boolean {
     return this.#onNodes.has(this.#link.chroot.toClient(path));
+  }
+
+  /** Whether the latest creation that a watch told of was this node's. */
+  sawCreation(path: string): boolean {
+    return this.#lastCreated === this.#link.chroot.toClient(path);
   }
 
   /** Sets a watch on the node, unless it is gone. */
@@ -102,6 +108,7 @@ export class Watcher implements Reader {
     const { type, path } = event;
     if (type !== 'children') this.#onNodes.delete(path);
     if (type === 'children' || type === 'deleted') this.#onChildren.delete(path);
+    if (type === 'created') this.#lastCreated = path;
     if (type === 'deleted') this.#lastDeleted = path;
     this.#wakeup.raise();
     this.#onEvent?.(event);
