@@ -18,5 +18,6 @@ test('a member and its folder do not outlive a test process that is killed outri
 
   owner.child.kill('SIGKILL');
   await until('the folder to go', () => !existsSync(folder!));
-  await expect(fourLetterWord(Number(port), 'ruok')).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+  const answer = () => fourLetterWord(Number(port), 'ruok').catch(({ code }) => code);
+  await until('the port to close', async () => (await answer()) === 'ECONNREFUSED');
 });
