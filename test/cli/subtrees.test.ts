@@ -137,6 +137,17 @@ describe.concurrent('the commands for subtrees', () => {
     expect(await run(world, 'dump /a')).toMatchObject({ code: 0, stdout: dump });
   });
 
+  test('a failed write leaves its ancestors open to the next run, however many batches follow', async ({ world }) => {
+    const children = range(3000).map((i) => node(`/a/b/${1000 + i}`));
+    const withFirst = (first: object) =>
+      dumpOf(node('/a', '', 'r'), node('/a/b', '', 'r'), first, ...children, node('/a/c'));
+    const refused = { ...node('/a/b/0'), acl: [{ scheme: 'unknown', id: '', perms: 'r' }] };
+    expect(await run(world, 'load -', withFirst(refused))).toMatchObject(failure(1, '/a/b/0: the ACL is not valid'));
+    const dump = withFirst(node('/a/b/0'));
+    expect((await run(world, 'load -', dump)).code).toBe(0);
+    expect(await run(world, 'diff --dump -', dump)).toMatchObject({ code: 0, stdout: '' });
+  });
+
   test('a node that differs is overwritten only if asked', async ({ world, zk }) => {
     await zk.create('/a', 'old');
     await zk.create('/a/mine');

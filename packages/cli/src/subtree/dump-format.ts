@@ -33,7 +33,7 @@ export function fieldsIn(line: string): Fields {
     value = JSON.parse(line);
   } catch {
     // The parser's message would quote the line, which may hold a secret.
-    throw new Error('it is not JSON; the dump may be cut short or compressed');
+    throw new Error('it is not JSON; the dump may be cut short, compressed or reformatted');
   }
   if (typeof value !== 'object' || value === null) throw new Error('it is not a JSON object');
   return value as Fields;

@@ -6,6 +6,10 @@ import { isSameData } from './contents.js';
 import { Self } from './identity.js';
 import type { Unreadable } from './unreadable.js';
 
+/** Batches are sent ahead, so that none waits for the ensemble's disks to finish with the one before. */
+const MAX_UNANSWERED_NODES = 4000;
+const MAX_UNANSWERED_BYTES = 8 << 20;
+
 /** A node as it should be at the target. */
 export interface Wanted {
   readonly path: string;
@@ -18,6 +22,13 @@ export interface Wanted {
 export type OnConflict = 'fail' | 'keep' | 'overwrite';
 
 export type Outcome = 'created' | 'updated' | 'unchanged' | 'kept';
+
+interface Sent {
+  /** Resolves once this batch and every earlier one is written. */
+  readonly written: Promise<unknown>;
+  readonly nodes: number;
+  readonly bytes: number;
+}
 
 interface Existing {
   readonly acl: readonly AclEntry[];
@@ -32,6 +43,8 @@ interface Plan {
   readonly writes: (() => Promise<unknown>)[];
   readonly finalAcls: (() => Promise<unknown>)[];
 }
+
+const sendAll = (writes: readonly (() => Promise<unknown>)[]) => Promise.all(writes.map((write) => write()));
 
 const letsAnyoneCreate = (acl: readonly AclEntry[]): boolean =>
   acl.some(({ scheme, perms }) => scheme === 'world' && (perms & Perm.Create) !== 0);
@@ -52,7 +65,8 @@ export class Loader {
   readonly #open: { readonly node: Wanted; readonly aversion: number }[] = [];
   /** Nothing below this node existed, so nothing there needs to be read. */
   #createdRoot: string | undefined;
-  #hasLeftPass = false;
+  readonly #sent: Sent[] = [];
+  #hasUsedPass = false;
 
   static async open(zk: Client, onConflict: OnConflict, unreadable: Unreadable): Promise<Loader> {
     return new Loader(zk, await Self.of(zk), onConflict, unreadable);
@@ -67,10 +81,12 @@ export class Loader {
 
   async load(batches: AsyncIterable<Wanted[]>): Promise<void> {
     try {
-      for await (const nodes of batches) await this.#loadBatch(nodes);
-      await Promise.all(this.#leave('').map((write) => write()));
+      for await (const nodes of batches) if (nodes.length > 0) await this.#loadBatch(nodes);
+      await this.#sent.at(-1)?.written;
+      await sendAll(this.#leave(''));
     } catch (error) {
-      if (this.#hasLeftPass) note('until this is run again to its end, some nodes may have an extra ACL entry for you');
+      await this.#sent.at(-1)?.written.catch(() => {});
+      if (this.#hasUsedPass) note('until this is run again to its end, some nodes may have an extra ACL entry for you');
       throw error;
     }
   }
@@ -85,9 +101,21 @@ export class Loader {
       if (existing === undefined && !isNew(node)) this.#createdRoot = node.path;
       this.counts[existing === undefined ? this.#create(node, plan) : this.#reconcile(node, existing, plan)]++;
     }
-    this.#hasLeftPass ||= this.#open.length + plan.finalAcls.length > 0;
-    for (const step of [plan.acls, plan.writes, plan.finalAcls]) await Promise.all(step.map((write) => write()));
-    this.#hasLeftPass = this.#open.length > 0;
+    this.#hasUsedPass ||= this.#open.length + plan.finalAcls.length > 0;
+    await sendAll(plan.acls);
+    const earlier = this.#sent.at(-1)?.written ?? Promise.resolve();
+    const written = Promise.all([earlier, sendAll(plan.writes)]).then(() => sendAll(plan.finalAcls));
+    // A failure is thrown when the batch is waited for.
+    written.catch(() => {});
+    const bytes = nodes.reduce((sum, { data }) => sum + (data?.length ?? 0), 0);
+    this.#sent.push({ written, nodes: nodes.length, bytes });
+    while (this.#unanswered('nodes') > MAX_UNANSWERED_NODES || this.#unanswered('bytes') > MAX_UNANSWERED_BYTES) {
+      await this.#sent.shift()?.written;
+    }
+  }
+
+  #unanswered(measure: 'nodes' | 'bytes'): number {
+    return this.#sent.reduce((sum, batch) => sum + batch[measure], 0);
   }
 
   /** Data of another length is not fetched, so this takes no more memory than the batch. */
