@@ -77,11 +77,15 @@ export function withoutStack(make: () => RookeryError): RookeryError {
 
 export const invalidArgument = (message: string): RookeryError => new RookeryError('INVALID_ARGUMENT', message);
 
-/** Where it is false, the error may still be a `RookeryError` with another code, and its type says so. */
-export function hasCode<Codes extends ErrorCode>(
-  error: unknown,
-  ...codes: Codes[]
-): error is RookeryError & { readonly code: Codes } {
+declare const matched: unique symbol;
+
+/**
+ * What `hasCode` narrows to. The mark exists only as a type: without it, a `RookeryError` that is tested against codes
+ * which are not known until run time would be `never` where the answer is false.
+ */
+export type ErrorWithCode<Codes extends ErrorCode> = RookeryError & { readonly code: Codes; readonly [matched]: true };
+
+export function hasCode<Codes extends ErrorCode>(error: unknown, ...codes: Codes[]): error is ErrorWithCode<Codes> {
   return error instanceof RookeryError && (codes as ErrorCode[]).includes(error.code);
 }
 

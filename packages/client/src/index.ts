@@ -10,7 +10,7 @@ export {
 export { type Address, formatAddress, parseConnectString } from './connect-string.js';
 export type { RequestEnd, RequestStart } from './diagnostics.js';
 export { removeMetaData } from './envelope.js';
-export { type ErrorCode, hasCode, RookeryError } from './errors.js';
+export { type ErrorCode, type ErrorWithCode, hasCode, RookeryError } from './errors.js';
 export type { MirrorChange, MirroredNode } from './feed/copy.js';
 export type { Cursor } from './feed/cursor.js';
 export type { Change } from './feed/deliveries.js';
