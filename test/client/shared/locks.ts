@@ -183,17 +183,12 @@ export function locks(test: Test): void {
       await queued(zk, '/permits', () => client.semaphore('/permits', permits).acquire());
       await settled(client);
 
-      const bytesUntilSynced = async () => {
-        const before = proxy.replyBytes;
-        await client.sync();
-        return proxy.replyBytes - before;
-      };
-      const quiet = proxy.replyBytes + 2 * (await bytesUntilSynced());
+      const before = proxy.replyBytes;
       await holds[0]!.release();
       await next.granted;
-      await client.sync();
-      // A ping's answer may come between. It has 20 bytes, and an event has far more.
-      expect(proxy.replyBytes - quiet).toBeLessThanOrEqual(40);
+      await client.exists('/none');
+      // That reply and a ping's have 20 bytes each. An event would have over 80.
+      expect(proxy.replyBytes - before).toBeLessThan(80);
     });
   }
 }

@@ -22,7 +22,6 @@ export interface Job extends Hold {
 }
 
 const ITEM = 'item-';
-const FIRST_PROBE = 8;
 const sequenceOf = (id: string): number => Number(id.slice(ITEM.length));
 
 /**
@@ -109,10 +108,10 @@ export class WorkQueue {
   async #oldest(reader: Reader, claimed: ReadonlySet<string>): Promise<string | undefined> {
     const items = this.#link.chroot.toServer(this.#items);
     const backlog = this.#backlog;
-    for (let count = claimed.size + FIRST_PROBE; ; count *= 2) {
+    // Since our last take, each busy worker has completed about one item and claimed another.
+    for (let count = 2 * (claimed.size + 1); ; count *= 2) {
       const free = backlog.slice(-count).filter((id) => !claimed.has(id));
       if (free.length === 0 && count >= backlog.length) break;
-      // Other workers have completed some of these since the listing.
       const stats = await Promise.all(free.map((id) => reader.send(exists(childPath(items, id)))));
       const gone = new Set(free.filter((_, i) => stats[i] === undefined));
       for (const id of backlog.splice(-count)) if (!gone.has(id)) backlog.push(id);

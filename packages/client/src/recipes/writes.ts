@@ -18,10 +18,12 @@ export const unmarked = ({ chroot, settings }: Context): Context => ({
   settings: { ...settings, identifier: undefined },
 });
 
-/** Makes a node and its ancestors if they are missing. The outcome may be unknown, so look again afterwards. */
+/** Makes a node and its ancestors if they are missing. It gives up at a lost connection, so look again. */
 export async function ensure(link: Link, path: string, data: Data, signal: AbortSignal | undefined): Promise<void> {
   const operation = create(data === '' ? unmarked(link) : link, path, data, {});
-  await createWithParents(link, operation, false, signal).catch(ignoring('NODE_EXISTS', 'OUTCOME_UNKNOWN'));
+  await createWithParents(link, operation, false, signal).catch(
+    ignoring('NODE_EXISTS', 'OUTCOME_UNKNOWN', 'CONNECTION_LOSS'),
+  );
 }
 
 /**
