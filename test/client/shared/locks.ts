@@ -1,4 +1,4 @@
-import type { Client, Hold } from '@rookery/client';
+import { type Client, type Hold, Perm } from '@rookery/client';
 import { expect } from 'vitest';
 import { aborted, hasChildren, outcome, range, type Test, text, vanishes } from '../support/fixture.js';
 import { settled } from '../support/settled.js';
@@ -126,6 +126,17 @@ export function locks(test: Test): void {
     expect(third.hold).toBeUndefined();
     await hold.release();
     expect(await zk.children('/lock')).toEqual([(await third.granted).path.slice('/lock/'.length)]);
+  });
+
+  test('a contended lock is released where nothing more may be created', async ({ zk }) => {
+    const first = await zk.lock('/lock');
+    const second = await queued(zk, '/lock', () => zk.lock('/lock'));
+    const third = await queued(zk, '/lock', () => zk.lock('/lock'));
+    await zk.setAcl('/lock', [{ scheme: 'world', id: 'anyone', perms: Perm.Read | Perm.Delete }]);
+    await first.release();
+    await (await second.granted).release();
+    await (await third.granted).release();
+    expect(await zk.children('/lock')).toEqual([]);
   });
 
   test('a reader that leaves does not hand over while an earlier reader holds on', async ({ zk }) => {

@@ -11,6 +11,7 @@ export function workQueues(test: Test): void {
     for (const i of range(25)) {
       const job = await other.take();
       expect(String(job.data)).toBe(String(i + 1));
+      job.signal.addEventListener('abort', () => void job.release());
       await job.complete();
       await job[Symbol.asyncDispose]();
     }

@@ -174,9 +174,10 @@ export class Contender {
 
   /** Releases through a write that deletes the node among other things. If that fails, the node is deleted alone. */
   releaseBy(write: () => Promise<void>): Promise<void> {
-    this.end();
     const written = write();
     (this.#left ??= this.#leave(written)).catch(nothing);
+    // This comes last, because a listener of the signal may call `release`.
+    this.end();
     return written;
   }
 
