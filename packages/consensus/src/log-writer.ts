@@ -2,12 +2,16 @@ import { invariant, Queue, type Zxid } from '@rookery/protocol';
 import type { Entry } from './entry.js';
 import type { ConsensusHost } from './host.js';
 import { MAX_OVERLAPPING_WRITES } from './log-store.js';
+import { MAX_UNSYNCED_BYTES } from './progress.js';
 import { RecentMinimum } from './recent-minimum.js';
 
 /** On a disk this slow, waiting for the last sync to end costs more than a further sync does. */
 const OVERLAP_FROM_MS = 2;
 /** A write that may be overlapped takes two calls to the disk, so a lone writer's are not. */
 const CONTENTION_MEMORY_MS = 500;
+
+/** With this much room, all that is not yet on disk is sure to fit, even if other members share the disk. */
+const AMPLE_ROOM_BYTES = 8 * MAX_UNSYNCED_BYTES;
 
 type Host = Pick<ConsensusHost, 'log' | 'now'>;
 
@@ -55,13 +59,20 @@ export class LogWriter {
     return this.#duration.ms;
   }
 
-  /** When the next write may start. Overlapping writes are spread evenly over the time that one takes. */
+  get hasAmpleRoom(): boolean {
+    return this.#host.log.roomBytes >= AMPLE_ROOM_BYTES;
+  }
+
+  /**
+   * When the next write may start. Overlapping writes are spread evenly over the time that one takes. Where space is
+   * short none overlap, since each is checked against free space that the others have yet to take.
+   */
   get nextWriteAt(): number {
     const { length } = this.#inFlight;
     if (length === 0) return 0;
     const last = this.#inFlight.at(length - 1)!;
     if (!last.mayOverlap || this.#isTruncated || length === MAX_OVERLAPPING_WRITES) return Infinity;
-    return last.startedAt + this.writeMs / MAX_OVERLAPPING_WRITES;
+    return this.hasAmpleRoom ? last.startedAt + this.writeMs / MAX_OVERLAPPING_WRITES : Infinity;
   }
 
   /** There are entries to write. */

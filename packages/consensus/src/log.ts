@@ -24,8 +24,8 @@ export interface RecoveredLog extends LogBase {
 
 type Host = Pick<ConsensusHost, 'log' | 'now' | 'wake'>;
 
-/** The share of the store's room that one write may take, and that may be applied before it is written. */
-const ROOM_SHARE = 1 / 4;
+/** One write takes at most this share of the store's room, which other members on the same disk may be using too. */
+const WRITE_ROOM_SHARE = 1 / 16;
 
 /** The log's end in memory, and the writing of it to disk. */
 export class Log {
@@ -86,8 +86,7 @@ export class Log {
    * for a snapshot, and a snapshot that is ahead of the disk would wait for that write.
    */
   get applicableZxid(): Zxid {
-    const { durableZxid } = this;
-    return this.weightAfter(durableZxid) <= this.#host.log.roomBytes * ROOM_SHARE ? this.#lastZxid : durableZxid;
+    return this.#writer.hasAmpleRoom ? this.#lastZxid : this.durableZxid;
   }
 
   get unappliedCount(): number {
@@ -188,7 +187,7 @@ export class Log {
     if (this.#isFrozen || writer.issuedZxid === this.#lastZxid) return Infinity;
     writer.demand(now);
     if (now < writer.nextWriteAt) return writer.nextWriteAt;
-    writer.write(this.#slice(writer.issuedZxid, Math.max(1, this.#host.log.roomBytes * ROOM_SHARE)), now);
+    writer.write(this.#slice(writer.issuedZxid, Math.max(1, this.#host.log.roomBytes * WRITE_ROOM_SHARE)), now);
     return Infinity;
   }
 

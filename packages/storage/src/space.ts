@@ -100,7 +100,7 @@ export class Space {
 
   /** Whether a log write of `bytes` can start without `makeRoomForLog`. */
   hasRoomForLog(bytes: number): boolean {
-    return !this.#parts.logVolume.isStaleFor(bytes) && !this.#isNearlyFull(bytes) && this.#logHeadroomBytes >= bytes;
+    return !this.#parts.logVolume.isStaleFor(bytes, this.#logHeadroomBytes) && !this.#isNearlyFull(bytes);
   }
 
   /** Waits for as long as room is being made. If none can be, the write is tried all the same. */

@@ -5,7 +5,7 @@ import { codeOf } from './errors.js';
 const MAX_AGE_MS = 100;
 /** How fast we suppose that others can fill the disk. With tens of GiB free, the store's regular measure is always recent enough. */
 const FILL_BYTES_PER_MS = 2 ** 20;
-/** A write also measures again once we have used this share of the free space: other members may have used as much. */
+/** A write also measures again once we have used this share of the usable space: other members may have used as much. */
 const MAX_UNMEASURED_SHARE = 1 / 16;
 /** The file system's own overheads make our count of bytes inexact by up to this share of the room. */
 const TOLERANCE = 1 / 64;
@@ -44,10 +44,10 @@ export class Volume {
     this.#folder = folder;
   }
 
-  /** Whether to measure again before writing `bytes`. */
-  isStaleFor(bytes: number): boolean {
+  /** Whether to measure again before writing `bytes`, of which there is room for `usableBytes` by the last measure. */
+  isStaleFor(bytes: number, usableBytes = this.freeBytes): boolean {
     const unmeasuredBytes = this.#writtenBytes - this.#measured.writtenBytes + bytes;
-    const marginBytes = this.freeBytes * MAX_UNMEASURED_SHARE;
+    const marginBytes = usableBytes * MAX_UNMEASURED_SHARE;
     const maxAgeMs = Math.max(MAX_AGE_MS, marginBytes / FILL_BYTES_PER_MS);
     return unmeasuredBytes > marginBytes || performance.now() - this.#measured.at > maxAgeMs;
   }
