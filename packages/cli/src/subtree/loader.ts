@@ -7,7 +7,7 @@ import { Self } from './identity.js';
 import type { Unreadable } from './unreadable.js';
 
 /** Batches are sent ahead, so that none waits for the ensemble's disks to finish with the one before. */
-const MAX_UNANSWERED_NODES = 4000;
+const MAX_UNANSWERED_NODES = 1500;
 const MAX_UNANSWERED_BYTES = 8 << 20;
 
 /** A node as it should be at the target. */
