@@ -112,6 +112,19 @@ test('W3: a persistent watch misses what changes while its client is away, and t
   expect(client.deliveries.flatMap(({ changes }) => changes.map(({ path }) => path))).toEqual(['/n/missed', '/n/seen']);
 });
 
+test.each(['before', 'after'])('a fetch made %s a sync is told at once that it has reached the sync', (when) => {
+  const cluster = SimCluster.start({ nodes: ['/n'] });
+  const client = cluster.connect(cluster.follower());
+  const asker = when === 'before' ? client : cluster.connect(cluster.leader());
+  const cursor = must(asker, extensions.fetchChanges(1, '/n', { zxid: FROM_NOW, ordinal: 0 }));
+  must(client, requests.create('/elsewhere'));
+  must(client, requests.sync('/'));
+  const syncedZxid = client.lastZxidSeen;
+  if (when === 'after') must(client, extensions.fetchChanges(1, '/n', cursor));
+  cluster.run(10);
+  expect(client.deliveries).toMatchObject([{ changes: [], reached: { zxid: syncedZxid } }]);
+});
+
 test('W4: one-shot, persistent and recursive watches on one path leave each other alone', () => {
   const cluster = SimCluster.start({ nodes: ['/n'] });
   const [writer, client, recursive] = cluster.members.map((member) => cluster.connect(member));

@@ -187,6 +187,8 @@ export class Mirror extends EventEmitter<MirrorEvents> {
       if (link.session !== session) return;
       const exactFromZxid = session.repliedZxid;
       this.#take(start, copy, exactFromZxid);
+      // A sync makes the member say at once that the feed has come this far, even if only other paths have changed.
+      if (start.reached.zxid < exactFromZxid) link.submit(sync('/'), this.signal).catch(nothing);
       for await (const delivery of deliveries) this.#take(delivery, copy, exactFromZxid);
     } finally {
       await deliveries.return(undefined);

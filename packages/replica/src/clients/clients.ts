@@ -200,6 +200,7 @@ export class Clients {
       received: (connection, isLonePing) => this.#scheduler.received(connection, isLonePing),
       unblocked: (connection) => this.#scheduler.queue(connection),
       needsRoom: (connection) => this.#scheduler.park(connection),
+      synced: (connection, zxid) => this.#feeds.synced(connection, zxid),
       owed: (connection) => this.#fanOut.add(connection),
       tookSession: (connection) => this.#table.tookSession(connection),
       // The leader's answer counts as a touch too: a connection that waits for one may have unread pings behind it.

@@ -45,6 +45,7 @@ export interface ConnectionEvents {
   tookSession(connection: Connection): void;
   /** The outcome of one of its writes has come. */
   answered(connection: Connection): void;
+  synced(connection: Connection, zxid: Zxid): void;
   closed(connection: Connection, reason: string | undefined): void;
 }
 
@@ -212,6 +213,7 @@ export class Connection implements Asker, LocalClient {
     output.writer.range(bytes, at, length);
     const replyBytes = output.endReply(start, code);
     if (replyBytes > this.#context.options.maxFrameBytes) this.#warnOfLargeReply(write.opcode, replyBytes, undefined);
+    if (write.opcode === Op.Sync) this.#context.events.synced(this, this.#appliedZxid);
     this.#answerReadsThatAreDue();
     this.#context.events.answered(this);
     this.resumeSoon();

@@ -37,6 +37,8 @@ import { EVENT_TYPES } from './watches.js';
 
 export const MAX_FETCHES_PER_CONNECTION = 10_000;
 const PROGRESS_MARK_MS = 500;
+/** With more fetches than this, a connection's sync hurries none of them, since each would cost a delivery. */
+const MAX_HURRIED_FETCHES = 100;
 /** A scan stops after the entry that takes it past this time. With many identities and ACLs, even few bytes are slow. */
 const MAX_SCAN_MS = 10;
 /** What a ticket takes in memory, sealed and unsealed, for each of its identities and each of their characters. */
@@ -61,6 +63,7 @@ interface Fetch {
   readonly wantsTicket: boolean;
   /** A delivery with no changes is sent only if its cursor would lie beyond this txn. */
   readonly markedZxid: Zxid;
+  readonly askedZxid: Zxid;
   readonly askedAt: number;
   readonly heldBytes: number;
   /** The log has been scanned up to here, and holds no change for this fetch. */
@@ -82,6 +85,8 @@ export class Feeds {
   readonly #fetches = new Map<FeedReader, Map<number, Fetch>>();
   /** Fetches that have seen the whole applied log. */
   readonly #caughtUp = new SubtreeIndex<Fetch>();
+  /** Each reader's last sync. Its feeds are told at once that they have reached that, for which a mirror may be waiting. */
+  readonly #syncedZxids = new WeakMap<FeedReader, Zxid>();
   readonly #behind = new FairQueue<Fetch>();
   readonly #disk: FeedDiskReads<Fetch>;
   readonly #decoded = new WeakMap<Entry, Change[]>();
@@ -116,6 +121,7 @@ export class Feeds {
       // A cursor that the client made itself does not identify the ensemble. A progress mark replaces it with one that
       // does, even if no txn follows.
       markedZxid: ordinal === WHOLE_TXN ? zxid - 1 : zxid,
+      askedZxid: zxid,
       askedAt: this.#host.now(),
       heldBytes,
       position: { zxid, ordinal },
@@ -141,6 +147,14 @@ export class Feeds {
 
   cancelAll(reader: FeedReader): void {
     for (const feedId of this.#fetches.get(reader)?.keys() ?? []) this.cancel(reader, feedId);
+  }
+
+  /** The txn of the reader's sync has just been applied. */
+  synced(reader: FeedReader, zxid: Zxid): void {
+    const fetches = this.#fetches.get(reader);
+    if (fetches !== undefined && fetches.size > MAX_HURRIED_FETCHES) return;
+    this.#syncedZxids.set(reader, zxid);
+    for (const fetch of fetches?.values() ?? []) if (fetch.isCaughtUp) this.#rouse(fetch, zxid);
   }
 
   nodeChanged(delta: NodeDelta, zxid: Zxid): void {
@@ -244,7 +258,7 @@ export class Feeds {
     }
     fetch.position = { zxid, ordinal: WHOLE_TXN };
     this.#dequeue(fetch);
-    if (!delivery.isEmpty || (zxid > fetch.markedZxid && this.#host.now() - fetch.askedAt >= PROGRESS_MARK_MS)) {
+    if (!delivery.isEmpty || this.#isMarkDue(fetch, zxid)) {
       const ticket = fetch.wantsTicket ? access.sealedTicket : undefined;
       delivery.end({ zxid, ordinal: fetch.reader.feedRights.endOrdinal, ticket });
       this.#deliver(fetch);
@@ -254,6 +268,12 @@ export class Feeds {
       fetch.isCaughtUp = true;
       this.#caughtUp.add(fetch.path, fetch);
     }
+  }
+
+  #isMarkDue({ reader, markedZxid, askedZxid, askedAt }: Fetch, zxid: Zxid): boolean {
+    const syncedZxid = this.#syncedZxids.get(reader) ?? 0;
+    if (askedZxid < syncedZxid && syncedZxid <= zxid) return true;
+    return zxid > markedZxid && this.#host.now() - askedAt >= PROGRESS_MARK_MS;
   }
 
   #showsNode(fetch: Fetch, access: FeedAccess, { zxid, delta: { kind, path, acl } }: Change): boolean {
