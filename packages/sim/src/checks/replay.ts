@@ -1,4 +1,4 @@
-import { ANY_VERSION, EventType, type FeedChange, OPEN_ACL, type Zxid } from '@rookery/protocol';
+import { Code, ANY_VERSION, EventType, type FeedChange, OPEN_ACL, type Zxid } from '@rookery/protocol';
 import { CLOSE_LIMITS, CloseReason, CONFIG_PATH, Kind } from '@rookery/state';
 import type { ClientRecord, History, Issued } from '../clients/history.js';
 import { isWrite, type Write } from '../clients/operations.js';
@@ -153,15 +153,16 @@ export class Replay {
     return issued;
   }
 
-  #findUnanswered({ changes, committed }: Txn): Issued | undefined {
+  #findUnanswered({ zxid, changes, committed }: Txn): Issued | undefined {
     const tagged = changes.find(({ data }) => data !== null);
     if (tagged !== undefined) return this.#unansweredByTag.get(tagged.data!.toString('latin1', 0, TAG_LENGTH));
-    const { path, stat } = changes[0]!;
+    const { path } = changes[0]!;
     return this.#unansweredDeletes.find((issued) => {
       const { operation, client, call } = issued;
       if (operation.kind !== 'delete' || operation.path !== path || this.effects.has(issued)) return false;
       const mayHaveRun = call.sentAt! <= committed.proposedAt && this.#sessions.has(client.sessionId);
-      return mayHaveRun && (operation.version === ANY_VERSION || operation.version === stat.version);
+      // Several lost deletes can name one node. Only one with the right version and the right to delete can be this txn.
+      return mayHaveRun && new ModelTxn(this.model, zxid, 0, client).run(operation, [path]).code === Code.Ok;
     });
   }
 
