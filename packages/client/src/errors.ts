@@ -45,7 +45,15 @@ export interface ErrorDetails {
   readonly cause?: unknown;
 }
 
+/** One program can hold several copies of the client, from two packages or after a test runner has reloaded it. */
+const BRAND = Symbol.for('rookery.error');
+
 export class RookeryError extends Error {
+  static {
+    Object.defineProperty(this.prototype, BRAND, { value: true });
+    Object.defineProperty(this, Symbol.hasInstance, { value: (value: unknown) => BRAND in Object(value) });
+  }
+
   override readonly name = 'RookeryError';
   readonly code: ErrorCode;
   readonly path: string | undefined;
