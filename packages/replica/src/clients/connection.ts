@@ -158,6 +158,8 @@ export class Connection implements Asker, LocalClient {
   /** Takes ownership of `chunk`. */
   receive(chunk: Buffer): void {
     if (this.#isClosed) return;
+    // The handshake may wait for its turn, and its lease runs from when it came.
+    if (this.#handshake === undefined) this.#openedAt = this.#context.host.now();
     const isLonePing = isPing(chunk) && !this.#isStalled && this.#frames.isEmpty;
     this.#frames.push(chunk);
     if (this.#isStalled && !this.#isPaused) {
@@ -367,7 +369,6 @@ export class Connection implements Asker, LocalClient {
 
   #startHandshake(frame: Reader): true {
     const context = this.#context;
-    this.#openedAt = context.host.now();
     this.#handshake = new Handshake(context, this, frame);
     this.#handshake.start();
     context.host.wake();

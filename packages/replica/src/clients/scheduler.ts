@@ -80,5 +80,7 @@ export class Scheduler {
     if (!this.#leases.enforce(connection, now)) return;
     this.#leases.touch(connection, now);
     if (connection.pump(now + SLICE_MS) && !connection.isClosed) this.queue(connection);
+    // Only its handshake tells how long a connection's lease is.
+    if (connection.sessionId === 0n) this.#leases.enforce(connection, now);
   }
 }

@@ -1,3 +1,4 @@
+import { Membership } from '@rookery/consensus';
 import type { SimCluster } from '../cluster.js';
 import type { SimMember } from '../world/member.js';
 import type { Observer } from '../world/world.js';
@@ -70,8 +71,22 @@ export class Nemesis implements Observer {
       member.disk.mend();
       member.process?.storage.hurry();
       cluster.resume(member);
+      this.#mendFile(member);
     }
     cluster.restart(...cluster.members);
+  }
+
+  /**
+   * A real member's file follows each reconfig, and a simulated one's does not. That matters only to a server which was
+   * removed and has lost its data, if its file names no present member: it would know nobody, and nobody would call it.
+   */
+  #mendFile(member: SimMember): void {
+    const cluster = this.#cluster;
+    const present = cluster.ledger.membership;
+    if (member.disk.lastZxid > 0 || member.membership.members.some(({ id }) => present.has(id))) return;
+    const own = member.membership.members.filter(({ id }) => id === member.id);
+    member.rewriteFile(new Membership([...present.members, ...own]));
+    cluster.crash(member);
   }
 
   #wait(): void {

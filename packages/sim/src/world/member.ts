@@ -16,8 +16,7 @@ export class SimMember {
   readonly #world: MemberWorld;
   readonly id: MemberId;
   readonly name: string;
-  /** As its own file has it. */
-  readonly membership: Membership;
+  #membership: Membership;
   readonly disk: SimDisk;
   #lastProcess: SimProcess | undefined;
   /** The release that its next process runs. */
@@ -34,8 +33,18 @@ export class SimMember {
     this.#world = world;
     this.id = id;
     this.name = `m${id}`;
-    this.membership = membership;
+    this.#membership = membership;
     this.disk = new SimDisk(world.settings.diskDelayMs);
+  }
+
+  /** As its own file has it. */
+  get membership(): Membership {
+    return this.#membership;
+  }
+
+  /** It takes effect at the next start. */
+  rewriteFile(membership: Membership): void {
+    this.#membership = membership;
   }
 
   get process(): SimProcess | undefined {
