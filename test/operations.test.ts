@@ -27,16 +27,26 @@ function send(opcode: number) {
   return { code, audited, madeTxn: cluster.ledger.lastZxid > lastZxid };
 }
 
-test.each(ROWS.filter(({ name }) => name !== 'Check'))('$name has a handler on the route that its row gives', ({ opcode, route }) => {
-  const { code, madeTxn } = send(opcode);
-  expect(code).not.toBe(Code.Unimplemented);
-  expect(madeTxn).toBe(route === 'leader');
-});
+test.each(ROWS.filter(({ name }) => name !== 'Check'))(
+  '$name has a handler on the route that its row gives',
+  ({ opcode, route }) => {
+    const { code, madeTxn } = send(opcode);
+    expect(code).not.toBe(Code.Unimplemented);
+    expect(madeTxn).toBe(route === 'leader');
+  },
+);
 
-test.each(ROWS.filter(({ route, audit }) => route === 'leader' && audit))('$name is audited as $audit', ({ opcode, audit }) => {
-  expect(send(opcode).audited).toEqual([audit]);
-});
+test.each(ROWS.filter(({ route, audit }) => route === 'leader' && audit))(
+  '$name is audited as $audit',
+  ({ opcode, audit }) => {
+    expect(send(opcode).audited).toEqual([audit]);
+  },
+);
 
 test('of the requests that go to the leader, only sync and the two that hold others have no audit name', () => {
-  expect(ROWS.filter(({ route, audit }) => route === 'leader' && !audit).map(({ name }) => name)).toEqual(['Sync', 'Multi', 'Once']);
+  expect(ROWS.filter(({ route, audit }) => route === 'leader' && !audit).map(({ name }) => name)).toEqual([
+    'Sync',
+    'Multi',
+    'Once',
+  ]);
 });

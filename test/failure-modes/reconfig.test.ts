@@ -23,7 +23,7 @@ function start(seed: number) {
     ...snapshots,
   });
   for (const member of cluster.members) {
-    member.membership = new Membership([...new Set([1, 2, 3, member.id])].map((id) => specOf(id)));
+    member.rewriteFile(new Membership([...new Set([1, 2, 3, member.id])].map((id) => specOf(id))));
   }
   // The dataStatus checks judge quorums by the files, so these replace them.
   const { observers } = cluster.world;

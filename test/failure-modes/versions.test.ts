@@ -75,3 +75,17 @@ test('a member stores and acknowledges no entry of a version that it does not kn
   expect(() => consensus.receive(leaderId!, append)).toThrow(NewerFormatError);
   expect(log.lastZxid).toBe(prevZxid);
 });
+
+test('a server of the older release is not added, even right behind the raise', () => {
+  const cluster = SimCluster.start({ joiners: 1, reconfigEnabled: true, skipAcl: true });
+  for (const member of cluster.members.slice(0, 3)) install(cluster, member, NEXT_RELEASE);
+  const client = cluster.connect(cluster.leader());
+  // A slow commit lets the second request be sequenced before the joiner has refused the first.
+  for (const member of cluster.members) {
+    member.disk.delayMs = 50;
+    cluster.route(cluster.leader(), member).delayMs = 50;
+  }
+  const calls = [client.send(raiseTo(0)), client.send(requests.reconfig('server.4=participant', '', ''))];
+  cluster.runUntil(() => calls.every(({ reply }) => reply !== undefined));
+  expect(calls.map(({ reply }) => reply.code)).toEqual([Code.Ok, Code.NewConfigNoQuorum]);
+});

@@ -137,6 +137,9 @@ export class Leadership {
   /** Every new voter has caught up first, and commits would go on without a pause. */
   canChangeTo(joint: Membership): boolean {
     const isReady = (id: MemberId): boolean => id === this.#options.id || this.#isCaughtUp(id);
+    // A server of an older release can be caught up with all but the entry that has just raised the version.
+    const isTooOld = (id: MemberId): boolean => (this.#followers.get(id)?.newestVersion ?? Infinity) < this.version;
+    if (joint.members.some(({ id }) => isTooOld(id))) return false;
     return joint.isQuorum(isReady) && joint.voters.every((id) => this.membership.isVoter(id) || isReady(id));
   }
 

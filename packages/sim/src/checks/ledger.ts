@@ -33,6 +33,8 @@ export class Ledger implements Observer {
   readonly #checked = new Map<SimProcess, { zxid: Zxid; state: State }>();
   /** What was committed when each member last lost its disk. */
   readonly #owedZxid = new Map<number, Zxid>();
+  /** Noted early, since a member may drop its snapshot as damaged before the first commit. */
+  readonly #startingSnapshots = new Map<number, StoredSnapshot>();
   readonly committed: Committed[] = [];
   /** The log replayed from its start, with no snapshot or restart on the way. */
   state = State.initial(0);
@@ -71,6 +73,8 @@ export class Ledger implements Observer {
       this.#leaders.set(leadership.epoch, process);
     }
     const { state } = replica;
+    const [oldest] = process.member.disk.snapshots;
+    if (this.lastZxid === 0 && oldest !== undefined) this.#startingSnapshots.set(process.member.id, oldest);
     if (state.provisional !== undefined) return;
     const checked = this.#checked.get(process);
     if (checked?.zxid === state.appliedZxid && checked.state === state) return;
@@ -88,7 +92,7 @@ export class Ledger implements Observer {
       appliedZxid,
     ]);
     const stored = disk.entries.slice(disk.indexAfter(fromZxid), disk.indexAfter(storedZxid));
-    if (this.lastZxid === 0 && disk.floorZxid > 0) this.#startFrom(disk.snapshots[0]!);
+    if (this.lastZxid === 0 && disk.floorZxid > 0) this.#startFrom(this.#startingSnapshots.get(member.id)!);
     for (const entry of [...stored, ...unsynced.filter(({ lastZxid }) => lastZxid <= appliedZxid)]) {
       if (entry.prevZxid === this.lastZxid) this.#commit(entry, stepStartedAt);
       const isSame = this.#byZxid.get(entry.lastZxid)?.entry.bytes.equals(entry.bytes);

@@ -40,3 +40,7 @@ test('seeds 1 to 300 keep every promise, and reach every rare path', { timeout: 
 test.each([1, 2, 3, 4, 5])('seed %i gives the same trace twice', (seed) => {
   expect(() => checkDeterminism(seed)).not.toThrow();
 });
+
+test('a handshake that waited out a pause of its member gets no fresh lease (seed 9607)', () => {
+  expect(Summary.of(9607, 1).failures).toEqual([]);
+});
